@@ -1,0 +1,1 @@
+"""Everything that the API and the workers share."""
