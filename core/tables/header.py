@@ -1,0 +1,69 @@
+"""Find where a table starts, from the column names that the caller expects in it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.errors import InputError
+from core.tables.cells import fold
+from core.tables.names import quote_all, suggestion
+
+SEARCHED_ROWS = 100
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    start: int
+    """The place of the first row of data."""
+    fit: tuple[float, ...]
+    """Larger for a likelier header, to choose between separators or sheets."""
+    skipped: int = 0
+    """Rows above the table that might be data, and so deserve a mention."""
+
+
+def filled_width(row: Sequence[str]) -> int:
+    """The number of cells up to the last one that is not blank."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]) -> Header:
+    """The header among a file's first rows, or the start of the data if `column_names` has it."""
+    filled = [place for place, row in enumerate(rows) if filled_width(row)]
+    if not filled:
+        return Header([], 0, (-1,))
+    if column_names:
+        return _first_data_row(rows, filled, column_names)
+    keys = {fold(name) for name in wanted}
+    widths = Counter(len(rows[place]) for place in filled)
+
+    def fit(place: int) -> tuple[float, ...]:
+        cells = {fold(cell) for cell in rows[place]} - {""}
+        regular = len(cells) > 1 and widths[len(rows[place])] * 2 > len(filled)
+        return len(keys & cells), regular
+
+    best = max(filled, key=fit)
+    above = sum(filled_width(rows[place]) * 2 > len(rows[best]) for place in filled if place < best)
+    return Header(list(rows[best]), best + 1, fit(best), above)
+
+
+def _first_data_row(rows: Rows, filled: list[int], names: Sequence[str]) -> Header:
+    fitting = sum(filled_width(rows[at]) <= len(names) <= len(rows[at]) for at in filled)
+    # A title has few cells. A row with more is data, to be refused if it is ragged.
+    start = next((at for at in filled if filled_width(rows[at]) * 2 > len(names)), filled[0])
+    has_header = [fold(cell) for cell in rows[start][: len(names)]] == [fold(n) for n in names]
+    fit = (fitting / len(filled), len(rows[filled[-1]]))
+    return Header(list(names), start + has_header, fit, filled.index(start))
+
+
+def require_header(header: Header, wanted: Sequence[str]) -> None:
+    """Refuse a file in which no wanted name appears, without quoting what may be a row of data."""
+    if not header.names:
+        raise InputError("The file is empty.")
+    if wanted and not {fold(name) for name in wanted} & {fold(name) for name in header.names}:
+        hint = next(filter(None, (suggestion(name, header.names) for name in wanted)), "")
+        raise InputError(
+            f"No header row names the columns {quote_all(wanted)}.{hint} "
+            "If the file has no header, list its columns in column_names."
+        )

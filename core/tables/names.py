@@ -1,0 +1,41 @@
+"""Match the names that a user types to the names in a file."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from core.errors import InputError
+from core.tables.cells import fold
+
+
+def quote(text: str) -> str:
+    """A user's text for a message: quoted, on one line and of bounded length."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def quote_all(texts: Iterable[str], most: int = 8) -> str:
+    listed = list(texts)
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(quote, listed[:most])) + rest
+
+
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `names`, or nothing if none is near."""
+    folded = {fold(candidate): candidate for candidate in names}
+    nearest = get_close_matches(fold(name), folded, n=1)
+    return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
+
+
+def find_columns(wanted: Iterable[str], names: Iterable[str], field: str) -> list[str]:
+    """The file's spelling of each wanted column. `field` says where the user named it."""
+    folded = {fold(name): name for name in names}
+    found = []
+    for name in wanted:
+        if fold(name) not in folded:
+            hint = suggestion(name, folded.values())
+            raise InputError(f"{field}: there is no column {quote(name)}.{hint}")
+        found.append(folded[fold(name)])
+    return found
+
+
+def find_column(name: str, names: Iterable[str], field: str) -> str:
+    return find_columns([name], names, field)[0]

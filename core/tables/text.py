@@ -1,0 +1,38 @@
+"""Turn a stream of bytes into blocks of UTF-8, so that no file is held in memory whole."""
+
+import codecs
+from collections.abc import Iterator
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from core.errors import InputError
+
+BLOCK_BYTES = 8 * 1024**2
+_NOT_TEXT = (
+    "The file is not text in one of UTF-8, UTF-16 and Windows-1252, nor gzip, Parquet or xlsx. "
+    "Save it again as one of these."
+)
+
+
+def utf8_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """The first block that is more than ASCII decides the encoding."""
+    decoder = None
+    while block := stream.read(BLOCK_BYTES):
+        if decoder is None and block.isascii() and b"\0" not in block[:2]:
+            yield block
+            continue
+        if decoder is None:
+            for _ in range(1024):  # End on a whole character.
+                if block[-1] > 127:
+                    block += stream.read(2)
+            match = from_bytes(
+                block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
+            ).best()
+            if match is None:
+                raise InputError(_NOT_TEXT)
+            decoder = codecs.getincrementaldecoder(match.encoding)()
+        try:
+            yield decoder.decode(block).encode().removeprefix(codecs.BOM_UTF8)
+        except UnicodeError:
+            raise InputError(_NOT_TEXT) from None

@@ -1,0 +1,30 @@
+"""Pydantic's validation errors as a sentence that names the field, the value and the fault."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from core.tables.names import quote
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    """One validation error, as `field: what is wrong (got value)`."""
+    if error["type"] == "json_invalid":
+        return "The body is not valid JSON."
+    # Union members appear in the path under names such as `constrained-float` or `list[str]`.
+    path = [str(part) for part in error["loc"] if not any(mark in str(part) for mark in "[(")]
+    if path[:1] in (["body"], ["query"], ["header"]):
+        path = path[1:]
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        message = "unknown field. Check its spelling, and that this method takes it"
+    elif error["type"] != "missing" and path[:1] not in ([], ["rows"], ["file"]):
+        # Rows and files may hold a person's attribute, so they are never quoted.
+        value = error.get("input")
+        if isinstance(value, str | int | float):
+            message += f" (got {quote(value) if isinstance(value, str) else str(value)[:40]})"
+    text = f"{'.'.join(path)[:200]}: {message}" if path else message
+    return text.encode(errors="replace").decode() + "."
+
+
+def describe_errors(errors: Any) -> str:
+    return " ".join(list(dict.fromkeys(map(_describe, errors[:50])))[:8])
