@@ -1,0 +1,1 @@
+"""Turn a table into a semi-private dataset."""

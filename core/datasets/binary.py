@@ -1,0 +1,90 @@
+"""Columns with two values: labels, predictions and yes/no flags."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Bools, Ints
+from core.errors import InputError
+from core.tables.cells import category_key, value_key
+from core.tables.columns import Values, read_values
+from core.tables.names import quote, quote_all
+
+NO_LABEL = 2
+YES = frozenset({"1", "true", "yes", "y", "t"})
+NO = frozenset({"0", "false", "no", "n", "f"})
+SMALLEST_CELL = 5
+"""Nothing is shown of fewer people than this."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The two values of a label, spelt as in the upload."""
+
+    positive: str
+    negative: str
+    positive_is_favorable: bool = True
+
+    @property
+    def favorable(self) -> str:
+        return self.positive if self.positive_is_favorable else self.negative
+
+
+def quote_values(values: Values, places: list[int]) -> str:
+    """Name some values in an error, but none that would point to a few people's rows."""
+    common = [values.names[place] for place in places if values.counts[place] >= SMALLEST_CELL]
+    rare = len(places) - len(common)
+    rest = [f"{rare:,} held by fewer than {SMALLEST_CELL} rows"] if rare else []
+    return ", and ".join([quote_all(common), *rest] if common else rest)
+
+
+def read_labels(
+    name: str, cells: pl.Series, positive: str | None, favorable: str | None
+) -> tuple[Outcome, Ints]:
+    """Each row's label: 1, 0, or NO_LABEL where the cell is missing."""
+    values = read_values(cells)
+    places = [place for place, key in enumerate(values.keys) if category_key(key)]
+    if len(places) != 2:
+        listed = f": {quote_values(values, places)}" if places else ""
+        count = "only one value" if len(places) == 1 else f"{len(places):,} values"
+        raise InputError(
+            f"label: column {quote(name)} must have exactly two values, and has {count}{listed}."
+        )
+    keys, names = [values.keys[at] for at in places], [values.names[at] for at in places]
+    if positive is None:
+        if not (YES & set(keys) and (NO | {"-1"}) & set(keys)):
+            raise InputError(
+                f"positive_label: say which value of {quote(name)} is positive: {quote_all(names)}."
+            )
+        positive = "yes"
+    chosen = match_value(positive, names, "positive_label")
+    wanted = match_value(favorable, names, "favorable_label") if favorable else chosen
+    recode = np.full(len(values.keys), NO_LABEL, dtype=np.int8)
+    recode[places[chosen]], recode[places[1 - chosen]] = 1, 0
+    return Outcome(names[chosen], names[1 - chosen], wanted == chosen), recode[values.codes]
+
+
+def same_value(first: str, second: str) -> bool:
+    """Equal whatever the spelling, where 1, true and yes are one value, and so are 0, false, no."""
+    keys = {value_key(first), value_key(second)}
+    return len(keys) == 1 or keys <= YES or keys <= NO
+
+
+def match_value(text: str, names: list[str], field: str) -> int:
+    for place, name in enumerate(names):
+        if same_value(text, name):
+            return place
+    raise InputError(f"{field}: {quote(text)} is not one of the values {quote_all(names)}.")
+
+
+def read_flags(name: str, cells: pl.Series, field: str) -> Bools:
+    """A yes/no column, in which a missing cell means no."""
+    values = read_values(cells)
+    odd = [at for at, key in enumerate(values.keys) if category_key(key) and key not in YES | NO]
+    if odd:
+        raise InputError(
+            f"{field}: column {quote(name)} must hold yes/no, true/false or 1/0. "
+            f"It has other values: {quote_values(values, odd)}."
+        )
+    return np.array([key in YES for key in values.keys])[values.codes]

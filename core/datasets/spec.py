@@ -1,0 +1,139 @@
+"""What a user says about an uploaded table."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+from pydantic_core import from_json
+
+from core.tables.cells import DecimalMark, fold
+
+T = TypeVar("T")
+DEFAULT_CLEAN_RATIO = 0.2
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _parse_json(value: Any) -> Any:
+    return from_json(value) if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=1_000), AfterValidator(_storable)]
+Epsilon = Annotated[float, Field(ge=0.001, le=1_000, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Mode = Literal["randomized", "raw", "clean", "simulate"]
+Disclosure = Literal["self_selected", "random"]
+JsonText = BeforeValidator(_parse_json, json_schema_input_type=str)
+
+
+class Strict(BaseModel):
+    """A request in which an unknown field is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class DatasetSpec(Strict):
+    mode: Mode
+    """`randomized`: the values are already randomized. `raw`: true values, which the service
+    randomizes once and then erases. `clean`: true values that may be used as they are.
+    `simulate`: true values of public data, kept to score against."""
+    sensitive: list[Name] = Field(min_length=1, max_length=6)
+    """The attribute column. Repeat it for intersections."""
+    label: Name | None = None
+    """The outcome column. Without it, the dataset can be audited for selection rates only."""
+    positive_label: Name | None = None
+    """The value that counts as positive. Not needed for 0/1, true/false and yes/no."""
+    favorable_label: Name | None = None
+    """The outcome that people want, where it is not the positive one."""
+    epsilon: list[Epsilon] = []
+    """The local privacy budget: one for every sensitive column, or one each."""
+    clean_column: list[Name] = []
+    """A yes/no column that marks rows whose attribute is true and may be used as it is."""
+    clean_ratio: float | None = Field(None, ge=0, le=1)
+    """In `simulate` mode, the share of rows drawn to stay clean. Default 0.2."""
+    disclosure: Disclosure = "self_selected"
+    """How the rows of `clean_column` came to be clean."""
+    groups: Annotated[dict[Name, list[Name]], JsonText] = Field({}, examples=[""])
+    """JSON, each sensitive column's possible values: `{"sex": ["F", "M"]}`."""
+    merge_groups: Annotated[dict[Name, dict[Name, list[Name]]], JsonText] = Field({}, examples=[""])
+    """JSON, to pool groups: `{"race": {"Rest": ["Asian", "Other"]}}`."""
+    exclude: list[Name] = []
+    """Columns to leave out of the features."""
+    categorical: list[Name] = []
+    """Columns to treat as categories, whatever they look like."""
+    column_names: Annotated[str, AfterValidator(_storable)] | None = None
+    """Comma-separated names, for a file with no header."""
+    decimal: DecimalMark | None = None
+    """The decimal mark, for a file that does not show what `1,234` means."""
+    day_first: bool | None = None
+    """For a file that does not show what `01/02/2024` means."""
+    name: Name | None = None
+    seed: Seed | None = None
+    """In `simulate` mode, makes the randomization repeatable."""
+    model_budget: float | None = Field(None, gt=0)
+    """The most `model_epsilon` that `dp_margin` jobs may spend on this dataset in all."""
+    expires_in: float | None = Field(None, gt=0, le=100 * 365 * 86_400)
+    """Seconds after which the dataset's rows are erased."""
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        simulated = self.mode == "simulate"
+        columns = len(self.sensitive)
+        faults = {
+            f"epsilon is required in {self.mode} mode": self.mode != "clean" and not self.epsilon,
+            "clean mode takes no epsilon or clean_column: use raw mode to randomize true values": (
+                self.mode == "clean" and bool(self.epsilon or self.clean_column)
+            ),
+            "seed is accepted in simulate mode only: privacy noise is never seeded": (
+                self.seed is not None and not simulated
+            ),
+            "clean_ratio is accepted in simulate mode only: mark clean rows with clean_column": (
+                self.clean_ratio is not None and not simulated
+            ),
+            "give clean_ratio or clean_column, not both": (
+                self.clean_ratio is not None and bool(self.clean_column)
+            ),
+            f"give epsilon once, or once for each of the {columns} sensitive columns": (
+                len(self.epsilon) not in (0, 1, columns)
+            ),
+            f"give clean_column once, or once for each of the {columns} sensitive columns": (
+                len(self.clean_column) not in (0, 1, columns)
+            ),
+            "label, sensitive and clean_column must name different columns": (
+                len(set(map(fold, self.named_columns))) < len(self.named_columns)
+            ),
+        }
+        if found := [fault for fault, holds in faults.items() if holds]:
+            raise ValueError("; ".join(found))
+        return self
+
+    @property
+    def named_columns(self) -> list[str]:
+        label = [self.label] if self.label else []
+        return [*label, *self.sensitive, *dict.fromkeys(self.clean_column)]
+
+
+def split_names(column_names: str | None) -> list[str]:
+    return [name.strip() for name in column_names.split(",")] if column_names else []
+
+
+def for_column(given: Sequence[T], place: int) -> T | None:
+    """The value for one sensitive column, of a field that is given once or once for each."""
+    return given[place % len(given)] if given else None

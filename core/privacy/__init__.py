@@ -1,0 +1,1 @@
+"""Randomized response, and the noise and accounting of central differential privacy."""

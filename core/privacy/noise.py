@@ -1,0 +1,26 @@
+"""Random numbers for privacy, read straight from the operating system."""
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri
+
+from core.arrays import Floats
+
+Uniform = Callable[[int], Floats]
+"""Gives that many independent numbers from (0, 1). Only simulations pass a seeded one."""
+
+
+def system_uniform(count: int) -> Floats:
+    bits = np.frombuffer(os.urandom(8 * count), dtype=np.uint64) >> np.uint64(12)
+    return (bits + 0.5) / 2.0**52
+
+
+def gaussian(count: int, scale: float, uniform: Uniform) -> Floats:
+    return scale * ndtri(uniform(count))
+
+
+def laplace(scale: float, uniform: Uniform) -> float:
+    first, second = uniform(2)
+    return scale * float(np.log(first / second))
