@@ -1,0 +1,1 @@
+"""Timings, comparisons with other tools, and studies. Run `python -m benchmarks --help`."""

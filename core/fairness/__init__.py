@@ -1,0 +1,1 @@
+"""Group rates, gaps and their intervals under a randomized attribute."""
