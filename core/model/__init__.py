@@ -1,0 +1,1 @@
+"""Build and run the ONNX graphs that trained models are."""

@@ -1,0 +1,117 @@
+"""Choose how each column is encoded, from the training rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Floats, Ints, sample_rows
+from core.datasets.attribute import SensitiveColumn
+from core.tables.cells import Rule, read_category
+from core.tables.columns import Table, spellings
+
+_FITTED_ROWS = 100_000
+_RAREST_CATEGORY = 5
+_MOST_CATEGORIES = 250
+_DENSE_WIDTH = 1_000
+"""Roughly the most inputs that a network gets, shared among the features."""
+_WEEK, _YEAR = 7.0, 365.2425
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    name: str
+    rule: Rule
+    knots: Floats
+    """A network gets one ramp from 0 to 1 between each pair of neighbouring knots."""
+    fill: float
+    flag_missing: bool = False
+    period: float = 0
+    """If set, the feature is a date's place in a cycle of this many days."""
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 1 + self.flag_missing
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    name: str
+    rule: Rule
+    codes: dict[str, int] = field(repr=False)
+    """By spelling, from 1. Any other spelling is rare or unseen, and has code 0."""
+    width: int
+    """A network gets one input for each code from 1 to this."""
+
+
+Feature = NumberFeature | CategoryFeature
+
+
+def category_feature(
+    name: str, rule: Rule, keys: list[str], known_spellings: Iterable[str], width: int
+) -> CategoryFeature:
+    """The graph cannot fold text, so it lists the known spellings of each key beside the key."""
+    codes = {key: code for code, key in enumerate(keys, 1)}
+    spelt = {text: codes.get(read_category(text, rule), 0) for text in sorted(known_spellings)}
+    codes |= {text: code for text, code in spelt.items() if code}
+    return CategoryFeature(name, rule, codes, max(1, min(len(keys), width)))
+
+
+def fit_schema(table: Table, rules: dict[str, Rule], rows: Ints) -> list[Feature]:
+    rows = rows[sample_rows(len(rows), _FITTED_ROWS)]
+    share = _DENSE_WIDTH // len(rules)
+    ramps = int(np.clip(min(len(rows) // 1_000, share), 2, 24))
+    features: list[Feature] = []
+    for name, rule in rules.items():
+        if rule.kind == "category":
+            features.append(_fit_category(name, rule, table[name], rows, max(share, 16)))
+            continue
+        values = table[name].gather(rows).to_numpy()
+        features.append(_fit_number(name, rule, values, ramps))
+        if rule.kind == "date":
+            features += [
+                NumberFeature(name, rule, np.linspace(0, days, parts + 1), days / 2, period=days)
+                for days, parts in ((_WEEK, 7), (_YEAR, 6))
+            ]
+    return features
+
+
+def reported_features(columns: list[SensitiveColumn]) -> list[Feature]:
+    """The sensitive columns as inputs. A merged group answers to each of its values."""
+    features: list[Feature] = []
+    for column in columns:
+        rule = Rule("category", na_is_value=True)
+        codes = {
+            spelling: code
+            for code, (group, values) in enumerate(
+                zip(column.groups, column.members, strict=True), 1
+            )
+            for text in (group, *values)
+            for spelling in (text, read_category(text, rule))
+        }
+        features.append(CategoryFeature(column.name, rule, codes, len(column.groups)))
+    return features
+
+
+def _fit_category(name: str, rule: Rule, cells: pl.Series, rows: Ints, width: int) -> Feature:
+    texts, places = spellings(cells.gather(rows))
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
+        counts[read_category(text, rule)] += count
+    common = [key for key, count in counts.items() if count >= _RAREST_CATEGORY]
+    keys = sorted(common, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
+    return category_feature(name, rule, keys, cells.unique().drop_nulls(), width)
+
+
+def _fit_number(name: str, rule: Rule, values: Floats, ramps: int) -> Feature:
+    present = np.clip(values[~np.isnan(values)], -1e30, 1e30).astype(np.float32)
+    distinct, counts = np.unique(present, return_counts=True)
+    if len(distinct) < 2:
+        distinct, counts = np.array([0, 1], dtype=np.float32), np.ones(2, dtype=np.intp)
+    # Roots of counts keep one common value, such as zero, from taking most of the quantiles.
+    levels = np.linspace(0, 1, ramps + 1)
+    knots = np.quantile(distinct, levels, weights=np.sqrt(counts), method="inverted_cdf")
+    fill = np.quantile(distinct, 0.5, weights=counts, method="inverted_cdf")
+    return NumberFeature(name, rule, np.unique(knots), float(fill), len(present) < len(values))
