@@ -1,0 +1,1 @@
+"""Training methods. Only `settings` is free of torch and LightGBM."""

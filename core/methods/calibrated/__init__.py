@@ -1,0 +1,1 @@
+"""`calibrated`: hold a gap that the caller names."""

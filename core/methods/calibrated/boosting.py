@@ -1,0 +1,126 @@
+"""The boosted trees of `calibrated`: η(x) = P(y = 1 | x), and the distilled model."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm
+import numpy as np
+from scipy.special import expit
+
+from core.arrays import Array, Floats, Ints
+from core.methods.task import Progress, Task
+from core.model.encoder import Features
+from core.model.trees import TreeScorer
+
+_MOST_ROUNDS, _PATIENCE = 300, 8
+_STOPPING_ROWS = 30_000
+_DISTILLING_ROUNDS = 60
+_SOFTNESS = 0.3
+"""Log-odds within about this of zero become soft targets, which trees fit better than a step."""
+
+
+def _parameters(task: Task, threads: int, **own: Any) -> dict[str, Any]:
+    """Histograms are built by column, so the trees do not depend on the number of threads."""
+    return {
+        "verbosity": -1,
+        "seed": task.seed,
+        "num_threads": threads,
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "bin_construct_sample_cnt": 50_000,
+        "min_data_in_leaf": min(20, len(task) // 10),
+        **own,
+    }
+
+
+def _binned(task: Task, features: Features, targets: Array) -> lightgbm.Dataset:
+    categorical = features.encoder.categorical
+    parameters = _parameters(task, task.threads)
+    return lightgbm.Dataset(
+        features.codes, targets, categorical_feature=categorical, params=parameters
+    )
+
+
+@dataclass(frozen=True)
+class LabelModel:
+    """One set of trees per fold, each stopped early on the rows that it did not see."""
+
+    boosters: list[lightgbm.Booster]
+    threads: int
+
+    def _logits(self, fold: int, codes: Floats) -> Floats:
+        return np.asarray(
+            self.boosters[fold].predict(codes, raw_score=True, num_threads=self.threads)
+        )
+
+    def out_of_fold(self, features: Features, folds: Ints) -> Floats:
+        logits = np.empty(len(features))
+        for fold in range(len(self.boosters)):
+            logits[folds == fold] = self._logits(fold, features.codes[folds == fold])
+        return np.asarray(expit(logits), dtype=np.float32)
+
+    def mean(self, features: Features) -> Floats:
+        logits = [self._logits(fold, features.codes) for fold in range(len(self.boosters))]
+        return np.asarray(expit(np.mean(logits, axis=0)), dtype=np.float32)
+
+
+def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
+    count = int(folds.max()) + 1
+    parameters = _parameters(
+        task,
+        max(task.threads // count, 1),
+        objective="binary",
+        num_leaves=int(np.clip(len(task) // 2_000, 8, 31)),
+        learning_rate=0.3 if len(task) > 10_000 else 0.12,
+        lambda_l2=10,
+    )
+    everyone = _binned(task, task.features, task.labels).construct()
+
+    def rows(places: Ints) -> lightgbm.Dataset:
+        return everyone.subset(places.tolist()).construct()
+
+    parts = [
+        (rows(np.flatnonzero(folds != fold)), rows(np.flatnonzero(folds == fold)[:_STOPPING_ROWS]))
+        for fold in range(count)
+    ]
+
+    def fit(fold: int) -> lightgbm.Booster:
+        return lightgbm.train(
+            parameters,
+            parts[fold][0],
+            _MOST_ROUNDS,
+            valid_sets=[parts[fold][1]],
+            callbacks=[
+                lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=5e-4),
+                lambda _: progress("learning the label", fold / count),
+            ],
+        )
+
+    with ThreadPoolExecutor(task.threads) as pool:
+        return LabelModel(list(pool.map(fit, range(count))), task.threads)
+
+
+def distil(task: Task, features: Features, log_odds: Floats, progress: Progress) -> TreeScorer:
+    """One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
+    parameters = _parameters(
+        task,
+        task.threads,
+        objective="cross_entropy",
+        num_leaves=31,
+        learning_rate=0.4,
+        min_data_in_leaf=5,
+        min_data_per_group=5,
+        cat_smooth=1,
+        cat_l2=0,
+        lambda_l2=0.3,
+    )
+    booster = lightgbm.train(
+        parameters,
+        _binned(task, features, expit(log_odds / _SOFTNESS)),
+        _DISTILLING_ROUNDS,
+        keep_training_booster=True,
+        callbacks=[lambda state: progress("distilling", state.iteration / _DISTILLING_ROUNDS)],
+    )
+    return TreeScorer(booster.model_to_string(), scale=_SOFTNESS)

@@ -1,0 +1,1 @@
+"""`dp_margin`: margin classifiers that protect every training row."""

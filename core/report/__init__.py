@@ -1,0 +1,1 @@
+"""The report's types, and how it is computed."""

@@ -1,0 +1,116 @@
+"""Report on decisions made elsewhere, or by a stored model on new data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Bools, Floats
+from core.datasets.binary import Outcome, match_value, quote_values, same_value
+from core.datasets.dataset import Dataset, find_stored
+from core.errors import InputError
+from core.model.runtime import Model, stray_warnings
+from core.report.build import Measured, build_report, describe_run
+from core.report.types import Report
+from core.requests import AuditRequest, as_stored
+from core.tables.cells import Rule, category_key, fold
+from core.tables.columns import read_numbers, read_values
+from core.tables.names import quote
+
+
+def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -> Report:
+    rows = None
+    scores: Floats | None
+    if model:
+        columns = list(model.card.rules)
+        outcome, decisions, scores, warnings = _run_model(dataset, model)
+    else:
+        columns = [
+            find_stored(dataset.summary, request.prediction_column or "", "prediction_column")
+        ]
+        outcome, decisions, scores, filled = _read_column(dataset, columns[0], request)
+        warnings = []
+        if not filled.any():
+            raise InputError(f"prediction_column: {quote(columns[0])} has no readable values.")
+        if not filled.all():
+            rows = np.flatnonzero(filled)
+            decisions, scores = decisions[rows], None if scores is None else scores[rows]
+            warnings = [
+                f"Rows with no readable prediction in {quote(columns[0])} were left out: "
+                f"{len(filled) - len(rows):,}."
+            ]
+    run = describe_run(
+        dataset, "audit", as_stored(request), columns=columns, measured_rows=len(decisions)
+    )
+    report = build_report(
+        "audit",
+        Measured(dataset, rows),
+        decisions,
+        scores,
+        outcome=outcome,
+        target=request,
+        run=run,
+    )
+    report.warnings += warnings
+    return report
+
+
+def _run_model(dataset: Dataset, model: Model) -> tuple[Outcome, Bools, Floats, list[str]]:
+    table, own = dataset.table, model.card.outcome
+    if {fold(column.name) for column in dataset.attribute.columns} & set(
+        map(fold, model.card.rules)
+    ):
+        table = dataset.with_reports()
+    for name in model.card.rules:
+        if fold(name) not in map(fold, table):
+            find_stored(dataset.summary, name, "The model needs a feature")
+    scores, strays = model.score_table(table)
+    decisions = scores >= 0.5
+    outcome = dataset.summary.outcome or _with_favorable(own, dataset.spec.favorable_label)
+    if match_value(own.positive, [outcome.positive, outcome.negative], "The model's label") == 1:
+        decisions, scores = ~decisions, 1 - scores
+    if dataset.spec.favorable_label is None:  # What people want does not change with the data.
+        outcome = _with_favorable(outcome, own.favorable)
+    return outcome, decisions, scores, stray_warnings(strays)
+
+
+def _with_favorable(outcome: Outcome, favorable: str | None) -> Outcome:
+    if favorable is None:
+        return outcome
+    place = match_value(favorable, [outcome.positive, outcome.negative], "favorable_label")
+    return replace(outcome, positive_is_favorable=place == 0)
+
+
+def _read_column(
+    dataset: Dataset, name: str, request: AuditRequest
+) -> tuple[Outcome, Bools, Floats | None, Bools]:
+    """The outcome, each row's decision and score, and which rows have one."""
+    cells, outcome, spec = dataset.table[name], dataset.summary.outcome, dataset.spec
+    if request.threshold is not None:
+        scores, _ = read_numbers(cells, Rule("number"))
+        outcome = outcome or _with_favorable(Outcome("1", "0"), spec.favorable_label)
+        return outcome, scores >= request.threshold, scores, ~np.isnan(scores)
+
+    values = read_values(cells)
+    places = [place for place, key in enumerate(values.keys) if category_key(key)]
+    names = [values.names[place] for place in places]
+    positive = request.positive_prediction or (spec.positive_label if outcome is None else None)
+    candidates = [(outcome.positive, outcome.negative)] if outcome else []
+    candidates.append(("1", "0"))
+    if positive is None:
+        fitting = (
+            pair for pair in candidates if all(any(same_value(n, v) for v in pair) for n in names)
+        )
+        positive = next(fitting, (None,))[0]
+    elif len(names) == 2:
+        match_value(positive, names, "positive_prediction")
+    if positive is None or len(names) > 2:
+        raise InputError(
+            f"prediction_column: {quote(name)} holds {quote_values(values, places)}. For scores, "
+            "give threshold. For two labels of its own, give positive_prediction."
+        )
+    if outcome is None:
+        other = next((text for text in names if not same_value(text, positive)), f"not {positive}")
+        own = next((text for text in names if same_value(text, positive)), positive)
+        outcome = _with_favorable(Outcome(own, other), spec.favorable_label)
+    decisions = np.array([same_value(text, positive) for text in values.names])[values.codes]
+    return outcome, decisions, None, np.isin(values.codes, places)

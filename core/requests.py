@@ -1,0 +1,176 @@
+"""What users ask for: training jobs, audits and experiments."""
+
+from itertools import product
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+
+from core.datasets.spec import Epsilon, Name, Seed, Strict
+from core.fairness.target import Target
+from core.methods.settings import (
+    AdversarialSettings,
+    AnySettings,
+    CalibratedSettings,
+    CorScaleSettings,
+    DpMarginSettings,
+    FairRFSettings,
+    FairSPSettings,
+    ModelEpsilon,
+    PlainSettings,
+    RnfSettings,
+    with_default_method,
+)
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+DefaultMethod = BeforeValidator(with_default_method)
+
+
+class OnDataset(Strict):
+    dataset_id: Name
+    """A dataset's id, or `latest` for the project's newest."""
+
+
+class Split(Strict):
+    seed: Seed = 0
+    """Fixes the split and the training. It never touches privacy noise."""
+    test_fraction: float = Field(0.2, ge=0.01, le=0.9)
+    """The share of rows held out for the report."""
+    test_column: Name | None = None
+    """A yes/no column that marks the held-out rows, in place of `test_fraction`."""
+
+
+class Training(OnDataset, Split):
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        if self.test_column and "test_fraction" in self.model_fields_set:
+            raise ValueError("give test_fraction or test_column, not both")
+        return self
+
+
+class FairSPJob(FairSPSettings, Training): ...
+
+
+class CalibratedJob(CalibratedSettings, Training): ...
+
+
+class PlainJob(PlainSettings, Training): ...
+
+
+class AdversarialJob(AdversarialSettings, Training): ...
+
+
+class RnfJob(RnfSettings, Training): ...
+
+
+class FairRFJob(FairRFSettings, Training): ...
+
+
+class CorScaleJob(CorScaleSettings, Training): ...
+
+
+class DpMarginJob(DpMarginSettings, Training): ...
+
+
+AnyJob = (
+    FairSPJob
+    | CalibratedJob
+    | PlainJob
+    | AdversarialJob
+    | RnfJob
+    | FairRFJob
+    | CorScaleJob
+    | DpMarginJob
+)
+JobRequest = Annotated[AnyJob, Field(discriminator="method"), DefaultMethod]
+read_job_request = TypeAdapter[AnyJob](JobRequest).validate_python
+
+
+def as_stored(request: Strict) -> dict[str, Any]:
+    """Every setting, defaults included, in a form that can be submitted again."""
+    fields = request.model_dump(mode="json", exclude_none=True)
+    if fields.get("test_column"):
+        del fields["test_fraction"]
+    return fields
+
+
+class AuditRequest(Target, OnDataset):
+    prediction_column: Name | None = None
+    """Predictions made elsewhere: labels, or scores if `threshold` is given."""
+    threshold: float | None = None
+    """Scores from this value up are positive."""
+    positive_prediction: Name | None = None
+    """The predicted label that is positive, where it is not the dataset's own or a yes."""
+    job_id: Name | None = None
+    """A training job, to check its model on this dataset, in place of `prediction_column`."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.prediction_column is None) == (self.job_id is None):
+            raise ValueError("give either prediction_column or job_id")
+        if self.job_id and (self.threshold is not None or self.positive_prediction):
+            raise ValueError("a stored model has its own threshold and labels: leave them out")
+        if self.threshold is not None and self.positive_prediction:
+            raise ValueError(
+                "give threshold for scores or positive_prediction for labels, not both"
+            )
+        return self
+
+
+Method = Annotated[AnySettings, Field(discriminator="method"), DefaultMethod]
+
+
+class RunRequest(Strict):
+    """One run of an experiment."""
+
+    cell: int
+    settings: Method
+    epsilon: float
+    clean_ratio: float
+    split: Split
+
+
+class ExperimentRequest(OnDataset):
+    methods: list[Method] = Field(min_length=1)
+    epsilons: list[Epsilon] = []
+    """Left out, the dataset's own."""
+    clean_ratios: list[Fraction] = []
+    """Left out, the dataset's own."""
+    seeds: list[Seed] = Field([5, 7, 11, 19, 29], min_length=1)
+    """Each fixes one split and one randomization, which every method shares."""
+    model_epsilons: list[ModelEpsilon] = []
+    """Run each `dp_margin` method at each of these budgets."""
+    test_fraction: float = Field(0.2, ge=0.01, le=0.9)
+
+    @model_validator(mode="after")
+    def _grid_is_sound(self) -> Self:
+        for name in ("epsilons", "clean_ratios", "seeds", "model_epsilons"):
+            if len(set(values := getattr(self, name))) < len(values):
+                raise ValueError(f"{name} lists a value twice")
+        if self.model_epsilons and not any(m.method == "dp_margin" for m in self.methods):
+            raise ValueError("model_epsilons needs a dp_margin method")
+        return self
+
+    def _budgets(self, method: Method) -> list[float]:
+        return self.model_epsilons if method.method == "dp_margin" else []
+
+    def count_runs(self) -> int:
+        variants = sum(len(self._budgets(method)) or 1 for method in self.methods)
+        return variants * len(self.epsilons) * len(self.clean_ratios) * len(self.seeds)
+
+    def runs(self) -> list[RunRequest]:
+        variants: list[Method] = []
+        for method in self.methods:
+            swept = [method.model_copy(update={"model_epsilon": e}) for e in self._budgets(method)]
+            variants += swept or [method]
+        cells = list(enumerate(product(variants, self.epsilons, self.clean_ratios)))
+        return [
+            RunRequest(
+                cell=cell,
+                settings=settings,
+                epsilon=epsilon,
+                clean_ratio=ratio,
+                split=Split(seed=seed, test_fraction=self.test_fraction),
+            )
+            for seed in self.seeds
+            for cell, (settings, epsilon, ratio) in cells
+        ]
