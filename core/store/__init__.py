@@ -1,0 +1,1 @@
+"""Settings, the database, job state, the broker and file storage."""

@@ -1,0 +1,132 @@
+"""Connect to Postgres or SQLite, and migrate it."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Double, create_engine, event, exc, make_url, text
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.expression import FunctionElement
+
+from core.errors import StorageFullError, UnavailableError
+
+_SET_UP_LOCK = 0x46616972
+_POSTGRES_DISK_FULL = "53100"
+
+
+class Clock(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock, the one that every machine agrees on."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Clock, "postgresql")
+def _postgres_clock(*_: Any, **__: Any) -> str:
+    return "extract(epoch from clock_timestamp())"
+
+
+@compiles(Clock, "sqlite")
+def _sqlite_clock(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+class Seconds(FunctionElement[float]):
+    """A timestamp column as a number of seconds, to take differences of."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Seconds, "postgresql")
+def _postgres_seconds(element: Seconds, compiler: Any, **options: Any) -> str:
+    return f"extract(epoch from {compiler.process(element.clauses, **options)})"
+
+
+@compiles(Seconds, "sqlite")
+def _sqlite_seconds(element: Seconds, compiler: Any, **options: Any) -> str:
+    return f"(julianday({compiler.process(element.clauses, **options)}) * 86400)"
+
+
+def _to_json(value: Any) -> str:
+    return json.dumps(value, allow_nan=False).replace("\\u0000", "\\ufffd")  # JSONB holds no NUL.
+
+
+def use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """Lets readers and a writer overlap. SQLite does not wait for the lock that this takes."""
+    for _ in range(100):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.05)
+        else:
+            return
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    use_write_ahead_log(connection)
+    connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.is_sqlite = make_url(url).get_backend_name() == "sqlite"
+        postgres = {"connect_timeout": 2, "tcp_user_timeout": 10_000}
+        # A frozen process must not keep the locks of a transaction that it left open.
+        postgres_options = {"options": "-c idle_in_transaction_session_timeout=10s"}
+        self.engine = create_engine(
+            url,
+            connect_args={"timeout": 15} if self.is_sqlite else postgres | postgres_options,
+            pool_pre_ping=not self.is_sqlite,
+            pool_size=10,
+            max_overflow=30,
+            hide_parameters=True,
+            json_serializer=_to_json,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        try:
+            with Session(self.engine, expire_on_commit=False) as session, session.begin():
+                yield session
+        except (
+            exc.OperationalError,
+            exc.InterfaceError,
+            exc.InternalError,
+            exc.TimeoutError,
+        ) as error:
+            cause = getattr(error, "orig", None)
+            if (
+                getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+                or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+            ):
+                raise StorageFullError("The database's disk is full.") from error
+            raise UnavailableError("The database does not answer. Try again shortly.") from error
+
+    def check(self) -> None:
+        with self.transaction() as session:
+            session.execute(text("SELECT 1 FROM projects LIMIT 1"))
+
+    @contextmanager
+    def exclusively(self) -> Iterator[Session]:
+        """A transaction that no other `exclusively` overlaps, in any process."""
+        with self.transaction() as session:
+            lock = f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"
+            session.execute(text("BEGIN IMMEDIATE" if self.is_sqlite else lock))
+            yield session
+
+
+def migrate(session: Session) -> None:
+    config = Config(attributes={"connection": session.connection()})
+    config.set_main_option("script_location", "migrations:.")
+    command.upgrade(config, "head")

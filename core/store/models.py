@@ -1,0 +1,158 @@
+"""The database's tables."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    TypeDecorator,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Json = dict[str, Any]
+ID_PATTERN = r"^[0-9a-f]{32}$"
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    """Waiting for a worker. An experiment waits here until its runs have ended."""
+    RUNNING = "running"
+    """Claimed by a worker, which writes a heartbeat."""
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Kind(StrEnum):
+    PREPARE = "prepare"
+    """Read an upload. The job has its dataset's id, and holds its summary and its table."""
+    TRAIN = "train"
+    AUDIT = "audit"
+    EXPERIMENT = "experiment"
+    RUN = "run"
+    """One cell and seed of an experiment."""
+
+
+ACTIVE = (Status.QUEUED, Status.RUNNING)
+USER_KINDS = (Kind.TRAIN, Kind.AUDIT, Kind.EXPERIMENT)
+
+
+def new_id() -> str:
+    """Unguessable, and in order of creation."""
+    return f"{time.time_ns() // 1_000:014x}{secrets.token_hex(9)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """SQLite forgets the zone, and Postgres answers in the server's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        datetime: UtcDateTime,
+        Json: JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql"),
+    }
+
+
+class Project(Base):
+    __tablename__ = "projects"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    name: Mapped[str] = mapped_column(unique=True)
+    link_secret: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(32))
+    """Signs the short-lived links to its reports."""
+
+
+class ApiKey(Base):
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"))
+    project: Mapped[Project] = relationship(lazy="joined")
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index("ix_jobs_queue", "status", "rank", "id"),
+        Index("ix_jobs_listing", "project_id", "id"),
+        Index("ix_jobs_runs", "parent_id", "status"),
+        Index("ix_jobs_idempotency", "project_id", "idempotency_key", unique=True),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"))
+    kind: Mapped[str]
+    dataset_id: Mapped[str] = mapped_column(index=True)
+    """No foreign key: models and reports outlive their dataset."""
+    parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    rank: Mapped[int] = mapped_column(default=0)
+    """Lower goes first. Runs count up from 1, so no single job waits behind an experiment."""
+    request: Mapped[Json]
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str | None]
+
+    status: Mapped[str] = mapped_column(default=Status.QUEUED)
+    stage: Mapped[str] = mapped_column(default="queued")
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    error: Mapped[str | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Rises with each claim, so that an earlier holder can write nothing."""
+    lost_attempts: Mapped[int] = mapped_column(default=0)
+    heartbeat: Mapped[float | None]
+    """Seconds since 1970, by the database's clock."""
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    result: Mapped[Json | None] = mapped_column(deferred=True)
+    file: Mapped[str | None]
+    """The storage key of its table or model."""
+    size: Mapped[int] = mapped_column(BigInteger, default=0)
+    """Bytes held in storage."""
+
+
+class DatasetRecord(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    job: Mapped[Job] = relationship()
+    expires_at: Mapped[datetime | None] = mapped_column(index=True)
+    spent_epsilon: Mapped[float] = mapped_column(default=0.0)
+    spent_delta: Mapped[float] = mapped_column(default=0.0)
+    charged_jobs: Mapped[int] = mapped_column(default=0)

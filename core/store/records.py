@@ -1,0 +1,109 @@
+"""Read and erase a project's jobs and datasets. Another project's id is simply not found."""
+
+import re
+from contextlib import suppress
+
+from sqlalchemy import ColumnElement, Select, delete, func, select
+from sqlalchemy.orm import Session, contains_eager
+
+from core.datasets.spec import DatasetSpec
+from core.datasets.summary import Summary
+from core.errors import ConflictError, NotFoundError, UnavailableError
+from core.store import queue
+from core.store.files import upload_folder
+from core.store.models import ACTIVE, ID_PATTERN, USER_KINDS, DatasetRecord, Job, Kind, Status, now
+from core.store.store import Store
+from core.tables.names import quote
+
+LATEST = "latest"
+"""Stands for the id of the project's newest dataset or job."""
+
+
+def jobs_of(project_id: str) -> Select[Job]:
+    own = (Job.project_id == project_id) & Job.kind.in_(USER_KINDS)
+    return select(Job).where(own).order_by(Job.id.desc())
+
+
+def datasets_of(project_id: str) -> Select[DatasetRecord]:
+    unexpired = DatasetRecord.expires_at.is_(None) | (DatasetRecord.expires_at > now())
+    return (
+        select(DatasetRecord)
+        .join(DatasetRecord.job)
+        .options(contains_eager(DatasetRecord.job).undefer(Job.result))
+        .where(Job.project_id == project_id, unexpired)
+        .order_by(Job.id.desc())
+    )
+
+
+def _matches(wanted: str, latest: ColumnElement[bool]) -> ColumnElement[bool]:
+    if wanted == LATEST:
+        return latest
+    return Job.id == (wanted if re.fullmatch(ID_PATTERN, wanted) else "")
+
+
+def find_job(session: Session, project_id: str, job_id: str, *kinds: Kind) -> Job:
+    """`kinds` narrows what `latest` stands for."""
+    wanted = _matches(job_id, Job.kind.in_(kinds or USER_KINDS))
+    if job := session.scalar(jobs_of(project_id).where(wanted).limit(1)):
+        return job
+    raise NotFoundError(f"There is no job {quote(job_id)} in this project.")
+
+
+def find_dataset(session: Session, project_id: str, dataset_id: str) -> DatasetRecord:
+    wanted = _matches(dataset_id, Job.kind == Kind.PREPARE)
+    if record := session.scalar(datasets_of(project_id).where(wanted).limit(1)):
+        return record
+    raise NotFoundError(f"There is no dataset {quote(dataset_id)} in this project.")
+
+
+def require_success(job: Job) -> Job:
+    what = "Dataset" if job.kind == Kind.PREPARE else "Job"
+    if job.status in ACTIVE:
+        raise ConflictError(f"{what} {job.id} is not ready. Read it with ?wait=60 until it is.")
+    if job.status != Status.SUCCEEDED:
+        raise ConflictError(f"{what} {job.id} ended as {job.status}. {job.error or ''}".strip())
+    return job
+
+
+def describe_dataset(record: DatasetRecord) -> tuple[DatasetSpec, Summary]:
+    job = require_success(record.job)
+    return DatasetSpec.model_validate(job.request), Summary.model_validate(job.result)
+
+
+def find_model(session: Session, project_id: str, job_id: str) -> Job:
+    job = find_job(session, project_id, job_id, Kind.TRAIN)
+    if job.kind != Kind.TRAIN:
+        raise ConflictError(f"Job {job.id} is an {job.kind}, which has no model.")
+    return require_success(job)
+
+
+def count_runs(session: Session, experiment_id: str) -> dict[str, int]:
+    counts = (
+        select(Job.status, func.count()).filter_by(parent_id=experiment_id).group_by(Job.status)
+    )
+    return dict(session.execute(counts).all())
+
+
+def erase(store: Store, job: Job) -> None:
+    """Erase a job with its runs and model, or a dataset with its rows and unfinished jobs."""
+    with store.database.transaction() as session:
+        if job.kind == Kind.PREPARE:
+            users = (Job.dataset_id == job.id) & (Job.id != job.id)
+            queue.end(session, users, Status.FAILED, error="The dataset was deleted.")
+        file = session.scalar(delete(Job).filter_by(id=job.id).returning(Job.file))
+    with suppress(UnavailableError):  # The sweeper deletes what this cannot.
+        if file:
+            store.files.delete(file)
+        if job.kind == Kind.PREPARE:
+            store.files.delete_folder(upload_folder(job.project_id, job.id))
+
+
+def read_file(store: Store, job: Job) -> bytes:
+    """A finished job's table or model."""
+    try:
+        return store.files.get(job.file or "")
+    except FileNotFoundError:
+        raise NotFoundError(
+            f"The file of {job.id} is not in storage. It was erased, or this process has another "
+            "FAIRSP_STORAGE_URL than the one that wrote it."
+        ) from None

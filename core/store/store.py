@@ -1,0 +1,28 @@
+"""The three things that a process connects to."""
+
+from core.store import keys
+from core.store.broker import Broker
+from core.store.database import Database, migrate
+from core.store.files import Files
+from core.store.settings import Settings
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.settings = settings
+        self.database = Database(settings.database_url)
+        self.broker = Broker(settings.broker_url)
+        self.files = Files(settings.storage_url)
+        self.checks = {
+            "database": self.database.check,
+            "broker": self.broker.waiting,
+            "storage": self.files.check,
+        }
+
+    def set_up(self) -> None:
+        """Migrate, and create what the service needs. Safe to call from many processes at once."""
+        with self.database.exclusively() as session:
+            migrate(session)
+            keys.ensure_project(session, keys.DEFAULT_PROJECT)
+            self.broker.set_up()

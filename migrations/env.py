@@ -1,0 +1,13 @@
+"""Runs inside the transaction that `core.store.database.migrate` is given."""
+
+from alembic import context
+
+from core.store.models import Base
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=Base.metadata,
+    render_as_batch=True,
+    transactional_ddl=True,
+)
+context.run_migrations()

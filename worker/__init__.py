@@ -1,0 +1,1 @@
+"""The Celery worker: claim a job, call core, save the result."""

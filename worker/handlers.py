@@ -1,0 +1,116 @@
+"""What each kind of job does: load its inputs, call core, and return what to save."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import select
+
+from core import pipeline
+from core.datasets.dataset import Dataset
+from core.datasets.prepare import prepare
+from core.datasets.spec import DatasetSpec
+from core.errors import NotFoundError, TrainingError
+from core.model.runtime import Model
+from core.report.audit import audit
+from core.report.experiment import RunResult, summarise
+from core.requests import AuditRequest, RunRequest, read_job_request
+from core.store import records
+from core.store.files import upload_folder
+from core.store.models import Job, Kind, Status
+from core.store.store import Store
+from worker.attempt import Attempt
+
+
+@lru_cache(maxsize=1)
+def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
+    """Cached, so that the runs of an experiment read their table once."""
+    with store.database.transaction() as session:
+        record = records.find_dataset(session, project_id, dataset_id)
+        spec, summary = records.describe_dataset(record)
+    return Dataset.from_parquet(records.read_file(store, record.job), spec, summary)
+
+
+def _dataset(attempt: Attempt) -> Dataset:
+    attempt.progress("loading the dataset", 0)
+    return load_dataset(attempt.store, attempt.claim.project_id, attempt.claim.dataset_id)
+
+
+def _prepare(attempt: Attempt) -> dict[str, Any]:
+    """The table is recorded before the upload is erased, and the dataset is ready only after.
+
+    So a crash at any point neither loses the data nor leads to a second draw of the noise.
+    """
+    claim, store = attempt.claim, attempt.store
+    folder = upload_folder(claim.project_id, claim.id)
+    if claim.file is None:
+        attempt.progress("reading the file", 0.1)
+        try:
+            with store.files.open_upload(folder, claim.size) as upload:
+                dataset = prepare(
+                    upload, DatasetSpec.model_validate(claim.request), store.settings.limits
+                )
+        except FileNotFoundError:
+            raise NotFoundError("The upload is missing from storage. Upload it again.") from None
+        attempt.progress("storing the table", 0.8)
+        stored = attempt.put(dataset.to_parquet().getbuffer())
+        attempt.record(result=dataset.summary.model_dump(mode="json"), **stored)
+    store.files.delete_folder(folder)
+    return {}
+
+
+def _train(attempt: Attempt) -> dict[str, Any]:
+    request = read_job_request(attempt.claim.request)
+    model, report = pipeline.train(
+        _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
+    )
+    attempt.progress("storing the model", 0.95)
+    return {"result": report.model_dump(mode="json"), **attempt.put(model)}
+
+
+def _audit(attempt: Attempt) -> dict[str, Any]:
+    request, model = AuditRequest.model_validate(attempt.claim.request), None
+    if request.job_id:
+        with attempt.store.database.transaction() as session:
+            job = records.find_model(session, attempt.claim.project_id, request.job_id)
+        model = Model(records.read_file(attempt.store, job))
+    dataset = _dataset(attempt)
+    attempt.progress("measuring", 0.3)
+    return {"result": audit(dataset, request, model).model_dump(mode="json")}
+
+
+def _run(attempt: Attempt) -> dict[str, Any]:
+    request = RunRequest.model_validate(attempt.claim.request)
+    result = pipeline.run_once(
+        _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
+    )
+    return {"result": result.model_dump(mode="json")}
+
+
+def _experiment(attempt: Attempt) -> dict[str, Any]:
+    """An experiment is claimed only when its last run has ended."""
+    with attempt.store.database.transaction() as session:
+        columns = select(Job.request, Job.status, Job.result, Job.error)
+        rows = session.execute(
+            columns.filter_by(parent_id=attempt.claim.id).order_by(Job.rank)
+        ).all()
+    runs: list[tuple[RunRequest, RunResult | str]] = [
+        (
+            RunRequest.model_validate(request),
+            RunResult.model_validate(result) if status == Status.SUCCEEDED else error or status,
+        )
+        for request, status, result, error in rows
+    ]
+    report = summarise(attempt.claim.request, runs)
+    if runs and len(report.failed_runs) == len(runs):
+        raise TrainingError(f"Every run failed. The first: {report.failed_runs[0].error}")
+    return {"result": report.model_dump(mode="json")}
+
+
+HANDLERS: dict[str, Callable[[Attempt], dict[str, Any]]] = {
+    Kind.PREPARE: _prepare,
+    Kind.TRAIN: _train,
+    Kind.AUDIT: _audit,
+    Kind.RUN: _run,
+    Kind.EXPERIMENT: _experiment,
+}

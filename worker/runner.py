@@ -1,0 +1,51 @@
+"""The loop of one worker process: claim jobs until none is left.
+
+Importing this loads torch, LightGBM and polars, which must happen after Celery has forked.
+"""
+
+import logging
+from collections.abc import Callable
+from io import BytesIO
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from core import pipeline
+from core.datasets.prepare import prepare
+from core.datasets.sample import SAMPLE_FIELDS, sample_csv
+from core.datasets.spec import DatasetSpec
+from core.errors import FairSPError
+from core.limits import Limits
+from core.logs import log_context
+from core.requests import read_job_request
+from core.store import queue
+from core.store.store import Store
+from worker.attempt import Attempt
+from worker.handlers import HANDLERS, load_dataset
+
+log = logging.getLogger("fairsp.worker")
+
+
+def warm_up() -> None:
+    """Pay for first calls now: torch's first optimizer alone takes over a second."""
+    # The matrices are too small to gain from threads, and one thread keeps results repeatable.
+    torch.set_num_threads(1)
+    threadpool_limits(1, "blas")
+    dataset = prepare(BytesIO(sample_csv(200)), DatasetSpec.model_validate(SAMPLE_FIELDS), Limits())
+    pipeline.train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
+
+
+def work(store: Store, free_threads: Callable[[], int], stopping: Callable[[], bool]) -> None:
+    try:
+        while not stopping():
+            with store.database.transaction() as session:
+                claim = queue.claim_next(session)
+            if claim is None:
+                return
+            log_context.set({"job_id": claim.id})
+            Attempt(store, claim, free_threads(), stopping).run(HANDLERS[claim.kind])
+            log_context.set(None)
+    except FairSPError as error:  # The sweeper sends another message for any job that waits.
+        log.warning("could not claim a job", extra={"why": str(error)})
+    finally:
+        load_dataset.cache_clear()
