@@ -1,0 +1,122 @@
+"""Upload, read and erase datasets."""
+
+import hashlib
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Any
+
+from anyio.to_thread import run_sync
+from fastapi import Form, UploadFile
+from pydantic import Field, model_validator
+from sqlalchemy.orm import Session
+
+from app.api.paging import Page, read_page
+from app.api.routing import Call, Cursor, ExactId, Id, IdempotencyKey, PageLimit, Wait, keyed_router
+from app.api.views import DatasetView
+from core.datasets.spec import DatasetSpec
+from core.errors import InputError, UnavailableError
+from core.store import admission, records
+from core.store.files import upload_folder
+from core.store.models import DatasetRecord, Job, Kind, new_id, now
+
+router = keyed_router("datasets")
+
+
+class Upload(DatasetSpec):
+    file: UploadFile = Field(exclude=True)
+    """The table: CSV with any separator, gzip, Parquet or xlsx."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, fields: Any) -> Any:
+        """Browsers send the inputs that were left empty."""
+        if not isinstance(fields, dict):
+            return fields
+        return {
+            name: [item for item in value if item != ""] if isinstance(value, list) else value
+            for name, value in fields.items()
+            if value != ""
+        }
+
+
+def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
+    store, size = call.store, upload.file.size or 0
+    store.settings.limits.check("bytes", size)
+    if not size:
+        raise InputError("file: the file is empty.")
+    # A digest of true values would let someone who knows the rest of the file test guesses.
+    digested = idempotency_key is not None and upload.mode != "raw"
+    content = hashlib.file_digest(upload.file.file, "sha256").hexdigest() if digested else ""  # type: ignore[call-overload]
+    submission = call.submission(idempotency_key, upload, content)
+    with store.database.transaction() as session:
+        if earlier := submission.earlier(session):
+            return earlier.id
+        admission.check_quotas(session, store.settings, call.project_id, size)
+
+    own_id, stored_id = new_id(), None
+    folder = upload_folder(call.project_id, own_id)
+
+    def build(session: Session) -> list[Job]:
+        job = Job(
+            id=own_id,
+            project_id=call.project_id,
+            kind=Kind.PREPARE,
+            dataset_id=own_id,
+            request=upload.model_dump(mode="json"),
+            size=size,
+        )
+        expiry = now() + timedelta(seconds=upload.expires_in) if upload.expires_in else None
+        session.add(DatasetRecord(job=job, expires_at=expiry))
+        return [job]
+
+    try:
+        store.files.put_upload(folder, upload.file.file)
+        stored_id = admission.submit(store, submission, build)
+    finally:
+        if stored_id != own_id:
+            with suppress(UnavailableError):  # The sweeper deletes what this cannot.
+                store.files.delete_folder(folder)
+    return stored_id
+
+
+@router.post("/v1/datasets", status_code=202)
+async def create_dataset(
+    call: Call,
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> DatasetView:
+    """Upload a table. A worker reads and prepares it.
+
+    The fields shown suit [the sample](/sample.csv): download it, and choose it as `file`.
+    """
+    dataset_id = await run_sync(_accept, call, upload, idempotency_key)
+    await upload.file.close()  # The spooled copy must not outlast the wait.
+    return await read_dataset(call, dataset_id, wait)
+
+
+@router.get("/v1/datasets")
+async def list_datasets(
+    call: Call, limit: PageLimit = 50, cursor: Cursor = None
+) -> Page[DatasetView]:
+    query = records.datasets_of(call.project_id)
+    return await call.service.read(lambda s: read_page(s, query, limit, cursor, DatasetView.of))
+
+
+@router.get("/v1/datasets/{dataset_id}")
+async def read_dataset(call: Call, dataset_id: Id, wait: Wait = 0) -> DatasetView:
+    view = await call.service.poll(
+        lambda session: DatasetView.of(records.find_dataset(session, call.project_id, dataset_id)),
+        lambda view: view.status != "pending",
+        wait,
+    )
+    call.touches(view.id)
+    return view
+
+
+@router.delete("/v1/datasets/{dataset_id}", status_code=204)
+async def delete_dataset(call: Call, dataset_id: ExactId) -> None:
+    """Erase the rows, and fail any job that still needs them. Models and reports stay."""
+    record = await call.service.read(lambda s: records.find_dataset(s, call.project_id, dataset_id))
+    await run_sync(records.erase, call.store, record.job)
+    call.touches(record.id)

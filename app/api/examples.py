@@ -1,0 +1,55 @@
+"""Swagger UI's examples. Each runs as it stands, once the sample has been uploaded."""
+
+from typing import Any
+
+from fastapi.openapi.models import Example
+
+
+def _examples(**bodies: dict[str, Any]) -> dict[str, Example]:
+    return {
+        name: {"summary": name.replace("_", " "), "value": body} for name, body in bodies.items()
+    }
+
+
+_LATEST = {"dataset_id": "latest"}
+JOBS = _examples(
+    FairSP=_LATEST | {"method": "fairsp"},
+    train_to_a_gap=_LATEST | {"method": "calibrated", "max_gap": 0.02, "tolerance": 0.1},
+    train_to_an_impact_ratio=_LATEST | {"method": "calibrated", "min_ratio": 0.9},
+    protect_every_row=_LATEST
+    | {"method": "dp_margin", "model_epsilon": 1, "public_schema": "observed"},
+)
+AUDITS = _examples(
+    scores_made_elsewhere=_LATEST
+    | {"prediction_column": "vendor_score", "threshold": 660, "min_ratio": 0.8},
+    a_stored_model=_LATEST | {"job_id": "latest", "max_gap": 0.1},
+)
+EXPERIMENTS = _examples(
+    three_methods=_LATEST
+    | {
+        "methods": [{"method": "remove_s"}, {"method": "fairsp"}, {"method": "calibrated"}],
+        "epsilons": [0.5, 2],
+        "clean_ratios": [0.2],
+        "seeds": [5, 7],
+    }
+)
+_STUDY = {"group_shares": [0.4, 0.6], "epsilon": 1, "clean_ratio": 0.1}
+PLANS = _examples(
+    interval_for_given_rows=_STUDY | {"rows": 10_000},
+    rows_for_a_given_width=_STUDY | {"width": 0.04},
+)
+PREDICTIONS = _examples(
+    one_applicant={
+        "rows": [
+            {
+                "age": 39,
+                "occupation": "teaching",
+                "years_employed": 12,
+                "income": 52_000,
+                "debt_ratio": 0.2,
+                "home": "mortgage",
+                "region": "north",
+            }
+        ]
+    }
+)

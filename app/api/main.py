@@ -1,0 +1,53 @@
+"""Put the API together."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app.api import datasets, jobs, operations, predictions, reports, submissions
+from app.api.observing import Observer
+from app.api.openapi import DESCRIPTION, finish_document
+from app.api.problems import add_problem_handlers
+from app.api.service import Service
+from core.store.store import Store
+from core.store.sweeper import Sweeper
+
+_TAGS = ("datasets", "start work", "jobs", "reports", "models", "service")
+
+
+def create_app(store: Store) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.service = Service(store)
+        stop = threading.Event()
+        threading.Thread(target=Sweeper(store).run, args=(stop,), daemon=True).start()
+        yield
+        stop.set()
+
+    app = FastAPIOffline(
+        title="FairSP",
+        description=DESCRIPTION,
+        version=version("fairsp"),
+        redoc_url=None,
+        lifespan=lifespan,
+        openapi_tags=[{"name": tag} for tag in _TAGS],
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={
+            "validatorUrl": None,
+            "tryItOutEnabled": True,
+            "defaultModelsExpandDepth": 0,
+        },
+    )
+    # Routes are tried in order, and predictions are the calls for which that time matters.
+    for module in (predictions, jobs, datasets, submissions, reports, operations):
+        app.include_router(module.router)
+    app.include_router(reports.link_router)
+    app.include_router(operations.open_router)
+    add_problem_handlers(app)
+    app.add_middleware(Observer)
+    finish_document(app)
+    return app

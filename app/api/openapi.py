@@ -1,0 +1,46 @@
+"""Finish the OpenAPI document, so that Swagger UI's forms work as they stand."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from core.datasets.sample import SAMPLE_FIELDS
+
+DESCRIPTION = """
+Train and audit classifiers when most people's sensitive attribute is randomized.
+
+1. Press **Authorize**, and paste your key.
+2. Download [the sample](/sample.csv), and upload it with `POST /v1/datasets`.
+3. Start `POST /v1/jobs` with `wait` set to 60. Every example runs as it stands.
+4. Open the job's `report_url`.
+"""
+
+
+def finish_document(app: FastAPI) -> None:
+    document = app.openapi()
+    components = document["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            if "401" in operation["responses"]:
+                operation["security"] = [{"key": []}]
+            content = operation.get("requestBody", {}).get("content", {})
+            if form := content.get("multipart/form-data"):
+                schema = components["schemas"][form["schema"]["$ref"].rsplit("/", 1)[-1]]
+                _fill_form(form, schema, SAMPLE_FIELDS if path == "/v1/datasets" else {})
+
+
+def _fill_form(form: dict[str, Any], schema: dict[str, Any], values: dict[str, Any]) -> None:
+    """Left alone, Swagger UI types `string` or `0` into every optional field."""
+    fields = schema["properties"]
+    schema["properties"] = {"file": fields.pop("file") | {"format": "binary"}, **fields}
+    for name, field in fields.items():
+        options = field.pop("anyOf", [{}])  # A form cannot send null.
+        field.update(options[0])
+        field.pop("examples", None)
+        if field.get("type") == "array":
+            form.setdefault("encoding", {})[name] = {"explode": True}
+        else:
+            field["example"] = field.pop("default", None) or ""
+        if name in values:
+            field["example"] = values[name]

@@ -1,0 +1,107 @@
+"""Routes that check the key before they read any of the body, and bound the body's size."""
+
+import hashlib
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Path, Query, Request, Response, params
+from fastapi.routing import APIRoute
+from pydantic import AfterValidator, BaseModel
+from starlette.types import Message
+
+from app.api.problems import documented
+from app.api.service import Service
+from core.errors import LimitError
+from core.store.admission import Submission
+from core.store.keys import Caller
+from core.store.models import ID_PATTERN
+from core.store.records import LATEST
+from core.store.store import Store
+
+MAX_JSON_BYTES = 8 * 1024**2
+_FORM_FIELD_BYTES = 64 * 1024
+
+Id = Annotated[str, Path(description="An id, or `latest` for the newest.", examples=["latest"])]
+ExactId = Annotated[str, Path(), AfterValidator(lambda given: "" if given == LATEST else given)]
+"""For erasing, where a repeated request must not take the next newest."""
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the work to end.")]
+PageLimit = Annotated[int, Query(ge=1, le=200)]
+Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="A page's `next`.")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        pattern=r"^[ -~]{1,255}$",
+        description="A repeat of the request under the same key creates nothing new.",
+    ),
+]
+
+
+class Call(Request):
+    """A request whose key was accepted."""
+
+    caller: Caller
+
+    @property
+    def service(self) -> Service:
+        service: Service = self.app.state.service
+        return service
+
+    @property
+    def store(self) -> Store:
+        return self.service.store
+
+    @property
+    def project_id(self) -> str:
+        return self.caller.project_id
+
+    def touches(self, resource_id: str) -> str:
+        """Name, in the access log, what this call created, read or erased."""
+        self.state.resource_id = resource_id
+        return resource_id
+
+    def submission(
+        self, idempotency_key: str | None, body: BaseModel, content: str = ""
+    ) -> Submission:
+        fingerprint = hashlib.sha256(f"{self.url.path}{body.model_dump_json()}{content}".encode())
+        return Submission(self.project_id, idempotency_key, fingerprint.hexdigest())
+
+
+class KeyedRoute(APIRoute):
+    """FastAPI spools an upload to disk before dependencies run, so the key cannot be one."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        takes_file = bool(self.body_field and isinstance(self.body_field.field_info, params.Form))
+
+        async def guarded(request: Request) -> Response:
+            service: Service = request.app.state.service
+            caller = await service.authenticate(request.headers.get("authorization", ""))
+            request.state.caller = caller
+            received = 0
+
+            def check(size: int) -> None:
+                if takes_file:
+                    service.store.settings.limits.check("bytes", size - _FORM_FIELD_BYTES)
+                elif size > MAX_JSON_BYTES:
+                    raise LimitError(
+                        f"The body has more than the limit of {MAX_JSON_BYTES:,} bytes."
+                    )
+
+            async def receive() -> Message:
+                nonlocal received
+                message = await request.receive()
+                received += len(message.get("body", b""))
+                check(received)
+                return message
+
+            check(int(request.headers.get("content-length", 0)))
+            call = Call(request.scope, receive)
+            call.caller = caller
+            return await handler(call)
+
+        return guarded
+
+
+def keyed_router(tag: str) -> APIRouter:
+    statuses = documented(400, 401, 404, 409, 413, 422, 429, 503, 507)
+    return APIRouter(route_class=KeyedRoute, tags=[tag], responses=statuses)

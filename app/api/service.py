@@ -1,0 +1,95 @@
+"""What the routes share within one API process."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import anyio
+from cachetools import LRUCache, TTLCache
+from sqlalchemy.orm import Session
+
+from core.errors import UnauthorizedError, UnavailableError
+from core.model.runtime import Model
+from core.store import keys, records
+from core.store.keys import TRUSTED_SECONDS, Caller
+from core.store.store import Store
+
+T = TypeVar("T")
+_ANSWER_SECONDS = 2.5
+_CACHED_MODEL_BYTES = 32 * 1024**2
+
+
+class Service:
+    """The caches are touched from the event loop only, so they need no lock."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._callers: TTLCache[str, Caller] = TTLCache(4_096, TRUSTED_SECONDS)
+        self._recent: TTLCache[tuple[str, str], Model] = TTLCache(64, TRUSTED_SECONDS)
+        self._models: LRUCache[str, Model] = LRUCache(_CACHED_MODEL_BYTES, lambda model: model.size)
+        # Threads of their own keep short reads from queueing behind uploads and predictions.
+        self._readers = anyio.CapacityLimiter(16)
+
+    async def promptly(self, what: str, call: Callable[[], T]) -> T:
+        """Run a short call in a thread, and give up if a frozen server holds it."""
+        try:
+            with anyio.fail_after(_ANSWER_SECONDS):
+                return await anyio.to_thread.run_sync(
+                    call, abandon_on_cancel=True, limiter=self._readers
+                )
+        except TimeoutError:
+            raise UnavailableError(f"The {what} does not answer. Try again shortly.") from None
+
+    async def read(self, query: Callable[[Session], T]) -> T:
+        def run() -> T:
+            with self.store.database.transaction() as session:
+                return query(session)
+
+        return await self.promptly("database", run)
+
+    async def poll(
+        self, query: Callable[[Session], T], ended: Callable[[T], bool], seconds: float
+    ) -> T:
+        """Read until the result has ended, or the time is up."""
+        started = time.monotonic()
+        while True:
+            found, waited = await self.read(query), time.monotonic() - started
+            if ended(found) or waited >= seconds:
+                return found
+            await asyncio.sleep(min(0.01 + waited / 50, 0.25, seconds - waited))
+
+    async def authenticate(self, authorization: str) -> Caller:
+        scheme, _, key = authorization.partition(" ")
+        if scheme.lower() != "bearer" or not key.strip():
+            raise UnauthorizedError("Send an API key in the header `Authorization: Bearer KEY`.")
+        digest = keys.digest(key.strip())
+        if caller := self._callers.get(digest):
+            return caller
+        caller = await self.read(
+            lambda session: keys.find_caller(session, self.store.settings, digest)
+        )
+        if caller is None:
+            raise UnauthorizedError(
+                "The API key is unknown or revoked. `fairsp keys create` makes one."
+            )
+        self._callers[digest] = caller
+        return caller
+
+    async def model(self, caller: Caller, job_id: str) -> Model:
+        if model := self._recent.get((caller.project_id, job_id)):
+            return model
+        job = await self.read(
+            lambda session: records.find_model(session, caller.project_id, job_id)
+        )
+        model = self._models.get(job.id) or await anyio.to_thread.run_sync(
+            lambda: Model(records.read_file(self.store, job))
+        )
+        if model.size <= _CACHED_MODEL_BYTES:
+            self._models[job.id] = model
+        self._recent[caller.project_id, job.id] = model
+        return model
+
+    def forget_model(self, caller: Caller, job_id: str) -> None:
+        self._recent.pop((caller.project_id, job_id), None)
+        self._models.pop(job_id, None)

@@ -1,0 +1,130 @@
+"""Start training jobs, audits and experiments, and answer plans."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from anyio.to_thread import run_sync
+from fastapi import Body
+from sqlalchemy.orm import Session
+
+from app.api import examples
+from app.api.jobs import read_job
+from app.api.routing import Call, IdempotencyKey, Wait, keyed_router
+from app.api.views import JobView
+from core import preflight
+from core.datasets.dataset import find_stored
+from core.fairness.planner import Plan, PlanRequest, make_plan
+from core.methods.dp_margin.public import resolve_delta
+from core.requests import (
+    AuditRequest,
+    DpMarginJob,
+    ExperimentRequest,
+    JobRequest,
+    OnDataset,
+    as_stored,
+)
+from core.store import admission, records
+from core.store.models import DatasetRecord, Job, Kind, new_id
+
+router = keyed_router("start work")
+
+
+async def _start(
+    call: Call,
+    request: OnDataset,
+    idempotency_key: str | None,
+    wait: float,
+    build: Callable[[Session, DatasetRecord], list[Job]],
+) -> JobView:
+    def on_dataset(session: Session) -> list[Job]:
+        return build(session, records.find_dataset(session, call.project_id, request.dataset_id))
+
+    submission = call.submission(idempotency_key, request)
+    job_id = await run_sync(admission.submit, call.store, submission, on_dataset)
+    return await read_job(call, job_id, wait)
+
+
+def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns: Any) -> Job:
+    project_id = dataset.job.project_id
+    if kind != Kind.RUN:
+        request["dataset_id"] = dataset.id
+    return Job(
+        id=new_id(),
+        project_id=project_id,
+        kind=kind,
+        dataset_id=dataset.id,
+        request=request,
+        **columns,
+    )
+
+
+@router.post("/v1/jobs", status_code=202)
+async def create_job(
+    call: Call,
+    request: Annotated[JobRequest, Body(openapi_examples=examples.JOBS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Train a model, and report on held-out rows."""
+
+    def build(_: Session, dataset: DatasetRecord) -> list[Job]:
+        spec, summary = records.describe_dataset(dataset)
+        preflight.check_training(spec, summary, request, request)
+        stored = as_stored(request)
+        if isinstance(request, DpMarginJob):
+            stored["delta"] = resolve_delta(
+                request, preflight.count_training_rows(summary, request)
+            )
+            admission.charge(dataset, spec.model_budget, request.model_epsilon, stored["delta"])
+        return [_job(dataset, Kind.TRAIN, stored)]
+
+    return await _start(call, request, idempotency_key, wait, build)
+
+
+@router.post("/v1/audits", status_code=202)
+async def create_audit(
+    call: Call,
+    request: Annotated[AuditRequest, Body(openapi_examples=examples.AUDITS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Report on predictions made elsewhere, or on a stored model, over all of a dataset's rows."""
+
+    def build(session: Session, dataset: DatasetRecord) -> list[Job]:
+        stored = as_stored(request)
+        if request.job_id:
+            stored["job_id"] = records.find_model(session, call.project_id, request.job_id).id
+        _, summary = records.describe_dataset(dataset)
+        if request.prediction_column:
+            find_stored(summary, request.prediction_column, "prediction_column")
+        return [_job(dataset, Kind.AUDIT, stored)]
+
+    return await _start(call, request, idempotency_key, wait, build)
+
+
+@router.post("/v1/experiments", status_code=202)
+async def create_experiment(
+    call: Call,
+    request: Annotated[ExperimentRequest, Body(openapi_examples=examples.EXPERIMENTS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Run methods by epsilons by clean ratios by seeds, on a `simulate` dataset."""
+
+    def build(_: Session, dataset: DatasetRecord) -> list[Job]:
+        most_runs = call.store.settings.max_experiment_runs
+        grid = preflight.complete_experiment(*records.describe_dataset(dataset), request, most_runs)
+        parent = _job(dataset, Kind.EXPERIMENT, as_stored(grid))
+        runs = [
+            _job(dataset, Kind.RUN, as_stored(run), parent_id=parent.id, rank=rank)
+            for rank, run in enumerate(grid.runs(), 1)
+        ]
+        return [parent, *runs]
+
+    return await _start(call, request, idempotency_key, wait, build)
+
+
+@router.post("/v1/plans")
+def create_plan(request: Annotated[PlanRequest, Body(openapi_examples=examples.PLANS)]) -> Plan:
+    """The interval that a study would give for the demographic parity gap, or the rows it needs."""
+    return make_plan(request)

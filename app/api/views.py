@@ -1,0 +1,108 @@
+"""Datasets and jobs as the API shows them."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from sqlalchemy.orm import Session
+
+from app.api.links import report_link
+from app.api.routing import Call
+from core.datasets.spec import Mode
+from core.datasets.summary import Column, Counts, GroupShare
+from core.report.types import Documented
+from core.store import records
+from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
+
+_SUMMARY_FIELDS = ("rows", "counts", "columns", "groups", "warnings")
+
+
+class Ledger(Documented):
+    """What the dataset's `dp_margin` jobs have spent. Failed and cancelled jobs count."""
+
+    model_budget: float | None
+    epsilon_spent: float
+    delta_spent: float
+    jobs: int
+
+
+class DatasetView(Documented):
+    id: str
+    name: str | None
+    status: Literal["pending", "ready", "failed"]
+    error: str | None
+    mode: Mode
+    created_at: datetime
+    expires_at: datetime | None
+    rows: int | None = None
+    counts: Counts | None = None
+    columns: list[Column] = []
+    groups: list[GroupShare] = []
+    warnings: list[str] = []
+    ledger: Ledger
+
+    @classmethod
+    def of(cls, record: DatasetRecord) -> Self:
+        job = record.job
+        summary = job.result if job.status == Status.SUCCEEDED else None
+        return cls(
+            id=job.id,
+            name=job.request.get("name"),
+            status="pending" if job.status in ACTIVE else "ready" if summary else "failed",
+            error=job.error,
+            mode=job.request["mode"],
+            created_at=job.created_at,
+            expires_at=record.expires_at,
+            ledger=Ledger(
+                model_budget=job.request.get("model_budget"),
+                epsilon_spent=record.spent_epsilon,
+                delta_spent=record.spent_delta,
+                jobs=record.charged_jobs,
+            ),
+            **{name: summary[name] for name in _SUMMARY_FIELDS} if summary else {},
+        )
+
+
+class Progress(Documented):
+    stage: str
+    fraction: float
+
+
+class JobView(Documented):
+    id: str
+    kind: Literal["train", "audit", "experiment"]
+    status: Status
+    progress: Progress
+    error: str | None
+    dataset_id: str
+    method: str | None
+    request: dict[str, Any]
+    attempts: int
+    runs: dict[str, int] | None
+    """For an experiment, its runs by status."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    report_url: str | None
+    """Opens the HTML report with no key, for a few minutes. Read the job again for a new one."""
+
+    @classmethod
+    def of(cls, session: Session, call: Call, job: Job) -> Self:
+        status, progress, runs = job.status, Progress(stage=job.stage, fraction=job.fraction), None
+        if job.kind == Kind.EXPERIMENT:
+            runs = records.count_runs(session, job.id)
+            total = sum(runs.values())
+            ended = total - sum(runs.get(active, 0) for active in ACTIVE)
+            if status in ACTIVE and runs.get(Status.QUEUED) != total:
+                status = Status.RUNNING
+                progress = Progress(stage=f"{ended} of {total} runs", fraction=ended / (total + 1))
+        return cls.model_validate(
+            {
+                **{name: getattr(job, name) for name in cls.model_fields if hasattr(Job, name)},
+                "status": status,
+                "progress": progress,
+                "method": job.request.get("method"),
+                "attempts": job.attempt,
+                "runs": runs,
+                "report_url": report_link(call, job.id) if status == Status.SUCCEEDED else None,
+            }
+        )
