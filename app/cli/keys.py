@@ -1,0 +1,49 @@
+"""`fairsp keys`. These work on the database, so they run where the service's settings are."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from app.cli.service import open_store
+
+cli = typer.Typer(
+    help="Create, list and revoke API keys.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@cli.command()
+def create(
+    project: Annotated[
+        str, typer.Option(help="The project. It is created if it is new.")
+    ] = "default",
+    name: Annotated[str, typer.Option(help="A note of who or what holds the key.")] = "",
+) -> None:
+    """Print a new key. It cannot be shown again."""
+    from core.store.keys import create_key
+
+    with open_store().database.exclusively() as session:
+        key = create_key(session, project, name)
+    print(key)
+
+
+@cli.command("list")
+def list_all() -> None:
+    """Show each key's id, project, date, state and name."""
+    from core.store.keys import list_keys
+
+    with open_store().database.transaction() as session:
+        for key in list_keys(session):
+            state = "revoked" if key.revoked_at else "active"
+            print(key.id, key.project.name, f"{key.created_at:%Y-%m-%d}", state, key.name, sep="\t")
+
+
+@cli.command()
+def revoke(key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")]) -> None:
+    """Revoke a key, and the report links that it made."""
+    from core.store.keys import TRUSTED_SECONDS, revoke_key
+
+    with open_store().database.transaction() as session:
+        revoked = revoke_key(session, key)
+    time.sleep(TRUSTED_SECONDS)  # So that no API process still accepts it when this returns.
+    print(f"Revoked {revoked.id}.")

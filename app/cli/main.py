@@ -1,0 +1,48 @@
+"""The `fairsp` command. Each subcommand imports what it needs when it runs, so help is quick."""
+
+import sys
+
+import typer
+
+from app.cli import keys, owner, remote, service
+from core.errors import FairSPError
+
+cli = typer.Typer(
+    help="Train and audit classifiers when the sensitive attribute is semi-private.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    service.serve,
+    service.api,
+    service.worker,
+    service.migrate,
+    service.check,
+    owner.randomize,
+    remote.train,
+    remote.audit,
+    remote.predict,
+):
+    cli.command()(command)
+cli.add_typer(keys.cli, name="keys")
+
+
+def main() -> None:
+    try:
+        cli()
+    except FairSPError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+        )
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        if not isinstance(error, ValidationError):
+            raise
+        from core.validation import describe_errors
+
+        sys.exit(f"Error: {describe_errors(error.errors())}")

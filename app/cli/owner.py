@@ -1,0 +1,64 @@
+"""`fairsp randomize`: randomized response on the data owner's own machine."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.options import given
+from core.errors import InputError
+
+
+def randomize(
+    source: Annotated[Path, Argument(metavar="IN", help="The table with true values.")],
+    destination: Annotated[
+        Path, Argument(metavar="OUT", help="A new .csv, .gz, .parquet or .xlsx file.")
+    ],
+    sensitive: Annotated[list[str], Option(help="The attribute column. Repeatable.")],
+    epsilon: Annotated[list[float], Option(help="The budget: one for all columns, or one each.")],
+    clean_column: Annotated[
+        list[str] | None, Option(help="A yes/no column marking rows to leave true.")
+    ] = None,
+    groups: Annotated[
+        str | None, Option(help="JSON: each sensitive column's possible values.")
+    ] = None,
+    column_names: Annotated[
+        str | None, Option(help="Comma-separated, if there is no header.")
+    ] = None,
+) -> None:
+    """Randomize the attribute before the file leaves this machine. No other cell changes."""
+    from core.datasets.at_source import randomize_file
+    from core.datasets.spec import DatasetSpec
+    from core.store.settings import Settings
+
+    if destination.exists():
+        same = destination.samefile(source)
+        raise InputError(
+            f"{destination} is the input file, which is never overwritten. Choose another name."
+            if same
+            else f"{destination} exists. Each new draw for the same people spends epsilon again, "
+            "so reuse that file, or delete it first."
+        )
+    shared = given(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
+    spec = DatasetSpec(mode="raw", **shared, **given(groups=groups, column_names=column_names))
+    with source.open("rb") as file:
+        result = randomize_file(file, spec, Settings().limits, destination.suffix.lower())
+    with destination.open("xb") as output:
+        try:
+            output.write(result.content)
+            output.flush()
+        except BaseException:
+            destination.unlink()
+            raise
+
+    fields = [("mode", "randomized")]
+    fields += [(name, str(value)) for name, values in shared.items() for value in values]
+    fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
+    print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
+    for name, value in fields:
+        print(f"  -F {shlex.quote(f'{name}={value}')}")
+    for warning in result.warnings:
+        print(f"Note: {warning}", file=sys.stderr)

@@ -1,0 +1,212 @@
+"""Commands that call the HTTP API."""
+
+import csv
+import io
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from app.cli.options import (
+    Connection,
+    Output,
+    TargetFields,
+    UploadFields,
+    given,
+    with_option_groups,
+)
+from core.errors import FairSPError
+
+if TYPE_CHECKING:
+    from app.cli.client import Client
+
+EXIT_CODES = {"met": 0, "not_met": 3, "inconclusive": 4}
+File = Annotated[Path | None, Argument(help="The table to upload.", show_default=False)]
+DatasetId = Annotated[str | None, Option(help="A stored dataset's id, in place of a file.")]
+
+
+def _connect(connection: Connection) -> "Client":
+    from app.cli.client import Client
+
+    return Client(connection.url, connection.key)
+
+
+def _check_destination(path: Path | None, source: Path | None) -> None:
+    if path and not path.parent.is_dir():
+        raise FairSPError(f"There is no folder {path.parent}.")
+    if path and source and path.exists() and path.samefile(source):
+        raise FairSPError(f"{path} is the input file. Choose another name for the output.")
+
+
+def _run(
+    client: "Client",
+    route: str,
+    request: dict[str, Any],
+    file: Path | None,
+    fields: dict[str, Any],
+    output: Output,
+) -> tuple[dict[str, Any], int]:
+    """Upload, run the job, and show and save its report. Returns the job and the exit code."""
+    if (file is None) == ("dataset_id" not in request):
+        raise FairSPError("Give either a file or --dataset.")
+    limited = (
+        request.keys() & {"max_gap", "min_ratio", "tolerance"}
+        or request.get("method") == "calibrated"
+    )
+    if output.check and not limited:
+        raise FairSPError("--check needs a limit: give --max-gap, --min-ratio or --tolerance.")
+    _check_destination(output.report, file)
+    if file:
+        with file.open("rb") as table:
+            request["dataset_id"] = client.upload(table, fields | {"name": file.name})["id"]
+    elif fields.keys() - {"seed"}:
+        raise FairSPError(
+            f"--{next(iter(fields)).replace('_', '-')} is for a file, not for --dataset."
+        )
+    job = client.run(route, request)
+    saved = output.report or Path(f"report-{job['id']}.html")
+    saved.write_bytes(client.call("GET", f"/v1/jobs/{job['id']}/report.html").content)
+    report = client.call("GET", f"/v1/jobs/{job['id']}/report").json()
+    if output.json:
+        ids = {
+            "job_id": job["id"],
+            "dataset_id": job["dataset_id"],
+            "report_url": job["report_url"],
+        }
+        print(json.dumps(ids | {"report_file": str(saved)} | report, indent=2))
+    else:
+        from app.cli.display import show_report
+
+        show_report(report)
+        print(
+            f"\nJob: {job['id']}\nDataset: {job['dataset_id']}\n"
+            f"Report: {saved}\nLink: {job['report_url']}"
+        )
+    return job, EXIT_CODES[report["verdict"]] if output.check else 0
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise FairSPError(f"--set takes NAME=VALUE, and got {text!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+@with_option_groups
+def train(
+    file: File = None,
+    *,
+    dataset: DatasetId = None,
+    upload: UploadFields,
+    method: Annotated[
+        str | None, Option(help="Default: calibrated with a limit, else fairsp.")
+    ] = None,
+    target: TargetFields,
+    threshold: Annotated[str | None, Option(help="A probability, or `balanced`.")] = None,
+    seed: Annotated[
+        int | None, Option(help="Fixes the split, the training and a simulation.")
+    ] = None,
+    test_fraction: Annotated[float | None, Option(help="The share of rows held out.")] = None,
+    test_column: Annotated[
+        str | None, Option(help="A yes/no column marking held-out rows.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE, a method's own setting.")
+    ] = None,
+    model: Annotated[Path | None, Option(help="Where to save the ONNX file.")] = None,
+    output: Output,
+    connection: Connection,
+) -> None:
+    """Upload a table, train a model, and print and save its report."""
+    request = given(
+        dataset_id=dataset,
+        method=method,
+        threshold=threshold,
+        seed=seed,
+        test_fraction=test_fraction,
+        test_column=test_column,
+        **vars(target),
+    ) | dict(map(_setting, settings or []))
+    fields = given(**vars(upload), seed=seed if upload.mode == "simulate" else None)
+    _check_destination(model, file)
+    client = _connect(connection)
+    job, code = _run(client, "/v1/jobs", request, file, fields, output)
+    if model:
+        model.write_bytes(client.call("GET", f"/v1/jobs/{job['id']}/model.onnx").content)
+    raise typer.Exit(code)
+
+
+@with_option_groups
+def audit(
+    file: File = None,
+    *,
+    dataset: DatasetId = None,
+    upload: UploadFields,
+    prediction_column: Annotated[str | None, Option(help="The column of labels or scores.")] = None,
+    threshold: Annotated[
+        float | None, Option(help="Scores from this value up are positive.")
+    ] = None,
+    positive_prediction: Annotated[
+        str | None, Option(help="The predicted label that is positive.")
+    ] = None,
+    job: Annotated[str | None, Option(help="A training job whose model to check instead.")] = None,
+    target: TargetFields,
+    output: Output,
+    connection: Connection,
+) -> None:
+    """Upload a table, and report on the predictions in it or on a stored model's."""
+    if (prediction_column is None) == (job is None):
+        raise FairSPError("Give either --prediction-column or --job.")
+    request = given(
+        dataset_id=dataset,
+        prediction_column=prediction_column,
+        threshold=threshold,
+        positive_prediction=positive_prediction,
+        job_id=job,
+        **vars(target),
+    )
+    raise typer.Exit(
+        _run(_connect(connection), "/v1/audits", request, file, given(**vars(upload)), output)[1]
+    )
+
+
+@with_option_groups
+def predict(
+    job: Annotated[str, Argument(help="The training job's id, or `latest`.")],
+    file: Annotated[Path, Argument(help="A table with the model's features.")],
+    *,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Default: standard output.")
+    ] = None,
+    id_column: Annotated[str | None, Option(help="A column to copy into the result.")] = None,
+    column_names: Annotated[
+        str | None, Option(help="Comma-separated, if there is no header.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Write JSON in place of CSV.")] = False,
+    connection: Connection,
+) -> None:
+    """Write each row's label and score, in row order."""
+    from app.cli.client import job_path
+
+    _check_destination(output, file)
+    fields = given(id_column=id_column, column_names=column_names)
+    with (
+        file.open("rb") as table,
+        _connect(connection).send_file(f"{job_path(job)}/predict-file", table, fields) as response,
+        output.open("wb") if output else nullcontext(sys.stdout.buffer) as sink,
+    ):
+        if as_json:
+            rows = csv.DictReader(io.StringIO(response.read().decode(), newline=""))
+            predictions = [row | {"score": float(row["score"])} for row in rows]
+            sink.write(json.dumps({"predictions": predictions}).encode() + b"\n")
+        else:
+            sink.writelines(response.iter_bytes())
+    for warning in json.loads(response.headers["FairSP-Warnings"]):
+        print(f"Note: {warning}", file=sys.stderr)

@@ -1,0 +1,70 @@
+"""Commands that run the service."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from core.store.store import Store
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65_535)]
+Concurrency = Annotated[
+    int | None, typer.Option(min=1, help="Jobs at a time. Default: one per core, up to 4.")
+]
+
+
+def open_store() -> "Store":
+    from core.store.settings import Settings
+    from core.store.store import Store
+
+    store = Store(Settings())
+    store.set_up()
+    return store
+
+
+def worker_command(concurrency: int | None) -> list[str]:
+    """`-P` keeps a user's own `worker.py` in the current folder from being imported."""
+    return [sys.executable, "-P", "-m", "worker.main", str(concurrency or 0)]
+
+
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    concurrency: Concurrency = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Also train on the bundled sample.")] = False,
+) -> None:
+    """Migrate, then run the API and a worker."""
+    from app.cli.server import run_server
+
+    run_server(open_store(), host, port, worker=worker_command(concurrency), demo=demo)
+
+
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API alone."""
+    from app.cli.server import run_server
+
+    run_server(open_store(), host, port)
+
+
+def worker(concurrency: Concurrency = None) -> None:
+    """Run a worker alone."""
+    os.execv(sys.executable, worker_command(concurrency))
+
+
+def migrate() -> None:
+    """Bring the database up to date."""
+    open_store()
+    print("The database is up to date.")
+
+
+def check() -> None:
+    """Exit with 0 if the database, the broker and storage answer."""
+    from core.store.settings import Settings
+    from core.store.store import Store
+
+    for name, answers in Store(Settings()).checks.items():
+        answers()
+        print(f"The {name} answers.")
