@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import BeforeValidator, Field, RootModel, model_validator
 
 from core.datasets.spec import Epsilon, Name, Seed, Strict
 from core.fairness.target import Target
@@ -81,8 +81,16 @@ AnyJob = (
     | CorScaleJob
     | DpMarginJob
 )
-JobRequest = Annotated[AnyJob, Field(discriminator="method"), DefaultMethod]
-read_job_request = TypeAdapter[AnyJob](JobRequest).validate_python
+
+
+class JobRequest(RootModel[Annotated[AnyJob, Field(discriminator="method")]]):
+    """Left out, `method` is `calibrated` with `max_gap` or `min_ratio`, and `fairsp` without."""
+
+    _default_method = model_validator(mode="before")(with_default_method)
+
+
+def read_job_request(fields: dict[str, Any]) -> AnyJob:
+    return JobRequest.model_validate(fields).root
 
 
 def as_stored(request: Strict) -> dict[str, Any]:

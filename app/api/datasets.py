@@ -3,15 +3,25 @@
 import hashlib
 from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated
 
 from anyio.to_thread import run_sync
 from fastapi import Form, UploadFile
-from pydantic import Field, model_validator
+from pydantic import Field
 from sqlalchemy.orm import Session
 
 from app.api.paging import Page, read_page
-from app.api.routing import Call, Cursor, ExactId, Id, IdempotencyKey, PageLimit, Wait, keyed_router
+from app.api.routing import (
+    Call,
+    Cursor,
+    ExactId,
+    FormFields,
+    Id,
+    IdempotencyKey,
+    PageLimit,
+    Wait,
+    keyed_router,
+)
 from app.api.views import DatasetView
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError, UnavailableError
@@ -22,21 +32,9 @@ from core.store.models import DatasetRecord, Job, Kind, new_id, now
 router = keyed_router("datasets")
 
 
-class Upload(DatasetSpec):
+class Upload(DatasetSpec, FormFields):
     file: UploadFile = Field(exclude=True)
     """The table: CSV with any separator, gzip, Parquet or xlsx."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_is_absent(cls, fields: Any) -> Any:
-        """Browsers send the inputs that were left empty."""
-        if not isinstance(fields, dict):
-            return fields
-        return {
-            name: [item for item in value if item != ""] if isinstance(value, list) else value
-            for name, value in fields.items()
-            if value != ""
-        }
 
 
 def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:

@@ -44,3 +44,5 @@ def _fill_form(form: dict[str, Any], schema: dict[str, Any], values: dict[str, A
             field["example"] = field.pop("default", None) or ""
         if name in values:
             field["example"] = values[name]
+            if "default" in field:  # For a list, Swagger UI prefers the default to the example.
+                del field["default"]

@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
 from app.api import examples
-from app.api.routing import Call, Id, keyed_router
-from core.datasets.spec import Strict, split_names
+from app.api.routing import Call, FormFields, Id, keyed_router
+from core.datasets.spec import split_names
 from core.limits import Limits
 from core.model.runtime import Model, stray_warnings
 from core.store import records
-from core.tables.cells import Cell
+from core.tables.cells import Cell, DecimalMark
+from core.tables.infer import Conventions, rules_for_file
 from core.tables.names import find_column, find_columns
 from core.tables.reader import TableFile
 from core.tables.writer import as_text, csv_header, csv_rows
@@ -46,13 +47,17 @@ class Predictions(BaseModel):
     warnings: list[str]
 
 
-class FileToScore(Strict):
+class FileToScore(FormFields):
     file: UploadFile
     """A table with the model's features, in any format that uploads take."""
-    id_column: str = ""
+    id_column: str | None = None
     """A column to copy into the result."""
-    column_names: str = ""
+    column_names: str | None = None
     """Comma-separated names, for a file with no header."""
+    decimal: DecimalMark | None = None
+    """The file's decimal mark, where it is not the training file's."""
+    day_first: bool | None = None
+    """The file's order of day and month, where it is not the training file's."""
 
 
 def _predict_rows(model: Model, rows: list[dict[str, Cell]]) -> bytes:
@@ -88,8 +93,10 @@ def _predict_table(model: Model, form: FileToScore, limits: Limits, output: IO[b
     )
     labels = as_text(pl.Series([outcome.negative, outcome.positive]))
     strays: Counter[str] = Counter()
+    stated, rules = Conventions(source.separator, form.decimal, form.day_first), None
     for batch in source.batches():
-        scores, unreadable = model.score_table(batch)
+        rules = rules or rules_for_file(batch, model.card.rules, stated)
+        scores, unreadable = model.score_table(batch, rules)
         strays += unreadable
         ids = [as_text(batch[name]) for name in copied]
         output.write(

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response, params
 from fastapi.routing import APIRoute
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, model_validator
 from starlette.types import Message
 
 from app.api.problems import documented
 from app.api.service import Service
+from core.datasets.spec import Strict
 from core.errors import LimitError
 from core.store.admission import Submission
 from core.store.keys import Caller
@@ -34,6 +35,20 @@ IdempotencyKey = Annotated[
         description="A repeat of the request under the same key creates nothing new.",
     ),
 ]
+
+
+class FormFields(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, fields: Any) -> Any:
+        """Browsers send the inputs that were left empty."""
+        if not isinstance(fields, dict):
+            return fields
+        return {
+            name: [item for item in value if item != ""] if isinstance(value, list) else value
+            for name, value in fields.items()
+            if value != ""
+        }
 
 
 class Call(Request):

@@ -61,11 +61,12 @@ def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns:
 @router.post("/v1/jobs", status_code=202)
 async def create_job(
     call: Call,
-    request: Annotated[JobRequest, Body(openapi_examples=examples.JOBS)],
+    body: Annotated[JobRequest, Body(openapi_examples=examples.JOBS)],
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> JobView:
     """Train a model, and report on held-out rows."""
+    request = body.root
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
         spec, summary = records.describe_dataset(dataset)

@@ -31,7 +31,13 @@ cli.add_typer(keys.cli, name="keys")
 
 def main() -> None:
     try:
-        cli()
+        sys.exit(cli(standalone_mode=False) or 0)
+    except typer.Abort:
+        sys.exit(130)
+    except typer.TyperException as error:  # A usage error, or the help that no arguments give.
+        message = getattr(error, "format_message", error.__str__)()
+        print(message if "\n" in message else f"Error: {message}", file=sys.stderr)
+        sys.exit(2)
     except FairSPError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -189,6 +189,12 @@ def predict(
     column_names: Annotated[
         str | None, Option(help="Comma-separated, if there is no header.")
     ] = None,
+    decimal: Annotated[
+        str | None, Option(help="The decimal mark, if not the training file's.")
+    ] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="Likewise for dates.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON in place of CSV.")] = False,
     connection: Connection,
 ) -> None:
@@ -196,7 +202,9 @@ def predict(
     from app.cli.client import job_path
 
     _check_destination(output, file)
-    fields = given(id_column=id_column, column_names=column_names)
+    fields = given(
+        id_column=id_column, column_names=column_names, decimal=decimal, day_first=day_first
+    )
     with (
         file.open("rb") as table,
         _connect(connection).send_file(f"{job_path(job)}/predict-file", table, fields) as response,

@@ -10,8 +10,6 @@ _templates = Environment(
     loader=PackageLoader("app.pages"),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
 )
 _templates.globals.update(wording=wording, plots=plots, METRICS=METRICS)
 _templates.filters.update(

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from core.privacy.noise import Uniform
 from core.privacy.randomized_response import channel, flip_probability, randomize
 
 UNKNOWN = -1
+Disclosure = Literal["self_selected", "random", "drawn"]
+"""How rows came to be clean. `random` is the uploader's word; `drawn` is the service's own draw."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,14 @@ class Attribute:
     """By row and column: the place of the reported group, or UNKNOWN."""
     clean: Bools
     """By row and column: the report is the truth."""
-    random_disclosure: bool = False
+    disclosure: Disclosure = "self_selected"
 
     def __len__(self) -> int:
         return len(self.reported)
+
+    @property
+    def random_disclosure(self) -> bool:
+        return self.disclosure != "self_selected"
 
     @cached_property
     def groups(self) -> list[str]:
@@ -150,7 +156,7 @@ class Attribute:
         if clean_ratio is not None:
             chosen = generator.permutation(len(self)) < round(clean_ratio * len(self))
             clean = np.repeat(chosen[:, None], len(self.columns), axis=1)
-            drawn = replace(self, clean=clean, random_disclosure=True)
+            drawn = replace(self, clean=clean, disclosure="drawn")
         return drawn.randomized(generator.random)
 
 

@@ -72,7 +72,7 @@ class Dataset:
         stored = [column.name for column in summary.columns if column.name in summary.rules]
         table = {name: frame[f"column_{place}"] for place, name in enumerate(stored)}
         attribute = Attribute(
-            summary.sensitive, matrix("reported"), matrix("clean"), summary.random_disclosure
+            summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
         )
         truth = None
         if spec.mode == "simulate":

@@ -86,7 +86,7 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
         warnings=warnings,
         outcome=outcome,
         sensitive=attribute.columns,
-        random_disclosure=attribute.random_disclosure,
+        disclosure=attribute.disclosure,
         rules={name: column.rule for name, column in stored.items()},
     )
     cells = {name: column.cells for name, column in stored.items()}
@@ -133,7 +133,7 @@ def _build_attribute(
     intersections = math.prod(len(column.groups) for column in columns)
     limits.check("groups", intersections, "The intersection of the sensitive columns")
     codes = np.column_stack([codes for _, codes in merged])
-    given = Attribute(columns, codes, clean, spec.disclosure == "random")
+    given = Attribute(columns, codes, clean, spec.disclosure)
     if spec.mode == "raw":
         return given.randomized(system_uniform), None
     if spec.mode == "simulate":

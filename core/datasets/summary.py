@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from core.datasets.attribute import Attribute, SensitiveColumn
+from core.datasets.attribute import Attribute, Disclosure, SensitiveColumn
 from core.datasets.binary import Outcome
 from core.tables.cells import Rule
 
@@ -45,7 +45,7 @@ class Summary(BaseModel):
     warnings: list[str]
     outcome: Outcome | None
     sensitive: list[SensitiveColumn]
-    random_disclosure: bool
+    disclosure: Disclosure
     rules: dict[str, Rule]
     """How each stored column was read."""
 

@@ -51,7 +51,7 @@ def weigh(
     if not blend:
         return rows
     blended = efficient(rows, prior)
-    if _disagree(rows, blended):
+    if attribute.disclosure == "random" and _disagree(rows, blended):
         return Weighted(rows.weights, counts, cells, rows.channels, fell_back=True)
     return blended
 

@@ -88,8 +88,10 @@ class Model:
     def label(self, score: float) -> str:
         return self.card.outcome.positive if score >= 0.5 else self.card.outcome.negative
 
-    def score_table(self, table: Table) -> tuple[Floats, Counter[str]]:
-        inputs, strays = read_inputs(table, self.card.rules)
+    def score_table(
+        self, table: Table, rules: dict[str, Rule] | None = None
+    ) -> tuple[Floats, Counter[str]]:
+        inputs, strays = read_inputs(table, rules or self.card.rules)
         return run_in_batches(self._session, inputs), strays
 
     def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Counter[str]]:

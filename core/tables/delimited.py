@@ -134,7 +134,7 @@ def _try_separator(
             rows.append(row)
             ends.append(reader.line_num)
     header = locate_header(rows, wanted, column_names)
-    if separator == " " and not column_names and header.fit[1:] == (False,):
+    if separator == " " and not column_names and header.fit[1:2] == (False,):
         # The words of a title such as "Income by sex" are no header, unless nothing else is.
         header = Header(header.names, header.start, (min(header.fit[0], 0.5),), header.skipped)
     return header, separator, ends[header.start]

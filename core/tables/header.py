@@ -41,7 +41,7 @@ def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]
     def fit(place: int) -> tuple[float, ...]:
         cells = {fold(cell) for cell in rows[place]} - {""}
         regular = len(cells) > 1 and widths[len(rows[place])] * 2 > len(filled)
-        return len(keys & cells), regular
+        return len(keys & cells), regular, place + 1 in filled
 
     best = max(filled, key=fit)
     above = sum(filled_width(rows[place]) * 2 > len(rows[best]) for place in filled if place < best)

@@ -1,5 +1,6 @@
 """Decide what each column holds: numbers, dates, categories, or nothing that a model can use."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -20,7 +21,7 @@ from core.tables.cells import (
     number_readings,
 )
 from core.tables.columns import Table, read_numbers
-from core.tables.names import quote
+from core.tables.names import find_columns, quote
 from core.tables.workbook import LEADING_ZERO
 
 _SAMPLE = 2_000
@@ -92,6 +93,35 @@ def infer_columns(
             rule = Rule("category")
         typed[name] = _read(name, table[name], replace(guess, rule=rule), name in categorical)
     return typed
+
+
+def rules_for_file(table: Table, rules: dict[str, Rule], stated: Conventions) -> dict[str, Rule]:
+    """A model's rules, with any convention that the user states for this file.
+
+    A file never changes how its ambiguous cells are read, so one that plainly follows another
+    convention than the training file is refused.
+    """
+    guesses = {
+        name: _guess(name, table[column], categorical=False)
+        for name, column in zip(rules, find_columns(rules, table, "features"), strict=True)
+        if rules[name].kind != "category"
+    }
+    shown = [guess.rule for guess in guesses.values() if guess.shows_convention]
+    settled = dict(rules)
+    for name, guess in guesses.items():
+        field = "day_first" if rules[name].kind == "date" else "decimal"
+        if (choice := getattr(stated, field)) is not None:
+            settled[name] = replace(rules[name], **{field: choice})
+            continue
+        witnesses = [guess.rule] if guess.shows_convention else shown
+        own = {getattr(rule, field) for rule in witnesses if rule.kind == rules[name].kind}
+        if not guess.settled and own and getattr(rules[name], field) not in own:
+            raise InputError(
+                f"Column {quote(name)} has ambiguous cells, and this file writes "
+                f"{rules[name].kind}s another way than the training file did. To read it in its "
+                f"own way, set {field} to {json.dumps(own.pop())}."
+            )
+    return settled
 
 
 def _draw(cells: pl.Series) -> pl.Series:

@@ -9,6 +9,8 @@ from charset_normalizer import from_bytes
 from core.errors import InputError
 
 BLOCK_BYTES = 8 * 1024**2
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of trust. Almost any bytes are valid Windows-1252, so it comes last."""
 _NOT_TEXT = (
     "The file is not text in one of UTF-8, UTF-16 and Windows-1252, nor gzip, Parquet or xlsx. "
     "Save it again as one of these."
@@ -26,9 +28,10 @@ def utf8_blocks(stream: IO[bytes]) -> Iterator[bytes]:
             for _ in range(1024):  # End on a whole character.
                 if block[-1] > 127:
                     block += stream.read(2)
-            match = from_bytes(
-                block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
-            ).best()
+            fits = from_bytes(
+                block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+            )
+            match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
             if match is None:
                 raise InputError(_NOT_TEXT)
             decoder = codecs.getincrementaldecoder(match.encoding)()

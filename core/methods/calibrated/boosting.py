@@ -16,7 +16,7 @@ from core.model.trees import TreeScorer
 _MOST_ROUNDS, _PATIENCE = 300, 8
 _STOPPING_ROWS = 30_000
 _DISTILLING_ROUNDS = 60
-_SOFTNESS = 0.3
+_SOFTNESS = 0.2
 """Log-odds within about this of zero become soft targets, which trees fit better than a step."""
 
 
@@ -75,6 +75,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         num_leaves=int(np.clip(len(task) // 2_000, 8, 31)),
         learning_rate=0.3 if len(task) > 10_000 else 0.12,
         lambda_l2=10,
+        feature_fraction=min(0.4 + 4 / len(task.features.encoder.features), 1),
     )
     everyone = _binned(task, task.features, task.labels).construct()
 
@@ -88,7 +89,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
 
     def fit(fold: int) -> lightgbm.Booster:
         return lightgbm.train(
-            parameters,
+            parameters | {"feature_fraction_seed": task.seed ^ fold},
             parts[fold][0],
             _MOST_ROUNDS,
             valid_sets=[parts[fold][1]],

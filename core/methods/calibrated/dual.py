@@ -36,23 +36,20 @@ class Limit:
 
 class Dual:
     def __init__(
-        self,
-        gains: Floats,
-        phi: Floats,
-        weights: Floats,
-        conditions: list[list[int]],
-        *,
-        shrink: bool,
+        self, gains: Floats, phi: Floats, weights: Floats, conditions: list[list[int]]
     ) -> None:
-        """`weights` has φ's columns, each adding up to 1. `conditions` lists those to compare.
-
-        `shrink` pulls the bias towards zero by its own standard error.
-        """
+        """`weights` has φ's columns, each adding up to 1. `conditions` lists those to compare."""
         self._gains, self._phi, self.conditions = gains, phi, conditions
         pairs = [pair for columns in conditions for pair in permutations(columns, 2)]
         self._first, self._second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         self._residuals = (weights - phi / len(phi)).astype(np.float32)
-        self._squares = self._residuals**2 if shrink else None
+        self._squares = self._residuals**2
+        compared = [column for columns in conditions for column in columns]
+        errors = np.sqrt((np.mean(gains >= 0) - (gains >= 0)) ** 2 @ weights**2)[compared]
+        self.expected_excess = (
+            float(np.median(errors) * np.sqrt(2 * np.log(len(compared) / 2))) if pairs else 0
+        )
+        """Noise pushes one difference either way, but the largest of several only up, by about this."""
         # A sample serves to steer. The bias is measured on every row, and absorbs its error.
         sample = sample_rows(len(gains), min(3_000 + 500 * phi.shape[1], 12_000))
         self._sample_gains, self._sample_phi = (
@@ -67,18 +64,14 @@ class Dual:
         """Each column's measured rate under the rule."""
         decisions = expit(self.margins(multipliers) / _SMOOTHING)
         bias = (decisions @ self._residuals).astype(float)
-        if self._squares is not None:
-            bias *= bias**2 / (
-                bias**2 + (decisions - decisions.mean()) ** 2 @ self._squares + 1e-30
-            )
+        # Shrunk by its own standard error, or the rule would chase the noise of small groups.
+        variance = (decisions - decisions.mean()) ** 2 @ self._squares
+        bias *= bias**2 / (bias**2 + variance + 1e-30)
         return np.asarray(decisions @ self._phi / len(decisions) + bias)
 
     def _excess(self, rates: Floats, limit: Limit) -> Floats:
         first, second = rates.take(self._first), rates.take(self._second)
         return np.asarray(limit.sign * (limit.ratio * first - second) - limit.slack)
-
-    def shortfall(self, multipliers: Floats, limit: Limit) -> float:
-        return float(self._excess(self.rates(multipliers), limit).max(initial=0))
 
     def _multipliers(self, by_pair: Floats, limit: Limit) -> Floats:
         first, second = (

@@ -22,7 +22,8 @@ from core.tables.columns import height
 from core.tables.names import quote_all
 
 _MOST_ROWS, _MOST_CELLS, _MOST_DISTILLED = 500_000, 25_000_000, 150_000
-_FOUR_FOLDS_UP_TO = 60_000
+_FOLDS = ((12_000, 8), (60_000, 4), (_MOST_ROWS, 2))
+"""By rows. With few rows, a fold's models must see nearly all of them to stand for the last."""
 _FRONTIER = (0, 0.2, 0.4, 0.6, 0.8, 1)
 """Shares of the way from equal rates to the unconstrained model."""
 _KEPT_GAIN, _KEPT_DECISIONS = 0.1, 0.25
@@ -42,6 +43,7 @@ class _Path:
     free: Floats
 
     def limit(self, distance: float) -> Limit:
+        distance -= min(self.dual.expected_excess, distance / 2)
         favorable = self.task.positive_is_favorable
         return Limit.of_ratio(1 - distance, favorable) if self.by_ratio else Limit(distance)
 
@@ -75,19 +77,19 @@ class _Path:
             return "a model that meets it gives nearly everyone the same decision"
         if gain <= max(_KEPT_GAIN * free_gain, 0):
             return "a model that meets it is hardly better than a constant"
-        if self.dual.shortfall(multipliers, self.limit(distance)) > _REACHED:
+        if self.distance(multipliers) > distance + _REACHED:
             return "the features say too little about the groups to move their rates that far"
         return None
 
     def nearest_useful(self, wanted: float) -> tuple[float, Floats, str | None]:
         """The distance, its λ, and what ruled out the wanted one."""
         loose, best = self.distance(self.free), self.free
-        if loose <= wanted:
-            return wanted, best, None
         multipliers = self.dual.solve(self.limit(wanted))
         fault = self.fault(multipliers, wanted)
         if fault is None:
             return wanted, multipliers, None
+        if loose <= wanted:
+            return wanted, best, None
         tight = wanted
         for _ in range(6):
             middle = (tight + loose) / 2
@@ -107,7 +109,7 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
     labels = task.labels
 
     # Step 1: η and π, each predicted for rows that it did not see.
-    count = 4 if len(task) <= _FOUR_FOLDS_UP_TO else 2
+    count = next(count for most, count in _FOLDS if len(task) <= most)
     folds = np.random.default_rng(task.seed).permutation(len(task)) % count
     fold_of_row = np.zeros(height(task.features.table), dtype=np.int8)
     fold_of_row[task.features.rows] = folds
@@ -138,8 +140,7 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
     compared = [
         (np.flatnonzero(row) + at * len(groups)).tolist() for at, row in enumerate(measurable)
     ]
-    shrink = len(groups) > 2 or estimator == "inverse"
-    dual = Dual(gains, phi, weights, [own for own in compared if own], shrink=shrink)
+    dual = Dual(gains, phi, weights, [own for own in compared if own])
     path = _Path(dual, task, threshold, settings.min_ratio is not None, np.zeros(len(sizes)))
     wanted = settings.max_gap or 0 if settings.min_ratio is None else 1 - settings.min_ratio
     reached, multipliers, fault = path.nearest_useful(wanted)

@@ -13,7 +13,7 @@ from core.model.encoder import Features
 
 _HIDDEN = 16
 _PRIOR_PRECISION = 7.0
-_LABEL_WEIGHT = 0.2
+_LABEL_WEIGHT = 0.1
 """The networks also predict the label a little. That keeps their units alive where the reports say
 almost nothing, and points them at the features that matter to the decision."""
 
