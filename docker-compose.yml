@@ -80,3 +80,7 @@ services:
       interval: 60s
       timeout: 20s
       start_period: 30s
+
+volumes:
+  files:
+  postgres:

@@ -27,7 +27,7 @@ log = logging.getLogger("fairsp.worker")
 
 
 def warm_up() -> None:
-    """Pay for first calls now: torch's first optimizer alone takes over a second."""
+    """Pay for the libraries' first calls now, and not in a user's job."""
     # The matrices are too small to gain from threads, and one thread keeps results repeatable.
     torch.set_num_threads(1)
     threadpool_limits(1, "blas")

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from core.arrays import Floats
 from core.errors import TrainingError
@@ -99,8 +100,9 @@ class Trainer:
         rows = torch.arange(len(self.inputs)) if rows is None else rows
         size = min(BATCH, len(rows))
         tensors = [tensor for layer in layers for tensor in (layer.weights, layer.bias)]
-        # Momentum makes an encoder and its adversary circle each other, so there is none.
-        optimizer = torch.optim.Adam(tensors, betas=(0.0, 0.99), weight_decay=decay, fused=True)
+        # Torch's optimizer classes cost as much per step as the arithmetic, and seconds to import.
+        means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
+        counts = [torch.zeros(()) for _ in tensors]
         waiting: list[Tensor] = []
         for step in range(steps):
             if not waiting:
@@ -112,11 +114,19 @@ class Trainer:
                     f"Training diverged at step {step} of the stage '{stage}'. "
                     "Lower learning_rate, or the weight of the fairness term."
                 )
-            gradients = torch.autograd.grad(value, tensors)
-            for tensor, gradient in zip(tensors, gradients, strict=True):
-                tensor.grad = gradient
-            optimizer.param_groups[0]["lr"] = self.settings.learning_rate * (1 - step / steps)
-            optimizer.step()
+            gradients = list(torch.autograd.grad(value, tensors))
+            with torch.no_grad():
+                adam(
+                    *(tensors, gradients, means, squares, [], counts),
+                    lr=self.settings.learning_rate * (1 - step / steps),
+                    beta1=0,  # Momentum makes an encoder and its adversary circle each other.
+                    beta2=0.99,
+                    weight_decay=decay,
+                    eps=1e-8,
+                    fused=True,
+                    amsgrad=False,
+                    maximize=False,
+                )
             progress(stage, step / steps)
 
     def plain(self, progress: Progress) -> Network:

@@ -49,7 +49,7 @@ class Dual:
         self.expected_excess = (
             float(np.median(errors) * np.sqrt(2 * np.log(len(compared) / 2))) if pairs else 0
         )
-        """Noise pushes one difference either way, but the largest of several only up, by about this."""
+        """Noise moves one difference either way, but the largest of several up, by about this."""
         # A sample serves to steer. The bias is measured on every row, and absorbs its error.
         sample = sample_rows(len(gains), min(3_000 + 500 * phi.shape[1], 12_000))
         self._sample_gains, self._sample_phi = (

@@ -1,0 +1,107 @@
+"""Accuracy and true gaps over HTTP, as five-seed means on a 50/50 split."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import SEEDS, all_cores, heading, points, row, simulated
+from tests.support.service import DATA
+from tests.support.tables import BIASED_FIELDS, biased
+
+CONSTRAINTS = ("demographic_parity", "equal_opportunity", "equalized_odds")
+THREE_GROUPS = '{"race": {"Rest": ["Asian", "Hispanic", "Native American", "Other"]}}'
+COLUMNS = ("Accuracy", "F1", "DP gap", "EO gap", "Odds gap")
+
+
+def figures(report):
+    performance, gaps = report["performance"], report["true_gaps"]
+    return [
+        performance["accuracy"],
+        performance["f1"],
+        *(gaps[name]["value"] for name in CONSTRAINTS),
+    ]
+
+
+def means(api, name, settings, fields=lambda seed: {}, seeds=SEEDS):
+    def one(seed):
+        dataset = simulated(api, name, seed=seed, **fields(seed))
+        return figures(api.trained(dataset, seed=seed, test_fraction=0.5, **settings))
+
+    with ThreadPoolExecutor(2) as pool:
+        return map(points, np.mean(list(pool.map(one, seeds)), axis=0))
+
+
+def self_selected_adult(seed):
+    """Men disclose twice as often as women, and high earners twice as often as the rest."""
+    table = pl.read_csv(DATA / "adult.csv")
+    willing = 0.09 * (1 + (table["sex"] == "Male")) * (1 + (table["income"] == ">50K"))
+    told = np.random.default_rng([seed, 2]).random(len(table)) < willing.to_numpy()
+    return {"table": table.with_columns(told=told), "clean_column": "told"}
+
+
+def main():
+    calibrated = {"method": "calibrated", "max_gap": 0.02}
+    with all_cores() as deployment:
+        api = deployment.api
+        heading("fairsp", "Data", *COLUMNS)
+        for name in ("adult", "compas", "meps"):
+            row(name, *means(api, name, {}))
+
+        for seeds in (SEEDS, range(100, 120)):
+            heading(f"calibrated, asked for 2 points, {len(seeds)} seeds", "Data", *COLUMNS)
+            for name, ratio in (
+                ("adult", 0.2),
+                ("compas", 0.2),
+                ("meps", 0.2),
+                ("adult", 0.02),
+                ("meps", 0.02),
+            ):
+                own = means(
+                    api, name, calibrated, lambda _, ratio=ratio: {"clean_ratio": ratio}, seeds
+                )
+                row(f"{name}, {ratio:.0%} clean", *own)
+
+        heading("calibrated, harder cases", "Data", *COLUMNS)
+        odds = calibrated | {"constraint": "equalized_odds"}
+        row("adult, self-selected", *means(api, "adult", calibrated, self_selected_adult))
+        row("adult, no clean rows", *means(api, "adult", calibrated, lambda _: {"clean_ratio": 0}))
+        row("adult, equalized odds", *means(api, "adult", odds))
+        row(
+            "adult, equalized odds, all clean",
+            *means(api, "adult", odds, lambda _: {"clean_ratio": 1}),
+        )
+        for ratio in (0.2, 1):
+            fields = {"merge_groups": THREE_GROUPS, "clean_ratio": ratio}
+            row(
+                f"compas, three groups, {ratio:.0%} clean",
+                *means(api, "compas", calibrated, lambda _, own=fields: own),
+            )
+
+        heading(
+            "calibrated, 500,000 rows, four groups: true gap before / after",
+            "Proxy strength",
+            *CONSTRAINTS,
+        )
+        for shift in (0.6, 1.5, 3):
+            dataset = api.dataset(biased(500_000, 4, seed=7, shift=shift, extra=4), **BIASED_FIELDS)
+            reports = {
+                name: api.trained(dataset, constraint=name, **calibrated) for name in CONSTRAINTS
+            }
+            row(
+                shift,
+                *(
+                    points(r["baseline"]["gaps"][n]["value"], r["true_gaps"][n]["value"])
+                    for n, r in reports.items()
+                ),
+            )
+
+        heading("dp_margin on Adult, model_epsilon 1", "Model", "Algorithm", *COLUMNS)
+        for model in ("logistic", "linear_svm", "kernel_svm"):
+            for algorithm in ("amp", "psgd", "dpsgd"):
+                settings = {"method": "dp_margin", "public_schema": "observed", "delta": 1e-5}
+                row(
+                    model,
+                    algorithm,
+                    *means(api, "adult", settings | {"model": model, "algorithm": algorithm}),
+                )

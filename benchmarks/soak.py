@@ -1,0 +1,113 @@
+"""200 jobs from 20 clients, while workers are killed and Redis is restarted at random."""
+
+import json
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from benchmarks.harness import heading, row, service
+from tests.support.servers import Postgres, Redis, eventually
+from tests.support.service import Api
+
+JOBS, CLIENTS, MOST_SECONDS = 200, 20, 900
+
+
+def client(deployment, dataset, number):
+    """Submits under an idempotency key, again after each 503, as a careful program would."""
+    api, jobs = Api(deployment.url), []
+    for seed in range(number, JOBS, CLIENTS):
+
+        def accepted(seed=seed):
+            response = api.submit(dataset, headers={"Idempotency-Key": str(seed)}, seed=seed)
+            return response.status_code == 202 and response
+
+        jobs.append(api.ended(eventually(accepted, 60)))
+    return jobs
+
+
+def disturb(workers, redis, done, faults):
+    chance, deadline = random.Random(0), time.monotonic() + MOST_SECONDS
+    while not done.wait(chance.uniform(5, 11)) and time.monotonic() < deadline:
+        fault, worker = (
+            chance.choice(["child killed", "worker killed", "Redis restarted"]),
+            chance.choice(workers),
+        )
+        faults[fault] += 1
+        if fault == "child killed":
+            for child in worker.family()[1:]:
+                child.kill()
+        elif fault == "worker killed":
+            worker.kill()
+            worker.start()
+        else:
+            redis.process.kill()
+            time.sleep(1)
+            redis.start()
+
+
+def main():
+    with (
+        Postgres() as postgres,
+        Redis() as redis,
+        service(
+            FAIRSP_DATABASE_URL=postgres.new_database(), FAIRSP_BROKER_URL=redis.url
+        ) as deployment,
+    ):
+        # The first worker is never killed, so that a leak in it would show.
+        steady, workers = deployment.worker, [deployment.start_worker(), deployment.start_worker()]
+        dataset, done, faults, memory = (
+            deployment.api.sample(20_000),
+            threading.Event(),
+            Counter(),
+            [],
+        )
+
+        def watch():
+            while not done.wait(1):
+                memory.append(
+                    [
+                        sum(p.memory_info().rss for p in own.family()) / 1e6
+                        for own in (deployment.api_process, steady)
+                    ]
+                )
+
+        started = time.monotonic()
+        with ThreadPoolExecutor(CLIENTS + 2) as pool:
+            helpers = [pool.submit(watch), pool.submit(disturb, workers, redis, done, faults)]
+            try:
+                jobs = [
+                    job
+                    for own in pool.map(lambda n: client(deployment, dataset, n), range(CLIENTS))
+                    for job in own
+                ]
+            finally:
+                done.set()
+            for helper in helpers:
+                helper.result()
+        seconds = time.monotonic() - started
+        eventually(lambda: len(deployment.stored_files()) <= JOBS + 1, 60)
+
+        stored = deployment.api.get("/v1/jobs?limit=200").json()
+        lines = (
+            json.loads(line)
+            for line in deployment.logs().splitlines()
+            if '"outcome": "succeeded"' in line
+        )
+        doubled = sum(count > 1 for count in Counter(line["job_id"] for line in lines).values())
+        results = sum(
+            bool(deployment.api.report(job) and deployment.api.model(job)) for job in jobs
+        )
+        quarters = [part.mean(axis=0).round() for part in np.array_split(np.array(memory), 4)]
+        heading(f"Soak, {seconds:.0f} s", "What", "Found")
+        row("Faults", dict(faults))
+        row("Jobs run again", sum(job["attempts"] > 1 for job in jobs))
+        row("Results", results)
+        row("Doubled", doubled)
+        row("Orphan files", len(deployment.stored_files()) - results - 1)
+        row("API's MB, by quarter", ", ".join(f"{own[0]:.0f}" for own in quarters))
+        row("Undisturbed worker's MB, by quarter", ", ".join(f"{own[1]:.0f}" for own in quarters))
+        assert (results, len(stored["items"]), stored["next"], doubled) == (JOBS, JOBS, None, 0)

@@ -1,0 +1,48 @@
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.servers import program
+
+
+def execute(page, operation, prepare=lambda block: None):
+    block = page.locator(f"[id$='-{operation}']")
+    block.locator(".opblock-summary-control").click()
+    block.locator("tr[data-param-name=wait] input").fill("60")
+    prepare(block)
+    with page.expect_response(lambda response: "/v1/" in response.url, timeout=90_000) as answered:
+        block.get_by_role("button", name="Execute").click()
+    return answered.value.json()
+
+
+def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
+    key = service.run("keys", "create", "--project", "browser").stdout.strip()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        errors, requests = [], []
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+
+        page.goto(f"{service.url}/docs")
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".auth-container input").fill(key)
+        page.locator(".auth-container button.authorize").click()
+        page.get_by_role("button", name="Close", exact=True).last.click()
+
+        sample = tmp_path / "sample.csv"
+        sample.write_bytes(service.api.get("/sample.csv").content)
+        dataset = execute(
+            page,
+            "create_dataset",
+            lambda block: block.locator("input[type=file]").set_input_files(sample),
+        )
+        assert dataset.get("status") == "ready", dataset
+        job = execute(page, "create_job")
+        assert job.get("status") == "succeeded", job
+
+        page.goto(job["report_url"])
+        expect(page.locator(".finding")).to_contain_text("95% interval")
+        expect(page.locator("svg.interval circle").first).to_be_visible()
+        assert errors == []
+        assert [
+            url for url in requests if not url.startswith((service.url, "data:", "blob:"))
+        ] == []

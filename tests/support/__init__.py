@@ -1,0 +1,1 @@
+"""Servers, processes and clients that tests and benchmarks start for themselves, on loopback."""

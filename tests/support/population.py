@@ -1,0 +1,84 @@
+"""Simulated populations with a known truth, to test intervals against."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.datasets.attribute import Attribute, SensitiveColumn
+from core.fairness.measure import Measurement
+
+SHARES = {2: [0.35, 0.65], 5: [0.05, 0.1, 0.15, 0.3, 0.4]}
+
+
+@dataclass(frozen=True)
+class Population:
+    groups: int
+    epsilon: float
+    clean_ratio: float
+    rows: int
+    gap: float
+    self_selected: bool
+    lowest_rate: float = 0.3
+
+    @property
+    def rates(self):
+        """Decisions ignore the label, so these are the true and false positive rates too."""
+        return self.lowest_rate + np.linspace(0, self.gap, self.groups)
+
+    def draw(self, rng, claim_random=False):
+        truth = rng.choice(self.groups, self.rows, p=SHARES[self.groups])
+        labels = (rng.random(self.rows) < 0.45).astype(np.int8)
+        decisions = rng.random(self.rows) < self.rates[truth]
+        willing = np.ones(self.rows)
+        if self.self_selected:
+            willing = (1 + truth % 2) * (1 + labels) * (1 + 0.5 * decisions)
+        clean = rng.random(self.rows) < self.clean_ratio * willing / willing.mean()
+        names = [f"g{group}" for group in range(self.groups)]
+        column = SensitiveColumn("group", names, [[name] for name in names], self.epsilon)
+        attribute = Attribute(
+            [column],
+            truth[:, None],
+            clean[:, None],
+            "self_selected" if self.self_selected and not claim_random else "random",
+        )
+        return Measurement.of(attribute.randomized(rng.random), labels, decisions)
+
+
+def tally(population, draws, rng):
+    """Counts by (kind of estimate, "covered" | "missed" | "null")."""
+    rates, counts = population.rates, Counter()
+
+    def note(kind, estimate, truth):
+        if estimate.value is None:
+            counts[kind, "null"] += 1
+        else:
+            held = estimate.low - 1e-12 <= truth <= estimate.high + 1e-12
+            counts[kind, "covered" if held else "missed"] += 1
+
+    for _ in range(draws):
+        measured = population.draw(rng)
+        groups = measured.groups(True)
+        highest = max(
+            (
+                rate
+                for rate, ok in zip(rates, measured.favorable_rates(True).measurable, strict=True)
+                if ok
+            ),
+            default=1,
+        )
+        for group, rate, share in zip(groups, rates, SHARES[population.groups], strict=True):
+            note("share", group.share, share)
+            note("rate", group.selection_rate, rate)
+            note("rate", group.true_positive_rate, rate)
+            note("ratio", group.impact_ratio, rate / highest)
+        for _, gap in measured.gaps():
+            kept = [
+                r for r, name in zip(rates, measured.names, strict=True) if name not in gap.left_out
+            ]
+            note("gap", gap, np.ptp(kept) if kept else 0)
+    return counts
+
+
+def coverage(counts, kind):
+    return counts[kind, "covered"] / max(counts[kind, "covered"] + counts[kind, "missed"], 1)

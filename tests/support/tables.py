@@ -1,0 +1,49 @@
+"""Synthetic tables, and shortcuts into core."""
+
+import io
+
+import numpy as np
+import polars as pl
+
+from core import pipeline
+from core.datasets.prepare import prepare
+from core.datasets.spec import DatasetSpec
+from core.limits import Limits
+from core.requests import read_job_request
+from tests.support.service import as_bytes
+
+BIASED_FIELDS = {
+    "mode": "simulate",
+    "label": "y",
+    "sensitive": ["group"],
+    "epsilon": [2],
+    "seed": 1,
+}
+
+
+def biased(rows, groups=2, seed=0, shift=1.5, intercept=0.0, extra=0):
+    """Each group has a proxy feature of its own, and its own base rate."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(groups, size=rows)
+    lean = group / (groups - 1) - 0.5
+    skill = rng.normal(size=rows) + 0.6 * lean
+    proxies = rng.normal(size=(groups, rows)) + shift * (group == np.arange(groups)[:, None])
+    chance = 1 / (1 + np.exp(-(intercept + 1.8 * skill + 1.5 * lean)))
+    columns = {
+        "skill": skill.round(3),
+        **{f"proxy{place}": proxy.round(3) for place, proxy in enumerate(proxies)},
+        **{f"noise{place}": rng.normal(size=rows).round(2) for place in range(extra)},
+        "town": pl.Series(["north", "south", "east"]).gather(rng.integers(3, size=rows)),
+        "group": pl.Series([f"g{place}" for place in range(groups)]).gather(group),
+        "y": (rng.random(rows) < chance).astype(int),
+    }
+    return pl.DataFrame(columns)
+
+
+def prepared(table, limits=None, **fields):
+    return prepare(io.BytesIO(as_bytes(table)), DatasetSpec(**fields), limits or Limits())
+
+
+def train(dataset, **settings):
+    """The model's bytes and its report."""
+    return pipeline.train(dataset, read_job_request({"dataset_id": "test", **settings}))

@@ -1,0 +1,100 @@
+from itertools import product
+
+import numpy as np
+import onnx
+import polars as pl
+import pytest
+
+from core.errors import InputError
+from tests.support.tables import BIASED_FIELDS, biased, prepared, train
+
+OBSERVED = {"method": "dp_margin", "public_schema": "observed"}
+SCHEMA = {name: {"min": -4, "max": 5} for name in ("skill", "proxy0", "proxy1")} | {
+    "town": {"categories": ["north", "south"]}
+}
+
+
+@pytest.fixture(scope="module")
+def dataset():
+    return prepared(biased(20_000), **BIASED_FIELDS)
+
+
+@pytest.mark.parametrize(
+    ("model", "algorithm"),
+    list(product(["logistic", "linear_svm", "kernel_svm"], ["amp", "psgd", "dpsgd"])),
+)
+def test_all_nine_pairs_learn_and_explain_themselves(dataset, model, algorithm):
+    _, report = train(dataset, model=model, algorithm=algorithm, model_epsilon=3, **OBSERVED)
+    assert report.performance.accuracy > report.baseline.performance.accuracy - 0.06
+    privacy = report.model_privacy
+    assert privacy.true_positive_rate_gaps["private"] == report.gaps.equal_opportunity
+    assert "owner only" in privacy.statement
+    for group in privacy.groups:
+        assert sum(group.histogram) == pytest.approx(1, abs=0.1)
+        assert group.bound_low <= 0 <= group.bound_high
+
+
+def test_the_kernel_beats_the_linear_model_on_a_checkerboard():
+    table = (
+        biased(20_000)
+        .with_columns(y=pl.col("skill") * (pl.col("proxy0") - 0.75) > 0)
+        .drop("town", "proxy1")
+    )
+    dataset = prepared(table, **BIASED_FIELDS)
+    linear, kernel = (
+        train(dataset, model=model, **OBSERVED)[1].performance.accuracy
+        for model in ("linear_svm", "kernel_svm")
+    )
+    assert kernel > linear + 0.15
+
+
+def without_coefficients(content):
+    model = onnx.load_from_string(content)
+    coefficients = [node for node in model.graph.node if node.op_type == "MatMul"][-1].input[1]
+    next(tensor for tensor in model.graph.initializer if tensor.name == coefficients).ClearField(
+        "raw_data"
+    )
+    return model
+
+
+def test_with_a_declared_schema_only_the_coefficients_depend_on_the_rows():
+    other = biased(900, seed=5).with_columns(
+        pl.col("skill") * 50, town=pl.Series(["SECRET", "North ", "south"] * 300)
+    )
+    files = [
+        train(
+            prepared(table, **BIASED_FIELDS),
+            method="dp_margin",
+            model="kernel_svm",
+            public_schema=SCHEMA,
+        )[0]
+        for table in (biased(500), other)
+    ]
+    assert without_coefficients(files[0]) == without_coefficients(files[1])
+
+
+def test_the_seed_never_fixes_the_noise(dataset):
+    first, second = (train(dataset, seed=1, **OBSERVED)[0] for _ in range(2))
+    assert first != second
+
+
+def test_a_balanced_threshold_is_released_with_noise():
+    dataset = prepared(biased(20_000, intercept=-3), **BIASED_FIELDS)
+    reports = [train(dataset, threshold="balanced", **OBSERVED)[1] for _ in range(2)]
+    thresholds = [report.training["threshold"] for report in reports]
+    assert thresholds[0] != thresholds[1]
+    np.testing.assert_allclose(thresholds, dataset.labels.mean(), atol=0.03)
+    assert reports[0].performance.balanced_accuracy > 0.72
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"public_schema": {"skill": {"min": 0, "max": 1}}}, "no entry for 'proxy0'"),
+        ({"public_schema": SCHEMA | {"group": {"categories": ["g0"]}}}, "no column 'group'"),
+        ({"public_schema": "observed", "delta": 1e-3}, "above 1 / 16,000"),
+    ],
+)
+def test_what_would_void_the_guarantee_is_refused(dataset, settings, message):
+    with pytest.raises(InputError, match=message):
+        train(dataset, method="dp_margin", **settings)

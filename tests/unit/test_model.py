@@ -1,0 +1,104 @@
+import lightgbm
+import numpy as np
+import onnx
+import onnxruntime
+import polars as pl
+import pytest
+
+from core.datasets.binary import Outcome
+from core.model.encoder import Encoder, Features
+from core.model.runtime import Model
+from core.model.schema import fit_schema
+from core.model.scorers import export
+from core.model.trees import TreeScorer
+from core.tables.cells import Rule
+from tests.support.tables import BIASED_FIELDS, biased, prepared, train
+
+METHODS = [
+    {"method": "fairsp"},
+    {"method": "calibrated"},
+    {"method": "dp_margin", "model": "kernel_svm", "public_schema": "observed"},
+]
+
+
+def encoded(table, rules):
+    rows = np.arange(len(table))
+    return Features(Encoder(fit_schema(table.to_dict(), rules, rows)), table.to_dict(), rows)
+
+
+def test_dense_inputs_are_ramps_flags_and_one_hots():
+    table = pl.DataFrame(
+        {"n": [0.0, 5.0, 10.0, np.nan] * 5 + [2.5], "c": ["a", " A", "b", "?"] * 5 + ["rare"]}
+    )
+    dense = encoded(table, {"n": Rule("number"), "c": Rule("category")}).dense
+    expected = [
+        [0, 0, 0, 1, 0, 0],
+        [1, 0, 0, 1, 0, 0],
+        [1, 1, 0, 0, 0, 1],
+        [1, 0, 1, 0, 1, 0],
+        [0.5, 0, 0, 0, 0, 0],
+    ]
+    np.testing.assert_allclose(dense[[0, 1, 2, 3, -1]], expected)
+
+
+@pytest.mark.parametrize("signal", [1, 0])
+def test_exported_trees_match_lightgbm(signal):
+    rng = np.random.default_rng(0)
+    number, code = (
+        np.where(rng.random(5_000) < 0.1, np.nan, rng.normal(size=5_000)),
+        rng.integers(90, size=5_000),
+    )
+    table = pl.DataFrame(
+        {"n": number, "m": rng.integers(-2, 3, 5_000) * 1.0, "c": [f"c{c}" for c in code]}
+    )
+    features = encoded(table, {"n": Rule("number"), "m": Rule("number"), "c": Rule("category")})
+    target = signal * (np.nan_to_num(number, nan=2) + np.sin(code) + (table["m"] == 0).to_numpy())
+    rows = lightgbm.Dataset(features.codes, target, categorical_feature=[2])
+    booster = lightgbm.train({"verbosity": -1, "min_data_per_group": 5}, rows, 30)
+    model = Model(
+        export(features.encoder, TreeScorer(booster.model_to_string()), Outcome("1", "0"))
+    )
+    expected = 1 / (1 + np.exp(-booster.predict(features.codes)))
+    np.testing.assert_allclose(model.score_table(table.to_dict())[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("settings", METHODS, ids=lambda settings: settings["method"])
+def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
+    row = pl.int_range(pl.len())
+    table = biased(3_000).select(
+        "group",
+        "y",
+        score="skill",
+        value_0=pl.when(row % 9 > 0).then("proxy0"),
+        label=pl.when(row % 7 == 0)
+        .then(pl.lit("?"))
+        .when(row == 1)
+        .then(pl.col("town").str.to_uppercase())
+        .otherwise("town"),
+    )
+    content, _ = train(prepared(table, **BIASED_FIELDS), **settings)
+    onnx.checker.check_model(content, full_check=True)
+    inputs = {name: table[name].to_numpy().astype(np.float32) for name in ("score", "value_0")}
+    labels, scores = onnxruntime.InferenceSession(content).run(
+        None, inputs | {"label": table["label"].to_numpy()}
+    )
+    model, rows = Model(content), table.to_dicts()
+    assert model.score_rows(rows)[0] == scores.tolist()
+    assert [model.score_rows([row])[0][0] for row in rows[:200]] == scores[:200].tolist()
+    assert labels.tolist() == [model.label(score) for score in scores]
+    odd = {"score": 1e300, "value_0": None, "label": "never seen"}
+    assert 0 <= model.score_rows([odd])[0][0] <= 1
+
+
+def test_a_date_gives_its_day_of_the_week():
+    days = np.random.default_rng(0).integers(15_000, 20_000, 6_000)
+    dates = pl.Series(days, dtype=pl.Int32).cast(pl.Date)
+    table = biased(6_000).select(
+        "group", when=dates.dt.strftime("%d %b %Y"), y=dates.dt.weekday() > 5
+    )
+    content, report = train(prepared(table, **BIASED_FIELDS), beta=0)
+    assert report.performance.accuracy > 0.98
+    saturday, monday = Model(content).score_rows([{"when": "2021-01-02"}, {"when": "2021-01-04"}])[
+        0
+    ]
+    assert saturday > 0.5 > monday
