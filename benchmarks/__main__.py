@@ -26,7 +26,7 @@ for name in arguments.names or NAMES:
     # A process each, since the libraries read their thread counts once.
     command = [sys.executable, "-u", "-m", "benchmarks", "--here", name]
     run = subprocess.Popen(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, text=True)
-    with (RESULTS / f"{name}.md").open("w") as saved:
+    with (RESULTS / f"{name}.md").open("w", buffering=1) as saved:
         for line in run.stdout:
             print(line, end="", flush=True)
             saved.write(line)

@@ -95,7 +95,7 @@ def speed():
             timed(
                 MetricFrame,
                 metrics=metrics,
-                sensitive_features=frame["group"].to_numpy(),
+                sensitive_features=(frame["group"] == "g1").to_numpy().astype(int),
                 **given,
                 **draws,
             )[0]

@@ -59,10 +59,10 @@ def trees():
 def adversarial(training):
     inputs = pd.get_dummies(training.frame).to_numpy(np.float32)
     inputs = (inputs - inputs.mean(axis=0)) / (inputs.std(axis=0) + 1e-9)
-    model = AdversarialFairnessClassifier(
-        backend="torch", predictor_model=[64, "relu"], batch_size=256, epochs=20
+    settings = {"backend": "torch", "predictor_model": [64, "relu"], "adversary_model": []}
+    return lambda: AdversarialFairnessClassifier(batch_size=256, epochs=20, **settings).fit(
+        inputs, training.labels, sensitive_features=training.reported
     )
-    return lambda: model.fit(inputs, training.labels, sensitive_features=training.reported)
 
 
 def reductions(training, gap, rows=slice(None)):
@@ -104,7 +104,8 @@ def opacus(signed, noise):
     torch.nn.init.zeros_(model.weight)
     inputs = torch.from_numpy(signed).float()
     batches = round(1 / noise["sampling_rate"])
-    loader = torch.utils.data.DataLoader(range(rows), batch_size=-(-rows // batches))
+    numbers = [(row,) for row in range(rows)]
+    loader = torch.utils.data.DataLoader(numbers, batch_size=-(-rows // batches))
     private, optimizer, loader = PrivacyEngine().make_private(
         module=model,
         optimizer=torch.optim.SGD(model.parameters(), lr=noise["step"]),
@@ -113,7 +114,7 @@ def opacus(signed, noise):
         max_grad_norm=1,
     )
     for _ in range(int(noise["steps"]) // batches):
-        for batch in loader:  # Row numbers alone, which is far quicker than collating rows.
+        for (batch,) in loader:  # Row numbers alone, which is far quicker than collating rows.
             optimizer.zero_grad()
             torch.nn.functional.softplus(-private(inputs[batch])).mean().backward()
             optimizer.step()

@@ -88,6 +88,7 @@ async def create_dataset(
 
     The fields shown suit [the sample](/sample.csv): download it, and choose it as `file`.
     """
+    await call.service.require_ready()
     dataset_id = await run_sync(_accept, call, upload, idempotency_key)
     await upload.file.close()  # The spooled copy must not outlast the wait.
     return await read_dataset(call, dataset_id, wait)

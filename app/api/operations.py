@@ -1,6 +1,5 @@
 """Health checks, metrics and the sample."""
 
-import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -39,7 +38,7 @@ async def alive() -> dict[str, str]:
 async def ready(request: Request) -> dict[str, str]:
     """The database, the broker and storage all answer."""
     service: Service = request.app.state.service
-    await asyncio.gather(*(service.promptly(*check) for check in service.store.checks.items()))
+    await service.require_ready()
     return {"status": "ok"}
 
 

@@ -48,6 +48,10 @@ class Service:
 
         return await self.promptly("database", run)
 
+    async def require_ready(self) -> None:
+        """Work is accepted only while the database, the broker and storage all answer."""
+        await asyncio.gather(*(self.promptly(*check) for check in self.store.checks.items()))
+
     async def poll(
         self, query: Callable[[Session], T], ended: Callable[[T], bool], seconds: float
     ) -> T:

@@ -39,6 +39,7 @@ async def _start(
     def on_dataset(session: Session) -> list[Job]:
         return build(session, records.find_dataset(session, call.project_id, request.dataset_id))
 
+    await call.service.require_ready()
     submission = call.submission(idempotency_key, request)
     job_id = await run_sync(admission.submit, call.store, submission, on_dataset)
     return await read_job(call, job_id, wait)

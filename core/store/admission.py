@@ -53,9 +53,8 @@ def check_quotas(session: Session, settings: Settings, project_id: str, added_by
 def submit(store: Store, submission: Submission, build: Callable[[Session], list[Job]]) -> str:
     """Store the job that `build` makes, and any runs after it. Returns the job's id.
 
-    While the broker is down nothing is stored. If it fails just after, the sweeper wakes a worker.
+    If the broker fails now the job is still accepted, and the sweeper wakes a worker later.
     """
-    store.broker.waiting()
     with store.database.transaction() as session:
         session.execute(
             update(Project).filter_by(id=submission.project_id).values(name=Project.name)

@@ -27,8 +27,8 @@ def servers(deploy):
 
 def refuses_new_work(deployment, what):
     api, body = deployment.api, {"dataset_id": deployment.dataset["id"]}
-    assert what in problem(api.get("/readyz", timeout=PATIENCE), 503)
     assert what in problem(api.post("/v1/jobs", json=body, timeout=PATIENCE), 503)
+    assert what in problem(api.get("/readyz", timeout=PATIENCE), 503)
     assert what in problem(api.upload(sample_csv(100), **RAW), 503)
     assert api.get("/healthz").is_success
     assert not deployment.stored_files("uploads")
