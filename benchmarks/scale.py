@@ -44,7 +44,7 @@ SHAPES = {
 
 
 def measure(deployment, table):
-    api, file, found = deployment.api, deployment.folder / "table", {}
+    api, file, found = deployment.api, deployment.folder / "table.any", {}
 
     def note(name, call, *arguments, **options):
         seconds, result = timed(call, *arguments, **options)

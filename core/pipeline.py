@@ -94,19 +94,18 @@ def fit_model(
     encoder = Encoder(features)
 
     task = Task(
-        Features(encoder, table, training),
+        Features(encoder, table, training, threads),
         labels,
         dataset.attribute.take(training),
         outcome.positive_is_favorable,
         split.seed,
-        threads,
         part(progress, 0.05, 0.7),
     )
     fit = METHODS[settings.method](task, settings)
 
     progress("scoring the held-out rows", 0.7)
-    model, held_out = export(encoder, fit.scorer, outcome), Features(encoder, table, held)
-    scores = Model(model).score_table(held_out.cells)[0]
+    model, held_out = export(encoder, fit.scorer, outcome), Features(encoder, table, held, threads)
+    scores = Model(model, threads).score_table(held_out.cells)[0]
     if not np.isfinite(scores).all():
         raise TrainingError("Training diverged: the model's scores are not numbers.")
     return Trained(task, fit, outcome, model, held_out, scores)

@@ -73,7 +73,7 @@ def _audit(attempt: Attempt) -> dict[str, Any]:
     if request.job_id:
         with attempt.store.database.transaction() as session:
             job = records.find_model(session, attempt.claim.project_id, request.job_id)
-        model = Model(records.read_file(attempt.store, job))
+        model = Model(records.read_file(attempt.store, job), attempt.threads)
     dataset = _dataset(attempt)
     attempt.progress("measuring", 0.3)
     return {"result": audit(dataset, request, model).model_dump(mode="json")}

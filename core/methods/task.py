@@ -40,11 +40,14 @@ class Task:
     attribute: Attribute
     positive_is_favorable: bool
     seed: int
-    threads: int = 1
     progress: Progress = no_progress
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def threads(self) -> int:
+        return self.features.threads
 
     def take(self, places: Ints) -> Self:
         return replace(

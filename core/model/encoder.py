@@ -4,8 +4,8 @@ Columns become *codes*, one number per feature, which trees take. Codes become *
 0 to 1, which networks and linear models take.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,39 +35,47 @@ class Encoder:
 
     @cached_property
     def dense_columns(self) -> list[str]:
-        """For each dense input, the name of the column that it comes from."""
-        return [feature.name for feature in self.features for _ in range(feature.width)]
+        """For each dense input, the name of the column that it comes from. Numbers come first."""
+        ordered = sorted(self.features, key=lambda feature: isinstance(feature, CategoryFeature))
+        return [feature.name for feature in ordered for _ in range(feature.width)]
 
     def add_codes(self, graph: Graph) -> str:
         rows = [graph.op("Unsqueeze", _code(graph, f), np.array([0])) for f in self.features]
         return graph.op("Transpose", graph.op("Concat", *rows, axis=0))
 
     def add_dense(self, graph: Graph, codes: str) -> str:
-        """Every input is a ramp, clip((x - start) · slope, 0, 1), of a code or a missing flag."""
-        count = len(self.features)
-        fills = np.zeros(count, dtype=np.float32)
-        ramps: list[tuple[int, float, float, float]] = []  # Source, start, slope and ceiling.
+        """By input and then row: onnxruntime copies whole rows far quicker than single cells."""
+        count, by_feature = len(self.features), graph.op("Transpose", codes)
+        fills = np.zeros((count, 1), dtype=np.float32)
+        ramps: list[tuple[int, float, float]] = []
+        one_hots: list[tuple[int, int]] = []
         for place, feature in enumerate(self.features):
             if isinstance(feature, CategoryFeature):
-                ramps += [(place, code, 1, code + 1) for code in range(feature.width)]
+                one_hots += [(place, code + 1) for code in range(feature.width)]
                 continue
             fills[place] = feature.fill
             knots = feature.knots.astype(np.float64)
             slopes = np.minimum(1 / np.diff(knots), 1e30)
-            ramps += [(place, *ramp, np.inf) for ramp in zip(knots[:-1], slopes, strict=True)]
-            ramps += [(count + place, 0, 1, np.inf)] * feature.flag_missing
-        sources, starts, slopes, ceilings = np.array(ramps, dtype=np.float32).T
-        missing = graph.op("IsNaN", codes)
-        filled = graph.op("Where", missing, fills, codes)
-        both = graph.op("Concat", filled, graph.op("Cast", missing, to=FLOAT), axis=1)
-        # Gathering whole rows of the transpose is far quicker than gathering single cells.
-        spread = graph.op("Gather", graph.op("Transpose", both), sources.astype(np.int64))
-        spread = graph.op("Transpose", spread)
-        ramp = graph.op("Mul", graph.op("Sub", spread, starts), slopes)
-        ramp = graph.op("Clip", ramp, np.float32(0), np.float32(1))
-        # A category's ramp drops back to 0 past its own code, which makes it one-hot.
-        within = graph.op("Cast", graph.op("LessOrEqual", spread, ceilings), to=FLOAT)
-        return graph.op("Mul", ramp, within)
+            ramps += [(place, *ramp) for ramp in zip(knots[:-1], slopes, strict=True)]
+            ramps += [(count + place, 0, 1)] * feature.flag_missing
+
+        def spread(values: str, plan: Sequence[tuple[float, ...]]) -> tuple[str, Floats]:
+            """Each input's source, which its entry names first, and the rest of the entries."""
+            sources, *rest = np.array(plan, dtype=np.float32).T
+            return graph.op("Gather", values, sources.astype(np.int64)), np.array(rest)[:, :, None]
+
+        blocks = []
+        if ramps:
+            missing = graph.op("IsNaN", by_feature)
+            filled = graph.op("Where", missing, fills, by_feature)
+            flagged = graph.op("Concat", filled, graph.op("Cast", missing, to=FLOAT), axis=0)
+            values, (starts, steepness) = spread(flagged, ramps)
+            ramp = graph.op("Mul", graph.op("Sub", values, starts), steepness)
+            blocks.append(graph.op("Clip", ramp, np.float32(0), np.float32(1)))
+        if one_hots:
+            values, (own_codes,) = spread(by_feature, one_hots)
+            blocks.append(graph.op("Cast", graph.op("Equal", values, own_codes), to=FLOAT))
+        return graph.op("Concat", *blocks, axis=0)
 
     @cached_property
     def codes_session(self) -> InferenceSession:
@@ -79,7 +87,7 @@ class Encoder:
     def dense_session(self) -> InferenceSession:
         graph = Graph()
         dense = self.add_dense(graph, graph.input("codes", FLOAT, len(self.features)))
-        graph.output("dense", dense, FLOAT, len(self.dense_columns))
+        graph.output("dense", graph.op("Transpose", dense), FLOAT, len(self.dense_columns))
         return open_session(graph.serialize())
 
 
@@ -112,6 +120,7 @@ class Features:
     encoder: Encoder
     table: Table
     rows: Ints
+    threads: int = 1
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -123,11 +132,11 @@ class Features:
     @cached_property
     def codes(self) -> Floats:
         inputs, _ = read_inputs(self.cells, self.encoder.rules)
-        return run_in_batches(self.encoder.codes_session, inputs)
+        return run_in_batches(self.encoder.codes_session, inputs, self.threads)
 
     @cached_property
     def dense(self) -> Floats:
-        return run_in_batches(self.encoder.dense_session, {"codes": self.codes})
+        return run_in_batches(self.encoder.dense_session, {"codes": self.codes}, self.threads)
 
     def parts(self) -> Iterator["Features"]:
         """The rows in order, few enough at a time to hold their dense inputs."""
@@ -138,7 +147,7 @@ class Features:
             yield from map(self.take, np.array_split(np.arange(len(self)), len(self) // most + 1))
 
     def take(self, places: Ints) -> "Features":
-        taken = Features(self.encoder, self.table, self.rows[places])
+        taken = replace(self, rows=self.rows[places])
         if "codes" in vars(self):
             vars(taken)["codes"] = self.codes[places]
         return taken

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -15,7 +16,8 @@ from core.tables.columns import Table, read_categories, read_numbers
 from core.tables.names import find_columns, quote
 
 METADATA_KEY = "fairsp"
-_BATCH_CELLS = 32_768
+_BATCH_CELLS = 8_192
+_ARRAY_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -36,16 +38,20 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
 
 
 def run_in_batches(
-    session: onnxruntime.InferenceSession, inputs: dict[str, Array], dtype: type = np.float32
+    session: onnxruntime.InferenceSession, inputs: dict[str, Array], threads: int
 ) -> Array:
     """The graph's last output. Small batches stay in the processor's cache."""
     rows = len(next(iter(inputs.values())))
     step = max(256, _BATCH_CELLS // sum(math.prod(cells.shape[1:]) for cells in inputs.values()))
     last = session.get_outputs()[-1]
-    result = np.empty((rows, *last.shape[1:]), dtype=dtype)
-    for start in range(0, rows, step):
+    result = np.empty((rows, *last.shape[1:]), dtype=_ARRAY_TYPES[last.type])
+
+    def run(start: int) -> None:
         batch = {name: cells[start : start + step] for name, cells in inputs.items()}
         result[start : start + step] = session.run([last.name], batch)[0]
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(run, range(0, rows, step)))
     return result
 
 
@@ -75,8 +81,8 @@ def stray_warnings(strays: Counter[str]) -> list[str]:
 
 
 class Model:
-    def __init__(self, content: bytes) -> None:
-        self.size = len(content)
+    def __init__(self, content: bytes, threads: int = 1) -> None:
+        self.size, self._threads = len(content), threads
         self._session = open_session(content)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.card = ModelCard.model_validate_json(metadata[METADATA_KEY])
@@ -92,7 +98,7 @@ class Model:
         self, table: Table, rules: dict[str, Rule] | None = None
     ) -> tuple[Floats, Counter[str]]:
         inputs, strays = read_inputs(table, rules or self.card.rules)
-        return run_in_batches(self._session, inputs), strays
+        return run_in_batches(self._session, inputs, self._threads), strays
 
     def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Counter[str]]:
         rows = [self._own_names(row, place) for place, row in enumerate(rows)]
@@ -111,7 +117,7 @@ class Model:
             if math.isnan(value) and not means_no_number(str(row[name]))
         )
         if len(rows) > 256:
-            return run_in_batches(self._session, inputs).tolist(), strays
+            return run_in_batches(self._session, inputs, self._threads).tolist(), strays
         return self._session.run(self._score, inputs)[0].tolist(), strays
 
     def _own_names(self, row: Mapping[str, Cell], place: int) -> Mapping[str, Cell]:

@@ -30,8 +30,8 @@ class NetworkScorer:
 
     def add_margin(self, graph: Graph, encoder: Encoder, codes: str) -> str:
         dense = graph.op("Cast", encoder.add_dense(graph, codes), to=DOUBLE)
-        hidden = graph.op("Gemm", dense, self.hidden_weights, self.hidden_bias)
-        head = graph.op("MatMul", graph.op("Max", hidden, np.float64(0)), self.head_weights)
+        hidden = graph.op("Gemm", dense, self.hidden_weights, self.hidden_bias, transA=1)
+        head = graph.op("MatMul", graph.op("Relu", hidden), self.head_weights)
         return graph.op("Add", head, np.float64(self.head_bias))
 
 

@@ -169,7 +169,9 @@ def _common_unit(sample: dict[str, int]) -> str:
 
 
 def _has_leading_zero(cells: pl.Series) -> bool:
-    return bool(cells.str.contains(LEADING_ZERO).any())
+    """Only cells that start with a zero and a digit, or with padding, need the slower pattern."""
+    suspects = cells.filter((cells >= "00") & (cells < "0:") | (cells < "!"))
+    return bool(suspects.str.contains(LEADING_ZERO).any())
 
 
 def _guess_numbers(cells: pl.Series, drawn: pl.Series, sample: dict[str, int], unit: str) -> _Guess:

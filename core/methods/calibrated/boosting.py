@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 from scipy.special import expit
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Ints, sample_rows
 from core.methods.task import Progress, Task
 from core.model.encoder import Features
 from core.model.trees import TreeScorer
@@ -16,6 +16,7 @@ from core.model.trees import TreeScorer
 _MOST_ROUNDS, _PATIENCE = 300, 8
 _STOPPING_ROWS = 30_000
 _DISTILLING_ROUNDS = 60
+_MANY_FEATURES, _TRIAL_ROWS = 64, 8_000
 _SOFTNESS = 0.2
 """Log-odds within about this of zero become soft targets, which trees fit better than a step."""
 
@@ -29,18 +30,17 @@ def _parameters(task: Task, threads: int, **own: Any) -> dict[str, Any]:
         "deterministic": True,
         "force_col_wise": True,
         "feature_pre_filter": False,
-        "bin_construct_sample_cnt": 50_000,
+        "max_bin": 63 if len(task.features.encoder.features) > _MANY_FEATURES else 255,
+        "bin_construct_sample_cnt": 30_000,
         "min_data_in_leaf": min(20, len(task) // 10),
         **own,
     }
 
 
-def _binned(task: Task, features: Features, targets: Array) -> lightgbm.Dataset:
-    categorical = features.encoder.categorical
+def _binned(task: Task, codes: Floats, targets: Array) -> lightgbm.Dataset:
+    categorical = task.features.encoder.categorical
     parameters = _parameters(task, task.threads)
-    return lightgbm.Dataset(
-        features.codes, targets, categorical_feature=categorical, params=parameters
-    )
+    return lightgbm.Dataset(codes, targets, categorical_feature=categorical, params=parameters)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         lambda_l2=10,
         feature_fraction=min(0.4 + 4 / len(task.features.encoder.features), 1),
     )
-    everyone = _binned(task, task.features, task.labels).construct()
+    everyone = _binned(task, task.features.codes, task.labels).construct()
 
     def rows(places: Ints) -> lightgbm.Dataset:
         return everyone.subset(places.tolist()).construct()
@@ -103,8 +103,9 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         return LabelModel(list(pool.map(fit, range(count))), task.threads)
 
 
-def distil(task: Task, features: Features, log_odds: Floats, progress: Progress) -> TreeScorer:
-    """One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
+def _imitate(
+    task: Task, codes: Floats, log_odds: Floats, rounds: int, progress: Progress
+) -> lightgbm.Booster:
     parameters = _parameters(
         task,
         task.threads,
@@ -117,11 +118,24 @@ def distil(task: Task, features: Features, log_odds: Floats, progress: Progress)
         cat_l2=0,
         lambda_l2=0.3,
     )
-    booster = lightgbm.train(
+    return lightgbm.train(
         parameters,
-        _binned(task, features, expit(log_odds / _SOFTNESS)),
-        _DISTILLING_ROUNDS,
+        _binned(task, codes, expit(log_odds / _SOFTNESS)),
+        rounds,
         keep_training_booster=True,
         callbacks=[lambda state: progress("distilling", state.iteration / _DISTILLING_ROUNDS)],
     )
+
+
+def distil(task: Task, features: Features, log_odds: Floats, progress: Progress) -> TreeScorer:
+    """One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
+    codes = features.codes
+    if codes.shape[1] > _MANY_FEATURES and len(codes) > 2 * _TRIAL_ROWS:
+        # A short trial finds the features that the rule rests on. Constant ones cost nothing.
+        rows = sample_rows(len(codes), _TRIAL_ROWS)
+        gains = _imitate(task, codes[rows], log_odds[rows], 20, progress).feature_importance("gain")
+        weakest_first = np.argsort(gains)
+        codes = codes.copy()
+        codes[:, weakest_first[np.cumsum(gains[weakest_first]) < 0.02 * gains.sum()]] = 0
+    booster = _imitate(task, codes, log_odds, _DISTILLING_ROUNDS, progress)
     return TreeScorer(booster.model_to_string(), scale=_SOFTNESS)

@@ -22,8 +22,9 @@ from core.tables.columns import height
 from core.tables.names import quote_all
 
 _MOST_ROWS, _MOST_CELLS, _MOST_DISTILLED = 500_000, 25_000_000, 150_000
-_FOLDS = ((12_000, 8), (60_000, 4), (_MOST_ROWS, 2))
-"""By rows. With few rows, a fold's models must see nearly all of them to stand for the last."""
+_FOLDS = ((12_000, 8), (60_000, 4), (np.inf, 2))
+"""By rows, which count for more past 50 features. With few rows, a fold's models must see nearly
+all of them to stand for the final one."""
 _FRONTIER = (0, 0.2, 0.4, 0.6, 0.8, 1)
 """Shares of the way from equal rates to the unconstrained model."""
 _KEPT_GAIN, _KEPT_DECISIONS = 0.1, 0.25
@@ -109,7 +110,8 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
     labels = task.labels
 
     # Step 1: η and π, each predicted for rows that it did not see.
-    count = next(count for most, count in _FOLDS if len(task) <= most)
+    effort = len(task) * max(len(task.features.encoder.features) / 50, 1)
+    count = next(count for most, count in _FOLDS if effort <= most)
     folds = np.random.default_rng(task.seed).permutation(len(task)) % count
     fold_of_row = np.zeros(height(task.features.table), dtype=np.int8)
     fold_of_row[task.features.rows] = folds

@@ -20,7 +20,7 @@ from core.report.build import Measured
 from core.report.types import ModelPrivacy
 
 ALGORITHMS = {"amp": amp, "psgd": psgd, "dpsgd": dpsgd}
-_MOST_CELLS = 120_000_000
+_MOST_CELLS = 50_000_000
 _THRESHOLD_SHARE = 0.05
 """The share of the budget that `balanced` spends on the positive rate."""
 _ORDINARY_PENALTY = 0.01
@@ -78,8 +78,10 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
         ordinary = minimise(
             problem, _ORDINARY_PENALTY / len(signed), np.zeros(len(released)), 1e-6, released
         )
-        return lambda features: np.concatenate(
-            [unit.of(part) @ ordinary - cut for part in features.parts()]
+        return cache(
+            lambda features: np.concatenate(
+                [unit.of(part) @ ordinary - cut for part in features.parts()]
+            )
         )
 
     def model_privacy(features: Features, measured: Measured, decisions: Bools) -> ModelPrivacy:

@@ -20,7 +20,8 @@ class UnitRows:
     """For the kernel's random Fourier features. They are drawn without looking at the data."""
 
     def add(self, graph: Graph, encoder: Encoder, codes: str) -> str:
-        rows, intercept = graph.op("Cast", encoder.add_dense(graph, codes), to=DOUBLE), 1.0
+        dense = graph.op("Transpose", encoder.add_dense(graph, codes))
+        rows, intercept = graph.op("Cast", dense, to=DOUBLE), 1.0
         if self.frequencies is not None:
             angles = graph.op("MatMul", rows, self.frequencies)
             waves = (
@@ -44,7 +45,7 @@ class UnitRows:
         rows = self.add(graph, encoder, graph.input("codes", FLOAT, len(encoder.features)))
         graph.output("rows", rows, DOUBLE, width + 1)
         return run_in_batches(
-            open_session(graph.serialize()), {"codes": features.codes}, np.float64
+            open_session(graph.serialize()), {"codes": features.codes}, features.threads
         )
 
 
