@@ -36,12 +36,16 @@ def warm_up() -> None:
 
 
 def work(store: Store, free_threads: Callable[[], int], stopping: Callable[[], bool]) -> None:
+    last_dataset = None
     try:
         while not stopping():
             with store.database.transaction() as session:
                 claim = queue.claim_next(session)
             if claim is None:
                 return
+            if claim.dataset_id != last_dataset:  # Never hold two tables at once.
+                load_dataset.cache_clear()
+                last_dataset = claim.dataset_id
             log_context.set({"job_id": claim.id})
             Attempt(store, claim, free_threads(), stopping).run(HANDLERS[claim.kind])
             log_context.set(None)

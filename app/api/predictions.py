@@ -31,10 +31,13 @@ _INLINE_CELLS = 500
 """Up to this, a thread would cost more than the prediction."""
 
 
+JsonCell = Annotated[str, Field(max_length=100_000)] | int | float | bool | None
+
+
 class Rows(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    rows: list[dict[str, Cell]] = Field(max_length=10_000, fail_fast=True)
+    rows: list[dict[str, JsonCell]] = Field(max_length=10_000, fail_fast=True)
 
 
 class Prediction(BaseModel):

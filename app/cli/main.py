@@ -1,5 +1,6 @@
 """The `fairsp` command. Each subcommand imports what it needs when it runs, so help is quick."""
 
+import io
 import sys
 
 import typer
@@ -30,6 +31,8 @@ cli.add_typer(keys.cli, name="keys")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Group names may not fit the terminal's encoding.
     try:
         sys.exit(cli(standalone_mode=False) or 0)
     except typer.Abort:

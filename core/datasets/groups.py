@@ -12,7 +12,7 @@ from core.errors import InputError
 from core.limits import Limits
 from core.tables.cells import BLANKS, MISSING_WORDS, category_key, value_key
 from core.tables.columns import read_values
-from core.tables.infer import na_is_code
+from core.tables.guess import na_is_code
 from core.tables.names import quote, suggestion
 
 

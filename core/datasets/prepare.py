@@ -158,6 +158,8 @@ def screen(
     """
     rows = sample_rows(len(labels), max(20_000, _SCREENED_CELLS // max(len(typed), 1)))
     labels = labels[rows]
+    labelled = labels != NO_LABEL
+    label_levels = screening.Levels(labels, labelled, ordered=False)
     levels = {
         name: screening.read_levels(column, rows)
         for name, column in typed.items()
@@ -167,6 +169,11 @@ def screen(
     claims = []
     for place, column in enumerate(sensitive):
         codes, disclosed = column.codes[rows], clean[rows, place]
+        if spec.mode == "raw" and screening.copies_attribute(label_levels, codes, labelled):
+            raise InputError(
+                f"label: it is a copy of the sensitive column {quote(column.name)}, so storing it "
+                "would keep the true values that raw mode protects."
+            )
         reports = np.where(disclosed, UNKNOWN, codes)
         claimed = for_column(spec.epsilon, place) if spec.mode == "randomized" else None
         subsets = [np.ones_like(disclosed)]
@@ -188,7 +195,6 @@ def screen(
         subgroups[spec.label or ""] = labels
         chance = screening.FALSE_REFUSALS / len(claims)
         screening.require_randomized(column, reports, claimed, subgroups, chance)
-    labelled = labels != NO_LABEL
     return copies, {
         name: "It is a copy of the label."
         for name, level in levels.items()

@@ -63,6 +63,12 @@ def _run_model(dataset: Dataset, model: Model) -> tuple[Outcome, Bools, Floats, 
     for name in model.card.rules:
         if fold(name) not in map(fold, table):
             find_stored(dataset.summary, name, "The model needs a feature")
+    kinds = {fold(name): rule.kind for name, rule in dataset.summary.rules.items()}
+    for name, rule in model.card.rules.items():
+        if {rule.kind, kinds.get(fold(name))} == {"number", "date"}:
+            raise InputError(
+                f"The model takes {rule.kind}s in {quote(name)}, which holds none here."
+            )
     scores, strays = model.score_table(table)
     decisions = scores >= 0.5
     outcome = dataset.summary.outcome or _with_favorable(own, dataset.spec.favorable_label)

@@ -33,7 +33,7 @@ class Rule:
 
 def fold(text: str) -> str:
     """Text without differences of letter case, padding or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split()).casefold()
 
 
 _DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.(\d+)|,(\d\d?))")
@@ -138,7 +138,7 @@ def date_readings(text: str) -> dict[bool, float]:
 
 def read_number(cell: Cell, rule: Rule) -> float:
     """A number, or a date as days since 1970. NaN when missing or unreadable."""
-    if cell is None:
+    if cell is None or (rule.kind == "date" and not isinstance(cell, str)):
         return math.nan
     if not isinstance(cell, str):
         return float(cell) if abs(cell) < 1e308 else math.nan

@@ -71,7 +71,8 @@ def _check_size(file: IO[bytes], limits: Limits) -> None:
 
 def _restore_numbers(cells: pl.Series) -> pl.Series:
     """A workbook's numbers are not text, so no guess at a decimal mark may change them."""
-    if not cells.str.contains(LEADING_ZERO).any():
+    # A number is never written with a leading zero, or with zeros after its last decimal.
+    if not cells.str.contains(rf"{LEADING_ZERO}|\.\d*0$").any():
         whole = not cells.str.contains(r"[^\d-]").any()
         numbers = cells.cast(pl.Int64 if whole else pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count():

@@ -91,6 +91,14 @@ def test_an_unreadable_number_is_missing_as_in_training_and_is_reported(api, ref
     assert json.loads(response.headers["FairSP-Warnings"]) == answer["warnings"]
 
 
+def test_text_that_is_not_unicode_is_refused(api, reference):
+    body = json.dumps({"rows": [TABLE.row(0, named=True) | {"home": "\ud800"}]})
+    headers = {"Content-Type": "application/json"}
+    assert "home" in problem(
+        api.post(f"/v1/jobs/{reference[0]['id']}/predict", content=body, headers=headers), 422
+    )
+
+
 def test_ids_come_back_as_text_that_a_spreadsheet_will_not_run(api, reference):
     ids = ["007", "=HYPERLINK(1)", "-5", "@x", "a,b"]
     response = api.predict_file(

@@ -207,6 +207,18 @@ def test_too_many_groups_and_a_totals_row_are_refused():
         )
 
 
+def test_a_row_of_units_is_refused():
+    header, body = biased(50).select("skill", "proxy0", "group", "y").write_csv().split("\n", 1)
+    with pytest.raises(InputError, match="row of units"):
+        prepared(f"{header}\n(points),(cm),,\n{body}".encode(), **FIELDS)
+
+
+def test_raw_mode_refuses_a_label_that_is_the_attribute():
+    table = biased(200).with_columns(y=pl.col("group") == "g1")
+    with pytest.raises(InputError, match="label: it is a copy"):
+        prepared(table, **FIELDS | {"mode": "raw", "epsilon": [1]})
+
+
 ADULT_NAMES = (
     "age,work,weight,school,years,marital,job,family,race,sex,gain,loss,hours,country,income"
 )
