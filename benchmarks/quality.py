@@ -11,6 +11,7 @@ from tests.support.tables import BIASED_FIELDS, biased
 
 CONSTRAINTS = ("demographic_parity", "equal_opportunity", "equalized_odds")
 THREE_GROUPS = '{"race": {"Rest": ["Asian", "Hispanic", "Native American", "Other"]}}'
+CALIBRATED = {"method": "calibrated", "max_gap": 0.02}
 COLUMNS = ("Accuracy", "F1", "DP gap", "EO gap", "Odds gap")
 
 
@@ -35,13 +36,13 @@ def means(api, name, settings, fields=lambda seed: {}, seeds=SEEDS):
 def self_selected_adult(seed):
     """Men disclose twice as often as women, and high earners twice as often as the rest."""
     table = pl.read_csv(DATA / "adult.csv")
-    willing = 0.09 * (1 + (table["sex"] == "Male")) * (1 + (table["income"] == ">50K"))
-    told = np.random.default_rng([seed, 2]).random(len(table)) < willing.to_numpy()
+    men, rich = (table["sex"] == "Male").to_numpy(), (table["income"] == ">50K").to_numpy()
+    willing = 0.09 * (1 + men) * (1 + rich)
+    told = np.random.default_rng([seed, 2]).random(len(table)) < willing
     return {"table": table.with_columns(told=told), "clean_column": "told"}
 
 
-def main():
-    calibrated = {"method": "calibrated", "max_gap": 0.02}
+def protocol():
     with all_cores() as deployment:
         api = deployment.api
         heading("fairsp", "Data", *COLUMNS)
@@ -58,14 +59,18 @@ def main():
                 ("meps", 0.02),
             ):
                 own = means(
-                    api, name, calibrated, lambda _, ratio=ratio: {"clean_ratio": ratio}, seeds
+                    api, name, CALIBRATED, lambda _, ratio=ratio: {"clean_ratio": ratio}, seeds
                 )
                 row(f"{name}, {ratio:.0%} clean", *own)
 
+
+def harder_cases():
+    with all_cores() as deployment:
+        api = deployment.api
         heading("calibrated, harder cases", "Data", *COLUMNS)
-        odds = calibrated | {"constraint": "equalized_odds"}
-        row("adult, self-selected", *means(api, "adult", calibrated, self_selected_adult))
-        row("adult, no clean rows", *means(api, "adult", calibrated, lambda _: {"clean_ratio": 0}))
+        odds = CALIBRATED | {"constraint": "equalized_odds"}
+        row("adult, self-selected", *means(api, "adult", CALIBRATED, self_selected_adult))
+        row("adult, no clean rows", *means(api, "adult", CALIBRATED, lambda _: {"clean_ratio": 0}))
         row("adult, equalized odds", *means(api, "adult", odds))
         row(
             "adult, equalized odds, all clean",
@@ -75,7 +80,7 @@ def main():
             fields = {"merge_groups": THREE_GROUPS, "clean_ratio": ratio}
             row(
                 f"compas, three groups, {ratio:.0%} clean",
-                *means(api, "compas", calibrated, lambda _, own=fields: own),
+                *means(api, "compas", CALIBRATED, lambda _, own=fields: own),
             )
 
         heading(
@@ -86,7 +91,7 @@ def main():
         for shift in (0.6, 1.5, 3):
             dataset = api.dataset(biased(500_000, 4, seed=7, shift=shift, extra=4), **BIASED_FIELDS)
             reports = {
-                name: api.trained(dataset, constraint=name, **calibrated) for name in CONSTRAINTS
+                name: api.trained(dataset, constraint=name, **CALIBRATED) for name in CONSTRAINTS
             }
             row(
                 shift,
@@ -96,6 +101,10 @@ def main():
                 ),
             )
 
+
+def private_models():
+    with all_cores() as deployment:
+        api = deployment.api
         heading("dp_margin on Adult, model_epsilon 1", "Model", "Algorithm", *COLUMNS)
         for model in ("logistic", "linear_svm", "kernel_svm"):
             for algorithm in ("amp", "psgd", "dpsgd"):
@@ -105,3 +114,9 @@ def main():
                     algorithm,
                     *means(api, "adult", settings | {"model": model, "algorithm": algorithm}),
                 )
+
+
+def main():
+    protocol()
+    harder_cases()
+    private_models()

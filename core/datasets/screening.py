@@ -17,6 +17,8 @@ FALSE_REFUSALS = 5e-5
 """The most often that honestly randomized data is refused."""
 _COPY_ERRORS = 0.02
 """A copy may be wrong on this share of the rows that a constant guess gets wrong."""
+_MOST_COPY_VALUES = 256
+"""A column with more may fix the attribute only because people recur in the table."""
 _MOST_SUBGROUPS = 32
 
 
@@ -59,6 +61,8 @@ def _determines(counts: Ints) -> bool:
 
 def _tables(levels: Levels, target: Ints, usable: Bools) -> list[Ints]:
     """A blank may be one of a copy's values, or a gap in it, so both readings are tried."""
+    if levels.codes.max() >= _MOST_COPY_VALUES:
+        return []
     readings = [usable] if levels.filled.all() else [usable, usable & levels.filled]
     width = int(target.max(initial=0)) + 1
     return [cross_count(levels.codes[rows], target[rows], width) for rows in readings]

@@ -52,16 +52,18 @@ class DelimitedText:
             raise self._open_quote(self._line + 1)
 
     def _read_regular(self, block: bytes) -> pl.DataFrame | None:
-        mark = self.separator.encode()
-        quoted = b'"' in block
-        if (quoted and mark + b' "' in block and mark != b" ") or (
-            b"\r" in block and block.count(b"\r") != block.count(b"\r\n")
+        mark, quoted = self.separator.encode(), b'"' in block
+        lines, block = block.count(b"\n"), block.rstrip(b"\r\n")
+        if (
+            (quoted and mark + b' "' in block and mark != b" ")
+            or (b"\r" in block and block.count(b"\r") != block.count(b"\r\n"))
+            or lines * len(self._schema) > 2 * len(block)  # Blank lines would become whole rows.
         ):
             return None
         try:
             # The header line keeps polars from taking the block for a compressed file.
             frame = pl.read_csv(
-                mark.join(name.encode() for name in self._schema) + b"\n" + block,
+                b"\n".join([self.separator.join(self._schema).encode(), block, b""]),
                 separator=self.separator,
                 schema=self._schema,
             )
@@ -71,7 +73,7 @@ class DelimitedText:
             inside = _count_inside(frame, self.separator) if quoted else 0
             if block.count(mark) - inside != frame.height * (frame.width - 1):
                 return None
-        self._line += block.count(b"\n") if quoted else frame.height
+        self._line += lines
         return frame
 
     def _read_loose(self, block: bytes) -> tuple[pl.DataFrame, bytes]:

@@ -118,6 +118,14 @@ def test_every_kind_of_copy_is_left_out_and_raw_mode_does_not_store_it():
     assert column(dataset, "proxy").role == "feature"
 
 
+def test_recurring_people_do_not_make_their_amounts_look_like_copies():
+    dataset = prepared(
+        pl.concat([biased(1_000).with_columns(pay=np.random.default_rng(1).random(1_000))] * 5),
+        **FIELDS,
+    )
+    assert column(dataset, "pay").role == "feature"
+
+
 def randomized_copy(table, epsilon, rng):
     names = sorted(set(table["group"]))
     codes = table["group"].cast(pl.Enum(names)).to_physical().to_numpy()

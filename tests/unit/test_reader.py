@@ -174,6 +174,11 @@ def test_a_gzip_bomb_is_refused_in_bounded_memory():
     assert peak < 64 * 1024**2
 
 
+def test_a_million_blank_lines_under_a_wide_header_cost_nothing():
+    row = ",".join(["a", *map(str, range(1_999))]) + "\n"
+    assert read(row + "\n" * 1_000_000 + row)["a"] == ["a"]
+
+
 def test_a_far_off_cell_in_a_workbook_is_refused():
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:
