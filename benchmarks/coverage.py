@@ -10,7 +10,7 @@ from benchmarks.harness import heading, row
 from tests.support.population import Population, coverage, tally
 
 
-def main(draws=400):
+def main(draws=300):
     grid = product(
         (2, 5), (0.5, 1, 3), (0, 0.02, 0.2), (500, 5_000, 50_000), (0, 0.2), (False, True)
     )

@@ -11,6 +11,7 @@ from typing import Any
 from celery import signals
 from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
+from core.errors import FairSPError
 from core.logs import configure_logging
 from core.store.broker import WAKE_TASK, make_celery
 from core.store.settings import Settings
@@ -105,4 +106,7 @@ def _stop_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    run_worker(int(sys.argv[1]) or None, supervised=sys.argv[2:] == ["--supervised"])
+    try:
+        run_worker(int(sys.argv[1]) or None, supervised=sys.argv[2:] == ["--supervised"])
+    except FairSPError as error:
+        sys.exit(f"Error: {error}")

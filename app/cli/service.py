@@ -51,6 +51,9 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
 
 def worker(concurrency: Concurrency = None) -> None:
     """Run a worker alone."""
+    from core.store.settings import Settings
+
+    Settings()  # A bad setting is reported here, in one line.
     os.execv(sys.executable, worker_command(concurrency))
 
 

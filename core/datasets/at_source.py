@@ -19,7 +19,7 @@ from core.privacy.randomized_response import randomize
 from core.tables.columns import Table, height
 from core.tables.infer import Conventions, infer_columns
 from core.tables.names import quote
-from core.tables.reader import TableFile
+from core.tables.reader import TableFile, as_cells
 from core.tables.writer import as_text, csv_rows, looks_like_formula
 
 _SHEET_ROWS = 1_048_575
@@ -37,7 +37,8 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
     source = TableFile(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
-    table = source.read()
+    original = source.read_typed()
+    table = as_cells(original)
     values, clean = read_sensitive(table, spec, limits)
     groups = {column.name: column.values for column in values}
     warnings = source.notes + [warning for column in values for warning in column.warnings]
@@ -66,6 +67,8 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
             "Some cells start with =, +, - or @, as they did in the input. To open the result in a "
             "spreadsheet, write it as .xlsx, where they stay text."
         )
+    if suffix == ".parquet":  # It can hold the other columns in their own types.
+        table = original | {name: table[name] for name in groups}
     content = _write(table, suffix, source.separator or ",", guard=not from_text)
     return Randomized(content, height(table), groups, warnings)
 

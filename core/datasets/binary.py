@@ -65,17 +65,19 @@ def read_labels(
     return Outcome(names[chosen], names[1 - chosen], wanted == chosen), recode[values.codes]
 
 
-def same_value(first: str, second: str) -> bool:
-    """Equal whatever the spelling, where 1, true and yes are one value, and so are 0, false, no."""
-    keys = {value_key(first), value_key(second)}
-    return len(keys) == 1 or keys <= YES or keys <= NO
+def find_value(text: str, names: list[str]) -> int | None:
+    """The place of the same value. Failing that, 1, true and yes match, as do 0, false and no."""
+    key, keys = value_key(text), [value_key(name) for name in names]
+    synonyms = next((words for words in (YES, NO) if key in words), frozenset())
+    return next(
+        (at for wanted in ({key}, synonyms) for at, own in enumerate(keys) if own in wanted), None
+    )
 
 
 def match_value(text: str, names: list[str], field: str) -> int:
-    for place, name in enumerate(names):
-        if same_value(text, name):
-            return place
-    raise InputError(f"{field}: {quote(text)} is not one of the values {quote_all(names)}.")
+    if (place := find_value(text, names)) is None:
+        raise InputError(f"{field}: {quote(text)} is not one of the values {quote_all(names)}.")
+    return place
 
 
 def read_flags(name: str, cells: pl.Series, field: str) -> Bools:

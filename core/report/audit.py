@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Bools, Floats
-from core.datasets.binary import Outcome, match_value, quote_values, same_value
+from core.datasets.binary import Outcome, find_value, match_value, quote_values
 from core.datasets.dataset import Dataset, find_stored
 from core.errors import InputError
 from core.model.runtime import Model, stray_warnings
@@ -100,13 +100,13 @@ def _read_column(
     places = [place for place, key in enumerate(values.keys) if category_key(key)]
     names = [values.names[place] for place in places]
     positive = request.positive_prediction or (spec.positive_label if outcome is None else None)
-    candidates = [(outcome.positive, outcome.negative)] if outcome else []
-    candidates.append(("1", "0"))
     if positive is None:
-        fitting = (
-            pair for pair in candidates if all(any(same_value(n, v) for v in pair) for n in names)
-        )
-        positive = next(fitting, (None,))[0]
+        pairs = [[outcome.positive, outcome.negative]] if outcome else []
+        for pair in [*pairs, ["1", "0"]]:
+            sides = [find_value(text, pair) for text in names]
+            if None not in sides and len(set(sides)) == len(sides):
+                positive = pair[0] if 0 not in sides else names[sides.index(0)]
+                break
     elif len(names) == 2:
         match_value(positive, names, "positive_prediction")
     if positive is None or len(names) > 2:
@@ -114,9 +114,10 @@ def _read_column(
             f"prediction_column: {quote(name)} holds {quote_values(values, places)}. For scores, "
             "give threshold. For two labels of its own, give positive_prediction."
         )
+    chosen = find_value(positive, names)
     if outcome is None:
-        other = next((text for text in names if not same_value(text, positive)), f"not {positive}")
-        own = next((text for text in names if same_value(text, positive)), positive)
+        own = positive if chosen is None else names[chosen]
+        other = next((text for text in names if text != own), "0" if own == "1" else f"not {own}")
         outcome = _with_favorable(Outcome(own, other), spec.favorable_label)
-    decisions = np.array([same_value(text, positive) for text in values.names])[values.codes]
+    decisions = values.codes == (-1 if chosen is None else places[chosen])
     return outcome, decisions, None, np.isin(values.codes, places)

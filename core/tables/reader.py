@@ -90,10 +90,13 @@ class TableFile:
                 yield frame
 
     def batches(self) -> Iterator[Table]:
-        return map(self._named, self._within_limit(self._frames))
+        return (as_cells(self._named(frame)) for frame in self._within_limit(self._frames))
 
     def read(self) -> Table:
-        """Every row, without the columns that have neither a name nor a value."""
+        return as_cells(self.read_typed())
+
+    def read_typed(self) -> Table:
+        """Every row in the file's own types, without columns that have no name and no value."""
         frames = list(self._within_limit(self._frames))
         if not frames:
             raise InputError("The file has a header and no rows.")
@@ -115,6 +118,19 @@ class TableFile:
                     "contents differ. Rename or remove one of the duplicates."
                 )
         return {self.names[place]: columns[place] for place in first.values()}
+
+
+def as_cells(table: Table) -> Table:
+    """Every column as text or numbers, whatever its type in a Parquet file."""
+
+    def plain(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested() or column.dtype == pl.Binary:
+            return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+        if column.dtype == pl.Duration:
+            return column.dt.total_seconds()
+        return column if column.dtype.is_numeric() else column.cast(pl.String)
+
+    return {name: plain(column) for name, column in table.items()}
 
 
 def refuse_totals(table: Table) -> None:
@@ -151,7 +167,7 @@ def _is_blank(column: pl.Series) -> pl.Expr:
     cells = pl.col(column.name)
     return (
         cells.is_null()
-        if column.dtype.is_numeric()
+        if column.dtype != pl.String
         else cells.fill_null("").str.strip_chars() == ""
     )
 
@@ -174,18 +190,8 @@ def _read_parquet(file: IO[bytes], limits: Limits) -> tuple[Header, Iterator[pl.
     limits.check("columns", len(schema))
     limits.check("bytes", rows * len(schema), "Decompressed, the file")
 
-    def cells(place: int, dtype: pl.DataType) -> pl.Expr:
-        column = pl.nth(place)
-        if dtype.is_nested() or dtype == pl.Binary:
-            column = pl.repeat(None, pl.len(), dtype=pl.String)
-        elif dtype == pl.Duration:
-            column = column.dt.total_seconds()
-        elif not dtype.is_numeric():
-            column = column.cast(pl.String)
-        return column.alias(str(place))
-
     def frames() -> Iterator[pl.DataFrame]:
-        query = scan.select(cells(place, dtype) for place, dtype in enumerate(schema.dtypes()))
+        query = scan.select(pl.nth(place).alias(str(place)) for place in range(len(schema)))
         size = 0
         try:
             for frame in query.collect_batches(chunk_size=_BATCH_CELLS // len(schema)):

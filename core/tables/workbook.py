@@ -52,7 +52,22 @@ def read_workbook(
         )
     body = sheets[name].slice(header.start)
     columns = [_restore_numbers(cells).alias(str(place)) for place, cells in enumerate(body)]
+    if rounded := [
+        at
+        for at, cells in enumerate(body)
+        if columns[at].dtype.is_numeric() and _may_be_rounded(cells)
+    ]:
+        exact = pl.DataFrame(book.load_sheet(name, header_row=None, dtypes="float")).slice(
+            header.start
+        )
+        for at in rounded:
+            columns[at] = exact.to_series(at).fill_null(columns[at]).alias(str(at))
     return header, pl.DataFrame(columns), notes
+
+
+def _may_be_rounded(cells: pl.Series) -> bool:
+    """As text, a workbook's numbers come with nine decimals at most."""
+    return bool(cells.str.contains(r"\.\d{9}$").any() or (cells.count() and (cells == "0").all()))
 
 
 def _check_size(file: IO[bytes], limits: Limits) -> None:

@@ -1,9 +1,15 @@
+import io
+
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+from core.datasets.at_source import randomize_file
 from core.datasets.dataset import Dataset
+from core.datasets.spec import DatasetSpec
 from core.errors import InputError, LimitError
+from core.limits import Limits
 from core.privacy.randomized_response import randomize
 from tests.support.service import REAL_DATA, sample_frame
 from tests.support.tables import biased, prepared
@@ -213,6 +219,26 @@ def test_too_many_groups_and_a_totals_row_are_refused():
         prepared(
             biased(50).select("town", "group", "y").write_csv().encode() + b"Total,,25\n", **FIELDS
         )
+
+
+def test_labels_that_both_look_like_a_no_stay_apart():
+    table = biased(ROWS).with_columns(y=pl.col("y").replace_strict({0: "F", 1: "N"}))
+    assert (
+        prepared(table, **FIELDS, positive_label="n").labels.tolist() == biased(ROWS)["y"].to_list()
+    )
+
+
+def test_randomizing_parquet_keeps_every_other_column_in_its_type():
+    row = pl.int_range(pl.len())
+    table = biased(ROWS).with_columns(
+        day=row.cast(pl.Date), flag=row > 9, tags=pl.concat_list(row, row)
+    )
+    file = io.BytesIO()
+    table.write_parquet(file)
+    spec = DatasetSpec(mode="raw", sensitive=["group"], epsilon=[0.1])
+    result = pl.read_parquet(randomize_file(file, spec, Limits(), ".parquet").content)
+    assert_frame_equal(result.drop("group"), table.drop("group"))
+    assert (result["group"] != table["group"]).any()
 
 
 def test_a_row_of_units_is_refused():

@@ -101,6 +101,11 @@ def test_parquet_keeps_leading_zeros_and_large_ids():
     }
 
 
+def test_a_workbooks_numbers_keep_their_digits():
+    rows = [["a", "b"], [0.123456789012, 1e-12], ["2.5", 3e-12]]
+    assert read(workbook(data=rows)) == {"a": ["0.123456789012", "2.5"], "b": ["1e-12", "3e-12"]}
+
+
 def test_a_late_windows_character_is_read(monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 64)
     assert read(("a,b\n" + "1,x\n" * 100 + "2,Zoë\n").encode("cp1252"))["b"][-1] == "Zoë"
