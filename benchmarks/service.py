@@ -65,7 +65,7 @@ def compare(what, ours, bare, theirs, unit="s"):
         f"{scale * ours:.2f} {unit}",
         bare,
         f"{scale * theirs:.2f} {unit}",
-        f"{ours / theirs:.1f}",
+        f"{ours / theirs:.2f}",
     )
 
 

@@ -119,7 +119,7 @@ async def predict_file(
     """CSV with `label` and `score`, in row order. The `FairSP-Warnings` header has any notes."""
     model = await call.service.model(call.caller, job_id)
     # The result is spooled, so that a fault in the last line is an error and not a short file.
-    output = tempfile.SpooledTemporaryFile(8 * 1024**2)  # noqa: SIM115
+    output = tempfile.SpooledTemporaryFile(1024**2)  # noqa: SIM115
     warnings = await run_sync(_predict_table, model, form, call.store.settings.limits, output)
 
     def chunks() -> Iterator[bytes]:

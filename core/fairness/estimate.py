@@ -25,3 +25,19 @@ class Gap(Estimate):
 
     left_out: list[str] = []
     """Groups that have no rate. The estimate compares the others."""
+
+
+class Proxy(BaseModel):
+    column: str
+    explained: float
+    """The share of the attribute's variance that this column alone explains."""
+
+
+class Inference(BaseModel):
+    """How well the features alone give the attribute away."""
+
+    accuracy: Estimate
+    """How often a guess from the features is right, with the noise removed."""
+    accuracy_without_features: Estimate
+    """How often guessing the largest group is right."""
+    proxies: list[Proxy]

@@ -9,30 +9,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
 
 from core.arrays import Floats
 from core.datasets.attribute import Attribute
-from core.fairness.estimate import Estimate
+from core.fairness.estimate import Estimate, Inference, Proxy
 from core.fairness.rates import quantile
 from core.model.encoder import Features
 
 _MOST_CELLS = 10_000_000
 _RIDGE = 30.0
-
-
-class Proxy(BaseModel):
-    column: str
-    explained: float
-    """The share of the attribute's variance that this column alone explains."""
-
-
-class Inference(BaseModel):
-    accuracy: Estimate
-    """How often a guess from the features is right, with the noise removed."""
-    accuracy_without_features: Estimate
-    """How often guessing the largest group is right."""
-    proxies: list[Proxy]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Approximate minima perturbation (Iyengar and others, 2019)."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,20 +9,27 @@ from scipy.special import ndtr
 
 from core.arrays import Floats
 from core.errors import TrainingError
-from core.privacy.erm import ALPHA, Analysis, MarginLoss, Problem, Release, chi_quantile
+from core.privacy.erm import ALPHA, Analysis, Problem, Release, chi_quantile
 from core.privacy.noise import gaussian
 
 _NEWTON_STEPS = 200
-_BLOCK = 16_384
+_BLOCK = 4_096
 
 
-def hessian(signed: Floats, loss: MarginLoss, theta: Floats, penalty: float) -> Floats:
-    total = penalty * len(signed) * np.eye(len(theta))
-    for start in range(0, len(signed), _BLOCK):
-        rows = signed[start : start + _BLOCK]
-        scaled = rows * np.sqrt(loss.curvature(rows @ theta))[:, None]
-        total += scaled.T @ scaled
-    return total / len(signed)
+def hessian(problem: Problem, theta: Floats, penalty: float) -> Floats:
+    signed = problem.signed
+
+    def share(first: int) -> Floats:
+        total = np.zeros((len(theta), len(theta)))
+        for start in range(first * _BLOCK, len(signed), problem.threads * _BLOCK):
+            rows = signed[start : start + _BLOCK]
+            scaled = rows * np.sqrt(problem.loss.curvature(rows @ theta))[:, None]
+            total += scaled.T @ scaled
+        return total
+
+    with ThreadPoolExecutor(problem.threads) as pool:
+        summed = np.sum(list(pool.map(share, range(problem.threads))), axis=0)
+    return np.asarray(summed / len(signed) + penalty * np.eye(len(theta)))
 
 
 def minimise(
@@ -36,7 +44,7 @@ def minimise(
         gradient = loss.slope(z) @ signed / len(z) + penalty * theta + tilt
         if np.linalg.norm(gradient) <= tolerance:
             return theta
-        step = -np.linalg.solve(hessian(signed, loss, theta, penalty), gradient)
+        step = -np.linalg.solve(hessian(problem, theta, penalty), gradient)
         change, size = signed @ step, 1.0
         # The slope along the step stays accurate where differences of the objective are rounding.
         while size > 1e-12 and (
@@ -91,7 +99,7 @@ def amp(problem: Problem) -> Release:
 
     def analyse() -> Analysis:
         twin = minimise(problem, penalty, np.zeros(size), scales.tolerance, solved)
-        inverse = np.linalg.inv(hessian(problem.signed, problem.loss, twin, penalty))
+        inverse = np.linalg.inv(hessian(problem, twin, penalty))
         spread = scales.objective_sigma / penalty + scales.output_sigma
         radius = 2 * scales.tolerance / penalty + chi_quantile(size, ALPHA / 2) * spread
 

@@ -78,6 +78,7 @@ class Problem:
     epsilon: float
     delta: float
     uniform: Uniform
+    threads: int = 1
     tick: Callable[[float], None] = lambda fraction: None
 
 

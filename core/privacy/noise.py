@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtri
+import scipy  # It loads `special` on first use, which keeps the command line quick.
 
 from core.arrays import Floats
 
@@ -18,7 +18,7 @@ def system_uniform(count: int) -> Floats:
 
 
 def gaussian(count: int, scale: float, uniform: Uniform) -> Floats:
-    return scale * ndtri(uniform(count))
+    return scale * scipy.special.ndtri(uniform(count))
 
 
 def laplace(scale: float, uniform: Uniform) -> float:

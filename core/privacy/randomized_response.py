@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from core.arrays import Floats, Ints
 from core.privacy.noise import Uniform, system_uniform
@@ -45,5 +45,5 @@ def shortfall_p_values(counts: Ints, epsilon: float) -> Floats:
 
     Whatever the truth, each person reports each value with a chance of at least 1 / (e^ε + k - 1).
     """
-    totals = counts.sum(axis=1, keepdims=True)
-    return np.asarray(bdtr(counts, totals, other_probability(epsilon, counts.shape[1])))
+    totals, least = counts.sum(axis=1, keepdims=True), other_probability(epsilon, counts.shape[1])
+    return np.asarray(scipy.special.bdtr(counts, totals, least))

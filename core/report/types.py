@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from core.datasets.binary import Outcome
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts
-from core.fairness.estimate import Constraint, Estimate, Gap
+from core.fairness.estimate import Constraint, Estimate, Gap, Inference
 from core.fairness.measure import Gaps, Group
-from core.fairness.proxies import Inference
 from core.fairness.target import Judgement, Verdict
 from core.fairness.weights import Estimator
 from core.tables.writer import records_to_csv

@@ -147,7 +147,7 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     block = next(blocks, b"")
     for following in blocks:
         end = following.find(b"\n") + 1 or following.find(b"\r") + 1
-        if not end and len(following) > LONGEST_ROW_BYTES:
+        if not end and len(following) >= LONGEST_ROW_BYTES:
             raise LimitError(f"A line is longer than the limit of {LONGEST_ROW_BYTES:,} bytes.")
         block += following[: end or len(following)]
         if end:

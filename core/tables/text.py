@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 
 from core.errors import InputError
 
-BLOCK_BYTES = 8 * 1024**2
+BLOCK_BYTES = 4 * 1024**2
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """In order of trust. Almost any bytes are valid Windows-1252, so it comes last."""
 _NOT_TEXT = (

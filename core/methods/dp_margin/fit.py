@@ -67,6 +67,7 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
         epsilon,
         delta,
         system_uniform,
+        task.threads,
         tick=lambda fraction: task.progress("private training", fraction),
     )
     release = ALGORITHMS[settings.algorithm](problem)
