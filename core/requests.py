@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, RootModel, model_validator
 
-from core.datasets.spec import Epsilon, Name, Seed, Strict
+from core.datasets.spec import Epsilon, Fraction, Name, Seed, Strict
 from core.fairness.target import Target
 from core.methods.settings import (
     AdversarialSettings,
@@ -21,7 +21,7 @@ from core.methods.settings import (
     with_default_method,
 )
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
+TestFraction = Annotated[float, Field(ge=0.01, le=0.9)]
 DefaultMethod = BeforeValidator(with_default_method)
 
 
@@ -33,7 +33,7 @@ class OnDataset(Strict):
 class Split(Strict):
     seed: Seed = 0
     """Fixes the split and the training. It never touches privacy noise."""
-    test_fraction: float = Field(0.2, ge=0.01, le=0.9)
+    test_fraction: TestFraction = 0.2
     """The share of rows held out for the report."""
     test_column: Name | None = None
     """A yes/no column that marks the held-out rows, in place of `test_fraction`."""
@@ -147,7 +147,7 @@ class ExperimentRequest(OnDataset):
     """Each fixes one split and one randomization, which every method shares."""
     model_epsilons: list[ModelEpsilon] = []
     """Run each `dp_margin` method at each of these budgets."""
-    test_fraction: float = Field(0.2, ge=0.01, le=0.9)
+    test_fraction: TestFraction = 0.2
 
     @model_validator(mode="after")
     def _grid_is_sound(self) -> Self:

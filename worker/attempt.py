@@ -96,10 +96,8 @@ class Attempt:
             return self._fail(str(error))
         except MemoryError:
             return self._fail("The job ran out of memory. Use fewer rows or a larger worker.")
-        except (
-            KeyboardInterrupt,
-            SystemExit,
-        ):  # SIGTERM reached this process, and not only its parent.
+        except (KeyboardInterrupt, SystemExit):
+            # The signal reached this process, and not only its parent.
             self._write(lambda session: queue.hand_back(session, self.claim))
             raise
         except BaseException:  # A panic in polars is no Exception.

@@ -33,9 +33,8 @@ class Client:
         self._http = httpx.Client(
             headers={"Authorization": f"Bearer {key.strip()}"},
             timeout=httpx.Timeout(None, connect=10),
-            verify=url.startswith(
-                "https"
-            ),  # Loading certificates is slow, and http has no use for them.
+            # Loading certificates is slow, and http has no use for them.
+            verify=not url.startswith("http://"),
         )
 
     @contextmanager

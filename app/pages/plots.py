@@ -155,9 +155,7 @@ def _metrics_along(cells: list[Cell], along: str) -> Markup:
                 zip(series.items(), _styles(), strict=False)
             ):
                 own = sorted(own, key=lambda cell: getattr(cell, along))
-                nudge = (
-                    0.25 * (place / len(series) - 0.5) * (len(series) > 1)
-                )  # Keeps the bars apart.
+                nudge = 0.25 * ((place + 0.5) / len(series) - 0.5)  # Keeps the bars apart.
                 x = [ticks.index(getattr(cell, along)) + nudge for cell in own]
                 y, error = _values([getattr(cell, metric) for cell in own])
                 plot.errorbar(

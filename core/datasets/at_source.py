@@ -11,7 +11,8 @@ import xlsxwriter
 
 from core.datasets.attribute import UNKNOWN
 from core.datasets.binary import NO_LABEL
-from core.datasets.prepare import read_sensitive, screen
+from core.datasets.prepare import read_sensitive
+from core.datasets.screening import screen
 from core.datasets.spec import DatasetSpec, for_column, split_names
 from core.errors import InputError
 from core.limits import Limits

@@ -1,16 +1,16 @@
 """From an uploaded file to a semi-private dataset."""
 
 import math
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
 
-from core.arrays import Bools, Ints, sample_rows
-from core.datasets import screening
-from core.datasets.attribute import UNKNOWN, Attribute
+from core.arrays import Bools, Ints
+from core.datasets.attribute import Attribute
 from core.datasets.binary import NO_LABEL, read_flags, read_labels
 from core.datasets.dataset import Dataset
 from core.datasets.groups import GroupValues, read_groups
+from core.datasets.screening import screen
 from core.datasets.spec import DEFAULT_CLEAN_RATIO, DatasetSpec, for_column, split_names
 from core.datasets.summary import Column, Counts, GroupShare, Role, Summary
 from core.errors import InputError
@@ -18,12 +18,10 @@ from core.limits import Limits
 from core.privacy.noise import system_uniform
 from core.tables.columns import Table, height
 from core.tables.infer import Conventions, TypedColumn, infer_columns
-from core.tables.names import find_column, find_columns, quote
+from core.tables.names import by_column, find_column, find_columns, quote
 from core.tables.reader import TableFile, refuse_totals
 
-T = TypeVar("T")
 FEWEST_ROWS = 10
-_SCREENED_CELLS = 700_000
 
 
 def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
@@ -93,16 +91,11 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
     return Dataset(spec, summary, cells, labels, attribute, truth)
 
 
-def _by_column(given: dict[str, T], spec: DatasetSpec, field: str) -> dict[str, T]:
-    names = find_columns(given, spec.sensitive, f"{field} must name sensitive columns")
-    return dict(zip(names, given.values(), strict=True))
-
-
 def read_sensitive(
     table: Table, spec: DatasetSpec, limits: Limits
 ) -> tuple[list[GroupValues], Bools]:
     """The sensitive columns as they stand in the file, and which of their cells are clean."""
-    declared = _by_column(spec.groups, spec, "groups")
+    declared = by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
     names = find_columns(spec.sensitive, table, "sensitive")
     values = [
         read_groups(name, table[name], declared.get(given), limits)
@@ -120,7 +113,7 @@ def _build_attribute(
     values: list[GroupValues], clean: Bools, spec: DatasetSpec, limits: Limits
 ) -> tuple[Attribute, Attribute | None]:
     """The attribute as it will be stored, and the truth if that is kept."""
-    pools = _by_column(spec.merge_groups, spec, "merge_groups")
+    pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
     merged = [
         column.merged(
             pools.get(spec.sensitive[place], {}),
@@ -138,68 +131,9 @@ def _build_attribute(
         return given.randomized(system_uniform), None
     if spec.mode == "simulate":
         ratio = DEFAULT_CLEAN_RATIO if spec.clean_ratio is None else spec.clean_ratio
-        return given.simulated(
-            spec.seed, None if spec.clean_column else ratio
-        ), given.taken_as_true()
+        simulated = given.simulated(spec.seed, None if spec.clean_column else ratio)
+        return simulated, given.taken_as_true()
     return given, None
-
-
-def screen(
-    typed: dict[str, TypedColumn],
-    sensitive: list[GroupValues],
-    clean: Bools,
-    labels: Ints,
-    spec: DatasetSpec,
-    excluded: list[str],
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The copies of the attribute and of the label, each with its reason.
-
-    In randomized mode, also refuses reports that the stated epsilon cannot have produced.
-    """
-    rows = sample_rows(len(labels), max(20_000, _SCREENED_CELLS // max(len(typed), 1)))
-    labels = labels[rows]
-    labelled = labels != NO_LABEL
-    label_levels = screening.Levels(labels, labelled, ordered=False)
-    levels = {
-        name: screening.read_levels(column, rows)
-        for name, column in typed.items()
-        if not column.is_text_identifier
-    }
-    copies: dict[str, str] = {}
-    claims = []
-    for place, column in enumerate(sensitive):
-        codes, disclosed = column.codes[rows], clean[rows, place]
-        if spec.mode == "raw" and screening.copies_attribute(label_levels, codes, labelled):
-            raise InputError(
-                f"label: it is a copy of the sensitive column {quote(column.name)}, so storing it "
-                "would keep the true values that raw mode protects."
-            )
-        reports = np.where(disclosed, UNKNOWN, codes)
-        claimed = for_column(spec.epsilon, place) if spec.mode == "randomized" else None
-        subsets = [np.ones_like(disclosed)]
-        if claimed is not None:
-            claims.append((column, reports, claimed))
-            subsets += [disclosed] * (int(disclosed.sum()) >= 50)
-        for name, level in levels.items():
-            if any(screening.copies_attribute(level, codes, subset) for subset in subsets) or (
-                claimed
-                and screening.copies_hidden_truth(level, reports, len(column.values), claimed)
-            ):
-                copies[name] = f"It is a copy of the sensitive column {quote(column.name)}."
-    for column, reports, claimed in claims:
-        subgroups = {
-            name: level.subgroups()
-            for name, level in levels.items()
-            if name not in copies and name not in excluded and not typed[name].unusable
-        }
-        subgroups[spec.label or ""] = labels
-        chance = screening.FALSE_REFUSALS / len(claims)
-        screening.require_randomized(column, reports, claimed, subgroups, chance)
-    return copies, {
-        name: "It is a copy of the label."
-        for name, level in levels.items()
-        if screening.copies_label(level, labels, labelled)
-    }
 
 
 def _describe(

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Bools, Ints, cross_count
+from core.arrays import Bools, Ints, cross_count, sample_rows
 from core.datasets.attribute import UNKNOWN
+from core.datasets.binary import NO_LABEL
 from core.datasets.groups import GroupValues
+from core.datasets.spec import DatasetSpec, for_column
 from core.errors import InputError
 from core.privacy.randomized_response import channel, other_probability, shortfall_p_values
+from core.tables.cells import category_key
 from core.tables.columns import read_values
 from core.tables.infer import TypedColumn
 from core.tables.names import quote
@@ -20,6 +23,7 @@ _COPY_ERRORS = 0.02
 _MOST_COPY_VALUES = 256
 """A column with more may fix the attribute only because people recur in the table."""
 _MOST_SUBGROUPS = 32
+_SCREENED_CELLS = 700_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,68 @@ class Levels:
         return np.minimum(np.argsort(np.argsort(-counts)), _MOST_SUBGROUPS)[self.codes]
 
 
+def screen(
+    typed: dict[str, TypedColumn],
+    sensitive: list[GroupValues],
+    clean: Bools,
+    labels: Ints,
+    spec: DatasetSpec,
+    excluded: list[str],
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The copies of the attribute and of the label, each with its reason.
+
+    In randomized mode, also refuses reports that the stated epsilon cannot have produced.
+    """
+    rows = sample_rows(len(labels), max(20_000, _SCREENED_CELLS // max(len(typed), 1)))
+    labels = labels[rows]
+    labelled = labels != NO_LABEL
+    label_levels = Levels(labels, labelled, ordered=False)
+    levels = {
+        name: read_levels(column, rows)
+        for name, column in typed.items()
+        if not column.is_text_identifier
+    }
+    copies: dict[str, str] = {}
+    claims = []
+    for place, column in enumerate(sensitive):
+        codes, disclosed = column.codes[rows], clean[rows, place]
+        if spec.mode == "raw" and copies_attribute(label_levels, codes, labelled):
+            raise InputError(
+                f"label: it is a copy of the sensitive column {quote(column.name)}, so storing it "
+                "would keep the true values that raw mode protects."
+            )
+        reports = np.where(disclosed, UNKNOWN, codes)
+        claimed = for_column(spec.epsilon, place) if spec.mode == "randomized" else None
+        subsets = [np.ones_like(disclosed)]
+        if claimed is not None:
+            claims.append((column, reports, claimed))
+            subsets += [disclosed] * (int(disclosed.sum()) >= 50)
+        for name, level in levels.items():
+            if any(copies_attribute(level, codes, subset) for subset in subsets) or (
+                claimed and copies_hidden_truth(level, reports, len(column.values), claimed)
+            ):
+                copies[name] = f"It is a copy of the sensitive column {quote(column.name)}."
+    for column, reports, claimed in claims:
+        subgroups = {
+            name: level.subgroups()
+            for name, level in levels.items()
+            if name not in copies and name not in excluded and not typed[name].unusable
+        }
+        subgroups[spec.label or ""] = labels
+        chance = FALSE_REFUSALS / len(claims)
+        require_randomized(column, reports, claimed, subgroups, chance)
+    return copies, {
+        name: "It is a copy of the label."
+        for name, level in levels.items()
+        if copies_label(level, labels, labelled)
+    }
+
+
 def read_levels(column: TypedColumn, rows: Ints) -> Levels:
     cells = column.cells.gather(rows)
     if column.rule.kind == "category":
         values = read_values(cells)
-        filled = np.array([key not in ("", "?", "na") for key in values.keys])
+        filled = np.array([bool(category_key(key)) for key in values.keys])
         return Levels(values.codes, filled[values.codes], ordered=False)
     numbers = cells.to_numpy()
     return Levels(np.unique(numbers, return_inverse=True)[1], ~np.isnan(numbers), ordered=True)

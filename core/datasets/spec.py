@@ -31,6 +31,7 @@ def _parse_json(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=1_000), AfterValidator(_storable)]
 Epsilon = Annotated[float, Field(ge=0.001, le=1_000, allow_inf_nan=False)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Mode = Literal["randomized", "raw", "clean", "simulate"]
 Disclosure = Literal["self_selected", "random"]
@@ -66,7 +67,7 @@ class DatasetSpec(Strict):
     """The local privacy budget: one for every sensitive column, or one each."""
     clean_column: list[Name] = []
     """A yes/no column that marks rows whose attribute is true and may be used as it is."""
-    clean_ratio: float | None = Field(None, ge=0, le=1)
+    clean_ratio: Fraction | None = None
     """In `simulate` mode, the share of rows drawn to stay clean. Default 0.2."""
     disclosure: Disclosure = "self_selected"
     """How the rows of `clean_column` came to be clean."""

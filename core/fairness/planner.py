@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from core.datasets.attribute import Attribute, SensitiveColumn
-from core.datasets.spec import Disclosure, Epsilon, Strict
+from core.datasets.spec import Disclosure, Epsilon, Fraction, Strict
 from core.fairness.comparisons import gap_ends
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.measure import EVERYONE, Measurement
@@ -20,10 +20,10 @@ class PlanRequest(Strict):
     group_shares: list[Annotated[float, Field(ge=1e-6, lt=1)]] = Field(min_length=2, max_length=64)
     """Each group's share of the people. They add up to 1."""
     epsilon: Epsilon
-    clean_ratio: float = Field(0, ge=0, le=1)
+    clean_ratio: Fraction = 0
     """The share of people who disclose their group."""
     disclosure: Disclosure = "self_selected"
-    selection_rates: list[Annotated[float, Field(ge=0, le=1)]] | None = None
+    selection_rates: list[Fraction] | None = None
     """Each group's expected rate. Left out, all are 0.5, which gives the widest interval."""
     rows: int | None = Field(None, ge=1, le=MOST_ROWS)
     """The rows that will be measured. For equal opportunity, count those with a positive label."""

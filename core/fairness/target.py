@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from core.datasets.spec import Strict
+from core.datasets.spec import Fraction, Strict
 from core.fairness.estimate import Constraint, Gap
 
 Verdict = Literal["met", "not_met", "inconclusive"]
@@ -14,11 +14,11 @@ _MOST_USEFUL_ROWS = 100_000_000
 
 class Target(Strict):
     constraint: Constraint = "demographic_parity"
-    max_gap: float | None = Field(None, ge=0, le=1)
+    max_gap: Fraction | None = None
     """The largest gap allowed, as a fraction: 0.02 is two points."""
     min_ratio: float | None = Field(None, gt=0, le=1)
     """The lowest impact ratio allowed, in place of `max_gap`, for demographic parity."""
-    tolerance: float | None = Field(None, ge=0, le=1)
+    tolerance: Fraction | None = None
     """The gap that the verdict is judged by, in place of `max_gap` or `min_ratio`."""
 
     @model_validator(mode="after")

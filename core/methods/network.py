@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import logit
 from torch import Tensor
 from torch.nn import functional
 from torch.optim.adam import adam
@@ -13,7 +14,7 @@ from torch.optim.adam import adam
 from core.arrays import Floats
 from core.errors import TrainingError
 from core.methods.settings import NetworkSettings
-from core.methods.task import Margins, Progress, Task, logit, part
+from core.methods.task import Margins, Progress, Task, part
 from core.model.encoder import Features
 from core.model.scorers import NetworkScorer
 
@@ -63,7 +64,7 @@ class Trainer:
         self.steps = settings.steps or int(
             np.clip(EPOCHS * len(task) // BATCH, FEWEST_STEPS, MOST_STEPS)
         )
-        self.cut = logit(task.threshold(settings))
+        self.cut = float(logit(task.threshold(settings)))
         # Rows that no batch would reach are never encoded.
         width = len(task.features.encoder.dense_columns)
         self.task = task.sample(min(max(self.steps, MOST_STEPS) * BATCH, _MOST_CELLS // width))

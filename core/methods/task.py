@@ -1,6 +1,5 @@
 """What every method is given, and what it returns."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -63,10 +62,6 @@ class Task:
     def threshold(self, settings: MethodSettings) -> float:
         balanced = settings.threshold == "balanced"
         return float(np.mean(self.labels) if balanced else settings.threshold)
-
-
-def logit(probability: float) -> float:
-    return math.log(probability / (1 - probability))
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,8 @@ def poisson_batches(rows: int, rate: float, steps: int, uniform: Uniform) -> Ite
     for step in range(steps):
         end = (step + 1) * rows
         while last < end:
-            gaps = 1 + (np.log(uniform(max(2 * expected, 16_384))) / math.log1p(-rate)).astype(
-                np.int64
-            )
+            draws = uniform(max(2 * expected, 16_384))
+            gaps = 1 + (np.log(draws) / math.log1p(-rate)).astype(np.int64)
             waiting = np.concatenate([waiting, last + np.cumsum(gaps)])
             last = int(waiting[-1])
         split = waiting.searchsorted(end)

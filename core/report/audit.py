@@ -56,9 +56,8 @@ def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -
 
 def _run_model(dataset: Dataset, model: Model) -> tuple[Outcome, Bools, Floats, list[str]]:
     table, own = dataset.table, model.card.outcome
-    if {fold(column.name) for column in dataset.attribute.columns} & set(
-        map(fold, model.card.rules)
-    ):
+    inputs = set(map(fold, model.card.rules))
+    if any(fold(column.name) in inputs for column in dataset.attribute.columns):
         table = dataset.with_reports()
     for name in model.card.rules:
         if fold(name) not in map(fold, table):

@@ -102,11 +102,8 @@ def build_report(
     target: Target,
     run: Run,
 ) -> Report:
-    attribute, labels, favorable = (
-        measured.attribute,
-        measured.labels,
-        outcome.positive_is_favorable,
-    )
+    attribute, labels = measured.attribute, measured.labels
+    favorable = outcome.positive_is_favorable
     fairness = measured.fairness(decisions)
     gaps, ratio = fairness.gaps(), fairness.lowest_ratio(favorable)
     one_class = predicts_one_class(labels, decisions)

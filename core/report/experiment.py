@@ -133,9 +133,9 @@ def summarise(
         )
         for cell, run in sorted(requests.items())
     ]
-    warnings = [f"{len(failed)} of {len(runs)} runs failed. The means leave them out."] * bool(
-        failed
-    )
+    warnings = []
+    if failed:
+        warnings.append(f"{len(failed)} of {len(runs)} runs failed. The means leave them out.")
     if one_class := sum(cell.one_class_runs for cell in cells):
         warnings.append(f"{one_class} runs gave a model that predicts nearly one class.")
     return ExperimentReport(

@@ -135,10 +135,8 @@ class _Parts(io.RawIOBase):
             return 0
         number, start = divmod(self._position, PART_BYTES)
         if number != self._number:
-            self._number, self._part = (
-                number,
-                memoryview(self._files.get(f"{self._folder}/{number}")),
-            )
+            self._part = memoryview(self._files.get(f"{self._folder}/{number}"))
+            self._number = number
         piece = self._part[start : start + len(buffer)]
         buffer[: len(piece)] = piece
         self._position += len(piece)

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TypeVar
 
 from core.errors import InputError
 from core.tables.cells import fold
+
+T = TypeVar("T")
 
 
 def quote(text: str) -> str:
@@ -39,3 +42,8 @@ def find_columns(wanted: Iterable[str], names: Iterable[str], field: str) -> lis
 
 def find_column(name: str, names: Iterable[str], field: str) -> str:
     return find_columns([name], names, field)[0]
+
+
+def by_column(given: dict[str, T], names: Iterable[str], field: str) -> dict[str, T]:
+    """The same values, under the file's spelling of each column."""
+    return dict(zip(find_columns(given, names, field), given.values(), strict=True))

@@ -16,7 +16,7 @@ from core.tables.columns import Table, height
 from core.tables.delimited import DelimitedText
 from core.tables.header import Header, require_header
 from core.tables.names import quote
-from core.tables.text import BLOCK_BYTES, utf8_blocks
+from core.tables.text import read_blocks, utf8_blocks
 from core.tables.workbook import read_workbook
 
 _BATCH_CELLS = 2_000_000
@@ -76,7 +76,7 @@ class TableFile:
             return text
         # Too many rows must be refused before any is kept. Line ends give a quick upper bound.
         file.seek(0)
-        if sum(b.count(b"\n") or b.count(b"\r") for b in _blocks(file)) > self._limits.rows:
+        if sum(b.count(b"\n") or b.count(b"\r") for b in read_blocks(file)) > self._limits.rows:
             for _ in self._within_limit(start()):
                 pass
         return start()
@@ -148,14 +148,10 @@ def _starts_with(file: IO[bytes], magic: bytes) -> bool:
     return found
 
 
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: file.read(BLOCK_BYTES), b"")
-
-
 def _unpacked_size(file: IO[bytes], limits: Limits) -> int:
     size = 0
     try:
-        for block in _blocks(file):
+        for block in read_blocks(file):
             size += len(block)
             limits.check("bytes", size, "Decompressed, the file")
     except (gzip.BadGzipFile, EOFError, zlib.error):

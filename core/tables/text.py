@@ -17,10 +17,14 @@ _NOT_TEXT = (
 )
 
 
+def read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(BLOCK_BYTES), b"")
+
+
 def utf8_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """The first block that is more than ASCII decides the encoding."""
     decoder = None
-    while block := stream.read(BLOCK_BYTES):
+    for block in read_blocks(stream):
         if decoder is None and block.isascii() and b"\0" not in block[:2]:
             yield block
             continue

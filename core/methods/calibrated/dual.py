@@ -52,10 +52,8 @@ class Dual:
         """Noise moves one difference either way, but the largest of several up, by about this."""
         # A sample serves to steer. The bias is measured on every row, and absorbs its error.
         sample = sample_rows(len(gains), min(3_000 + 500 * phi.shape[1], 12_000))
-        self._sample_gains, self._sample_phi = (
-            gains[sample].astype(float),
-            phi[sample].astype(float),
-        )
+        self._sample_gains = gains[sample].astype(float)
+        self._sample_phi = phi[sample].astype(float)
 
     def margins(self, multipliers: Floats) -> Floats:
         return self._gains - self._phi @ multipliers.astype(np.float32)

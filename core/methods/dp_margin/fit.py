@@ -3,13 +3,14 @@
 from functools import cache
 
 import numpy as np
+from scipy.special import logit
 
 from core.arrays import Bools, Floats
 from core.methods.dp_margin.analysis import explain
 from core.methods.dp_margin.public import resolve_delta
 from core.methods.dp_margin.scorer import MarginScorer, UnitRows
 from core.methods.settings import DpMarginSettings
-from core.methods.task import Fit, Margins, Task, logit
+from core.methods.task import Fit, Margins, Task
 from core.model.encoder import Encoder, Features
 from core.privacy.amp import amp, minimise
 from core.privacy.dpsgd import dpsgd
@@ -39,11 +40,8 @@ def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Flo
 
 
 def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
-    encoder, delta, epsilon = (
-        task.features.encoder,
-        resolve_delta(settings, len(task)),
-        settings.model_epsilon,
-    )
+    encoder = task.features.encoder
+    epsilon, delta = settings.model_epsilon, resolve_delta(settings, len(task))
     if settings.threshold == "balanced":
         noise = laplace(1 / (_THRESHOLD_SHARE * epsilon), system_uniform)
         threshold = float(np.clip((task.labels.sum() + noise) / len(task), 0.01, 0.99))
@@ -52,7 +50,7 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
         threshold = settings.threshold
     logistic = settings.model == "logistic"
     # The hinge loss has no probabilities. Huber's minimiser is about 2p - 1 near the boundary.
-    cut = logit(threshold) if logistic else 2 * threshold - 1
+    cut = float(logit(threshold)) if logistic else 2 * threshold - 1
 
     unit = UnitRows(_frequencies(encoder, settings, task.seed))
     width = max(

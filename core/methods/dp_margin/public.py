@@ -11,7 +11,7 @@ from core.methods.settings import Bounds, Categories, DpMarginSettings
 from core.model.schema import Feature, NumberFeature, category_feature
 from core.tables.cells import Rule, read_category
 from core.tables.columns import spellings
-from core.tables.names import find_columns, quote, quote_all
+from core.tables.names import by_column, quote, quote_all
 
 _KNOTS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
 """Shares of a number's range. Amounts and counts crowd at the low end, so it is cut finer there."""
@@ -54,13 +54,7 @@ def declared_features(
     read_as: dict[str, Rule],
 ) -> list[Feature]:
     """Features made from the user's words alone. `read_as` is only checked against them."""
-    declared = dict(
-        zip(
-            find_columns(schema, names, "public_schema must name features"),
-            schema.values(),
-            strict=True,
-        )
-    )
+    declared = by_column(schema, names, "public_schema must name features")
     if missing := [name for name in names if name not in declared]:
         raise InputError(
             f"public_schema has no entry for {quote_all(missing)}. Give each its min and max or "

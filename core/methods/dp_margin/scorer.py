@@ -28,10 +28,8 @@ class UnitRows:
                 graph.op("Sin", angles),
                 graph.op("Sin", graph.op("Add", angles, np.float64(np.pi / 2))),
             )
-            rows, intercept = (
-                graph.op("Concat", *waves, axis=1),
-                _KERNEL_INTERCEPT * self.frequencies.shape[1] ** 0.5,
-            )
+            rows = graph.op("Concat", *waves, axis=1)
+            intercept = _KERNEL_INTERCEPT * self.frequencies.shape[1] ** 0.5
         rows = graph.op("Pad", rows, np.array([0, 0, 0, 1]), np.float64(intercept))
         return graph.op("Div", rows, graph.op("ReduceL2", rows, np.array([1])))
 
