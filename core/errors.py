@@ -1,7 +1,7 @@
 """Errors whose message is written for the user.
 
-Only these messages reach a response or a log. Any other exception may quote a cell of the user's
-table, so its text is dropped.
+Only these messages reach a response or a log, with the cause of an outage. Any other exception may
+quote a cell of the user's table, so its text is dropped.
 """
 
 
@@ -9,6 +9,10 @@ class FairSPError(Exception):
     """Base class. `status` is the HTTP status that reports it."""
 
     status = 500
+
+    def for_operator(self) -> str:
+        """The message for a log or the server's own terminal."""
+        return str(self)
 
 
 class UnauthorizedError(FairSPError):
@@ -41,6 +45,11 @@ class UnavailableError(FairSPError):
     """The database, broker or storage did not answer. The same request may work later."""
 
     status = 503
+
+    def for_operator(self) -> str:
+        """With the client library's words, which name servers and so stay out of responses."""
+        cause = getattr(self.__cause__, "orig", self.__cause__)  # The driver's, without the SQL.
+        return f"{self} ({' '.join(str(cause).split())[:400]})" if cause else str(self)
 
 
 class StorageFullError(FairSPError):

@@ -109,4 +109,4 @@ if __name__ == "__main__":
     try:
         run_worker(int(sys.argv[1]) or None, supervised=sys.argv[2:] == ["--supervised"])
     except FairSPError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {error.for_operator()}")

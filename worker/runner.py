@@ -50,6 +50,6 @@ def work(store: Store, free_threads: Callable[[], int], stopping: Callable[[], b
             Attempt(store, claim, free_threads(), stopping).run(HANDLERS[claim.kind])
             log_context.set(None)
     except FairSPError as error:  # The sweeper sends another message for any job that waits.
-        log.warning("could not claim a job", extra={"why": str(error)})
+        log.warning("could not claim a job", extra={"why": error.for_operator()})
     finally:
         load_dataset.cache_clear()

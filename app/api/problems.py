@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem JSON."""
 
 import errno
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -11,9 +12,10 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from core.errors import FairSPError, StorageFullError
+from core.errors import FairSPError, StorageFullError, UnavailableError
 from core.validation import describe_errors
 
+log = logging.getLogger("fairsp.api")
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -45,6 +47,8 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def add_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(FairSPError)
     async def own(_: Request, error: FairSPError) -> JSONResponse:
+        if isinstance(error, UnavailableError):
+            log.warning("a dependency is down", extra={"why": error.for_operator()})
         return problem(error.status, str(error))
 
     @app.exception_handler(RequestValidationError)

@@ -42,7 +42,7 @@ def main() -> None:
         print(message if "\n" in message else f"Error: {message}", file=sys.stderr)
         sys.exit(2)
     except FairSPError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {error.for_operator()}")
     except OSError as error:
         sys.exit(
             f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}"

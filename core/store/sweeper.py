@@ -39,7 +39,10 @@ class Sweeper:
                 try:
                     chore()
                 except FairSPError as error:
-                    log.warning("sweep put off", extra={"chore": chore.__name__, "why": str(error)})
+                    log.warning(
+                        "sweep put off",
+                        extra={"chore": chore.__name__, "why": error.for_operator()},
+                    )
                 except Exception:
                     log.exception("sweep failed", extra={"chore": chore.__name__})
             stop.wait(_TICK_SECONDS)

@@ -44,8 +44,12 @@ def test_machines_that_share_only_postgres_redis_and_a_bucket(deploy, tmp_path, 
         first.delete(f"/v1/jobs/{job['id']}")
         assert bucket.list("") == {}
         eventually(lambda: second.predict(job, ROWS).status_code == 404)
+        wrong = deployment.run("check", AWS_SECRET_ACCESS_KEY="mistyped")
+        assert (wrong.returncode, "403" in wrong.stderr) == (1, True), wrong.stderr
         s3.process.kill()
         assert first.get("/readyz", timeout=10).status_code == 503
+        assert s3.endpoint in deployment.logs()
+        assert s3.endpoint not in first.get("/readyz").text
 
 
 @pytest.mark.parametrize("kind", ["embedded", "servers"])

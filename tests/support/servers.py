@@ -14,6 +14,8 @@ from uuid import uuid4
 import psutil
 import psycopg
 import redis
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 ROOT = Path(__file__).parents[2]
 _POSTGRES_FOLDERS = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
@@ -98,7 +100,11 @@ class Server:
 
     def _launch(self, command, **options):
         self.process = Process(command, self.folder / "log", cwd=self.folder, **options)
-        self.wait()
+        try:
+            self.wait()
+        except BaseException:
+            self.process.kill()
+            raise
 
     def start(self):
         self.process.start()
@@ -176,40 +182,21 @@ class S3(Server):
             for part in ("master", "volume", "filer")
             for kind in ("", ".grpc")
         ]
-        self._launch(
-            [
-                *(
-                    weed,
-                    "server",
-                    "-s3",
-                    "-ip=127.0.0.1",
-                    "-ip.bind=127.0.0.1",
-                    f"-dir={self.folder}",
-                ),
-                *(f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", *ports),
-                *("-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false"),
-                "-s3.port.iceberg=0",
-            ],
-            env=os.environ | self.settings,
-        )
+        own = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={self.folder}", *ports]
+        own += [f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"]
+        own += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false"]
+        self._launch([weed, "server", "-s3", *own], env=os.environ | self.settings)
 
     def wait(self):
+        """A bucket exists well before it has room, so the probe is an object of some size."""
         signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "test:test-secret"]
-        for path in ("bucket", "bucket/ready"):
-            command = [
-                "curl",
-                "--silent",
-                "--fail",
-                *signed,
-                "-X",
-                "PUT",
-                "-d",
-                "",
-                f"{self.endpoint}/{path}",
-            ]
-            eventually(
-                lambda command=command: (
-                    subprocess.run(command, capture_output=True).returncode == 0
-                ),
-                60,
-            )
+        create = ["curl", "-sf", *signed, "-X", "PUT", "-d", "", f"{self.endpoint}/bucket"]
+        eventually(lambda: subprocess.run(create, capture_output=True).returncode == 0, 60)
+        bucket = S3Store(
+            "bucket",
+            endpoint=self.endpoint,
+            access_key_id="test",
+            secret_access_key="test-secret",
+            client_options={"allow_http": True},
+        )
+        eventually(lambda: bucket.put("ready", bytes(10**6)), 90, [BaseError])
