@@ -14,6 +14,7 @@ from core.privacy.noise import gaussian
 
 _NEWTON_STEPS = 200
 _BLOCK = 4_096
+_COLUMNS_PER_STEP = 64
 
 
 def hessian(problem: Problem, theta: Floats, penalty: float) -> Floats:
@@ -32,19 +33,36 @@ def hessian(problem: Problem, theta: Floats, penalty: float) -> Floats:
     return np.asarray(summed / len(signed) + penalty * np.eye(len(theta)))
 
 
+def _updated(inverse: Floats, moved: Floats, change: Floats) -> Floats:
+    """The BFGS update of an inverse Hessian, for a step and the change in gradient that it made."""
+    if (curvature := moved @ change) <= 0:
+        return inverse
+    scaled, mapped = moved / curvature, inverse @ change
+    half = np.outer(scaled, (curvature + change @ mapped) / 2 * scaled - mapped)
+    return np.asarray(inverse + half + half.T)
+
+
 def minimise(
     problem: Problem, penalty: float, tilt: Floats, tolerance: float, start: Floats | None = None
 ) -> Floats:
-    """Damped Newton on mean loss + penalty · ‖θ‖² / 2 + tilt · θ, until ‖gradient‖ ≤ tolerance."""
+    """Damped Newton on mean loss + penalty · ‖θ‖² / 2 + tilt · θ, until ‖gradient‖ ≤ tolerance.
+
+    With many columns a Hessian costs many gradients, so BFGS updates it for that many steps.
+    """
     signed, loss = problem.signed, problem.loss
     theta = np.zeros(signed.shape[1]) if start is None else start
-    for iteration in range(_NEWTON_STEPS):
-        problem.tick(iteration / (iteration + 5))
-        z = signed @ theta
+    z, lifetime = signed @ theta, 1 + len(theta) // _COLUMNS_PER_STEP
+    moved = previous = np.zeros_like(theta)
+    for iteration in range(_NEWTON_STEPS * lifetime):
+        problem.tick(iteration / (iteration + 5 * lifetime))
         gradient = loss.slope(z) @ signed / len(z) + penalty * theta + tilt
         if np.linalg.norm(gradient) <= tolerance:
             return theta
-        step = -np.linalg.solve(hessian(problem, theta, penalty), gradient)
+        if iteration % lifetime == 0:
+            inverse = np.linalg.inv(hessian(problem, theta, penalty))
+        else:
+            inverse = _updated(inverse, moved, gradient - previous)
+        step = -inverse @ gradient
         change, size = signed @ step, 1.0
         # The slope along the step stays accurate where differences of the objective are rounding.
         while size > 1e-12 and (
@@ -52,7 +70,9 @@ def minimise(
             + (penalty * (theta + size * step) + tilt) @ step
         ) > -0.1 * (gradient @ step):
             size /= 2
-        theta = theta + size * step
+        moved, previous = size * step, gradient
+        theta = theta + moved
+        z = signed @ theta
     raise TrainingError(
         "The solver missed its tolerance, so no model was released. The budget is still spent."
     )

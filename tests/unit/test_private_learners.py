@@ -74,14 +74,15 @@ def test_losses_keep_their_stated_constants(loss):
     assert np.abs(np.gradient(slopes, z) - loss.curvature(z)).mean() < 1e-3
 
 
-def test_the_solver_matches_scikit_learn():
-    own = problem()
+@pytest.mark.parametrize("size", [4, 300], ids=["newton", "with_bfgs"])
+def test_the_solver_matches_scikit_learn(size):
+    own = problem(size=size)
     signs = np.resize([1, -1], 400)
     reference = LogisticRegression(C=1 / 4, fit_intercept=False, tol=1e-10).fit(
         own.signed * signs[:, None], signs
     )
     np.testing.assert_allclose(
-        amp.minimise(own, 0.01, np.zeros(4), 1e-10), reference.coef_[0], atol=1e-5
+        amp.minimise(own, 0.01, np.zeros(size), 1e-10), reference.coef_[0], atol=1e-5
     )
 
 
