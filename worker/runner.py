@@ -11,6 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from core import pipeline
+from core.datasets.dataset import Dataset
 from core.datasets.prepare import prepare
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.datasets.spec import DatasetSpec
@@ -24,6 +25,7 @@ from worker.attempt import Attempt
 from worker.handlers import HANDLERS, load_dataset
 
 log = logging.getLogger("fairsp.worker")
+_WARM_UP_ROWS = 20_000
 
 
 def warm_up() -> None:
@@ -31,7 +33,9 @@ def warm_up() -> None:
     # The matrices are too small to gain from threads, and one thread keeps results repeatable.
     torch.set_num_threads(1)
     threadpool_limits(1, "blas")
-    dataset = prepare(BytesIO(sample_csv(200)), DatasetSpec.model_validate(SAMPLE_FIELDS), Limits())
+    spec = DatasetSpec.model_validate(SAMPLE_FIELDS)
+    fresh = prepare(BytesIO(sample_csv(_WARM_UP_ROWS)), spec, Limits())
+    dataset = Dataset.from_parquet(fresh.to_parquet().getvalue(), spec, fresh.summary)
     pipeline.train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
 
 

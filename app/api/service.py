@@ -61,7 +61,7 @@ class Service:
             found, waited = await self.read(query), time.monotonic() - started
             if ended(found) or waited >= seconds:
                 return found
-            await asyncio.sleep(min(0.01 + waited / 50, 0.25, seconds - waited))
+            await asyncio.sleep(min(0.008 + waited / 100, 0.25, seconds - waited))
 
     async def authenticate(self, authorization: str) -> Caller:
         scheme, _, key = authorization.partition(" ")

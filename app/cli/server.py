@@ -4,15 +4,16 @@ import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import IO
 
 import psutil
 import uvicorn
 
+from app.cli.launch import WorkerLaunch
 from core.errors import FairSPError
 from core.logs import configure_logging
 from core.store import keys
@@ -25,15 +26,10 @@ _STOP_SECONDS = 20
 class SupervisedWorker:
     """A worker process that is started again if it dies, and that ends when this process does."""
 
-    def __init__(self, command: list[str], log_file: IO[str] | None) -> None:
-        self._command, self._log_file = [*command, "--supervised"], log_file
+    def __init__(self, launch: WorkerLaunch, log_file: IO[str] | None) -> None:
+        self._start = partial(launch.supervised, log_file)
         self._stopping = threading.Event()
         self._process = self._start()
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log_file
-        )
 
     def wait_until_ready(self) -> None:
         if not (self._process.stdout and self._process.stdout.read(1)):
@@ -67,7 +63,7 @@ def _first_key(store: Store, demo: bool) -> str | None:
 
 
 def run_server(
-    store: Store, host: str, port: int, *, worker: list[str] | None = None, demo: bool = False
+    store: Store, host: str, port: int, *, worker: WorkerLaunch | None = None, demo: bool = False
 ) -> None:
     # uvicorn raises the signal again once it has stopped, and that must unwind the stack.
     for number in (signal.SIGINT, signal.SIGTERM):

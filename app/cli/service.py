@@ -1,10 +1,10 @@
 """Commands that run the service."""
 
-import os
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from app.cli.launch import WorkerLaunch
 
 if TYPE_CHECKING:
     from core.store.store import Store
@@ -25,11 +25,6 @@ def open_store() -> "Store":
     return store
 
 
-def worker_command(concurrency: int | None) -> list[str]:
-    """`-P` keeps a user's own `worker.py` in the current folder from being imported."""
-    return [sys.executable, "-P", "-m", "worker.main", str(concurrency or 0)]
-
-
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
@@ -39,7 +34,7 @@ def serve(
     """Migrate, then run the API and a worker."""
     from app.cli.server import run_server
 
-    run_server(open_store(), host, port, worker=worker_command(concurrency), demo=demo)
+    run_server(open_store(), host, port, worker=WorkerLaunch(concurrency), demo=demo)
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
@@ -54,7 +49,7 @@ def worker(concurrency: Concurrency = None) -> None:
     from core.store.settings import Settings
 
     Settings()  # A bad setting is reported here, in one line.
-    os.execv(sys.executable, worker_command(concurrency))
+    WorkerLaunch(concurrency).replace_this_process()
 
 
 def migrate() -> None:
