@@ -12,6 +12,7 @@ from tests.support.tables import BIASED_FIELDS, biased
 CONSTRAINTS = ("demographic_parity", "equal_opportunity", "equalized_odds")
 THREE_GROUPS = '{"race": {"Rest": ["Asian", "Hispanic", "Native American", "Other"]}}'
 CALIBRATED = {"method": "calibrated", "max_gap": 0.02}
+OTHER_SEEDS = range(100, 120)
 COLUMNS = ("Accuracy", "F1", "DP gap", "EO gap", "Odds gap")
 
 
@@ -49,7 +50,7 @@ def protocol():
         for name in ("adult", "compas", "meps"):
             row(name, *means(api, name, {}))
 
-        for seeds in (SEEDS, range(100, 120)):
+        for seeds in (SEEDS, OTHER_SEEDS):
             heading(f"calibrated, asked for 2 points, {len(seeds)} seeds", "Data", *COLUMNS)
             for name, ratio in (
                 ("adult", 0.2),
@@ -67,21 +68,19 @@ def protocol():
 def harder_cases():
     with all_cores() as deployment:
         api = deployment.api
-        heading("calibrated, harder cases", "Data", *COLUMNS)
         odds = CALIBRATED | {"constraint": "equalized_odds"}
-        row("adult, self-selected", *means(api, "adult", CALIBRATED, self_selected_adult))
-        row("adult, no clean rows", *means(api, "adult", CALIBRATED, lambda _: {"clean_ratio": 0}))
-        row("adult, equalized odds", *means(api, "adult", odds))
-        row(
-            "adult, equalized odds, all clean",
-            *means(api, "adult", odds, lambda _: {"clean_ratio": 1}),
-        )
-        for ratio in (0.2, 1):
-            fields = {"merge_groups": THREE_GROUPS, "clean_ratio": ratio}
-            row(
-                f"compas, three groups, {ratio:.0%} clean",
-                *means(api, "compas", CALIBRATED, lambda _, own=fields: own),
-            )
+        three = {"merge_groups": THREE_GROUPS}
+        cases = {
+            "self-selected": ("adult", CALIBRATED, self_selected_adult),
+            "no clean rows": ("adult", CALIBRATED, lambda _: {"clean_ratio": 0}),
+            "equalized odds": ("adult", odds, lambda _: {}),
+            "three groups": ("compas", CALIBRATED, lambda _: three),
+            "three groups, all clean": ("compas", CALIBRATED, lambda _: three | {"clean_ratio": 1}),
+        }
+        for seeds in (SEEDS, OTHER_SEEDS):
+            heading(f"calibrated, harder cases, {len(seeds)} seeds", "Data", *COLUMNS)
+            for name, case in cases.items():
+                row(f"{case[0]}, {name}", *means(api, *case, seeds))
 
         heading(
             "calibrated, 500,000 rows, four groups: true gap before / after",
