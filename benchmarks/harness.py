@@ -10,6 +10,7 @@ from statistics import median
 
 import psutil
 
+from tests.support.servers import Postgres, Redis
 from tests.support.service import DATA, REAL_DATA, Deployment
 
 RESULTS = Path(__file__).with_name("results")
@@ -25,6 +26,15 @@ def service(concurrency=1, threads=1, **settings):
         Deployment(folder, **own | settings) as deployment,
     ):
         yield deployment.start(concurrency)
+
+
+@contextmanager
+def on_servers():
+    """Yields the service, and the Postgres and Redis that it runs on."""
+    with Postgres() as postgres, Redis() as redis:
+        urls = {"FAIRSP_DATABASE_URL": postgres.new_database(), "FAIRSP_BROKER_URL": redis.url}
+        with service(**urls) as deployment:
+            yield deployment, postgres, redis
 
 
 def all_cores():

@@ -18,6 +18,7 @@ from benchmarks.harness import (
     SEEDS,
     all_cores,
     heading,
+    on_servers,
     row,
     service,
     side_by_side,
@@ -25,7 +26,7 @@ from benchmarks.harness import (
     timed,
 )
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
-from tests.support.servers import Postgres, Process, Redis, eventually, free_port
+from tests.support.servers import Process, eventually, free_port
 from tests.support.service import DATA, KEY, REAL_DATA
 from tests.support.tables import BIASED_FIELDS, biased
 
@@ -217,12 +218,6 @@ def main():
         (seconds,) = side_by_side(lambda: deployment.run("--help"))
         row("`fairsp --help`", f"{seconds:.2f} s", "", "", "")
     under_load()
-    with (
-        Postgres() as postgres,
-        Redis() as redis,
-        service(
-            FAIRSP_DATABASE_URL=postgres.new_database(), FAIRSP_BROKER_URL=redis.url
-        ) as deployment,
-    ):
+    with on_servers() as (deployment, postgres, redis):
         overhead(deployment, "Postgres and Redis")
         outages(deployment, {"Redis": redis, "Postgres": postgres})

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from benchmarks.harness import heading, row, service
-from tests.support.servers import Postgres, Redis, eventually
+from benchmarks.harness import heading, on_servers, row
+from tests.support.servers import eventually
 from tests.support.service import Api
 
 JOBS, CLIENTS, MOST_SECONDS = 200, 20, 900
@@ -50,13 +50,7 @@ def disturb(workers, redis, done, faults):
 
 
 def main():
-    with (
-        Postgres() as postgres,
-        Redis() as redis,
-        service(
-            FAIRSP_DATABASE_URL=postgres.new_database(), FAIRSP_BROKER_URL=redis.url
-        ) as deployment,
-    ):
+    with on_servers() as (deployment, _, redis):
         # The first worker is never killed, so that a leak in it would show.
         steady, workers = deployment.worker, [deployment.start_worker(), deployment.start_worker()]
         dataset, done, faults, memory = (
