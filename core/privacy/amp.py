@@ -51,10 +51,11 @@ def minimise(
     """
     signed, loss = problem.signed, problem.loss
     theta = np.zeros(signed.shape[1]) if start is None else start
-    z, lifetime = signed @ theta, 1 + len(theta) // _COLUMNS_PER_STEP
+    lifetime = 1 + len(theta) // _COLUMNS_PER_STEP
     moved = previous = np.zeros_like(theta)
     for iteration in range(_NEWTON_STEPS * lifetime):
         problem.tick(iteration / (iteration + 5 * lifetime))
+        z = signed @ theta
         gradient = loss.slope(z) @ signed / len(z) + penalty * theta + tilt
         if np.linalg.norm(gradient) <= tolerance:
             return theta
@@ -72,7 +73,6 @@ def minimise(
             size /= 2
         moved, previous = size * step, gradient
         theta = theta + moved
-        z = signed @ theta
     raise TrainingError(
         "The solver missed its tolerance, so no model was released. The budget is still spent."
     )
