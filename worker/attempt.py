@@ -70,7 +70,7 @@ class Attempt:
         try:
             outcome = self._finish(handler)
         except (UnavailableError, StorageFullError) as error:
-            outcome = f"left to the sweeper: {error}"
+            outcome = f"left to the sweeper: {error.for_operator()}"
         finally:
             self._ended.set()
         log.info("job ended", extra={"outcome": outcome, "seconds": time.monotonic() - started})
@@ -89,9 +89,10 @@ class Attempt:
             return "claim lapsed"
         except (_Stopping, UnavailableError) as error:  # Neither is the job's fault.
             self._write(lambda session: queue.hand_back(session, self.claim))
-            if isinstance(error, UnavailableError):
-                time.sleep(1)
-            return "handed back"
+            if isinstance(error, _Stopping):
+                return "handed back"
+            time.sleep(1)
+            return f"handed back: {error.for_operator()}"
         except FairSPError as error:
             return self._fail(str(error))
         except MemoryError:

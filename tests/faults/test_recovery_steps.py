@@ -5,6 +5,7 @@ import io
 import pytest
 
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
+from core.errors import UnavailableError
 from core.logs import configure_logging
 from core.store import keys, queue
 from core.store.files import Files, upload_folder
@@ -70,6 +71,18 @@ def test_an_attempt_that_lost_its_claim_publishes_nothing_and_spares_the_upload(
     assert set(stored(store)) == {"0"}
     fresh.run(HANDLERS[Kind.PREPARE])
     assert set(stored(store)) == {"d-2"}
+
+
+def test_an_outage_hands_the_job_back_and_logs_its_cause(store):
+    def outage(_):
+        raise UnavailableError("File storage does not answer.") from OSError("no route to host")
+
+    log = io.StringIO()
+    configure_logging(log)
+    claim(store).run(outage)
+    with store.database.transaction() as session:
+        assert session.get(Job, "d").status == "queued"
+    assert "handed back: File storage does not answer. (no route to host)" in log.getvalue()
 
 
 def test_an_unexpected_error_is_logged_without_its_text(store):
