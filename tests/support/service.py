@@ -57,7 +57,8 @@ class Api(httpx.Client):
         return dataset
 
     def sample(self, rows=3_000, **fields):
-        return self.dataset(sample_csv(rows), **SAMPLE_FIELDS | fields)
+        seed = {} if "mode" in fields else {"seed": 1}
+        return self.dataset(sample_csv(rows), **SAMPLE_FIELDS | seed | fields)
 
     def refusal(self, table, **fields):
         """Why an upload was refused, whether at once or by the worker."""
