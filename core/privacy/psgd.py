@@ -10,9 +10,24 @@ from core.privacy.erm import ALPHA, Analysis, Problem, Release, chi_quantile
 from core.privacy.gaussian import analytic_sigma
 from core.privacy.noise import gaussian
 
-PASSES, _BATCHES = 5, 96
-_NOISE = 0.3
-"""The step is as long as it can be while each coefficient's noise stays within this."""
+PASSES = 5
+_FEWEST_BATCHES, _MOST_BATCHES = 96, 1_920
+_MOST_NOISE = 0.3
+
+
+def schedule(problem: Problem, unit_noise: float) -> tuple[int, float]:
+    """The batch size and the step, from public numbers alone.
+
+    A coefficient's noise is `price` times the sum of all the steps. The loss from stopping short
+    falls as size / that sum, and the loss from noise grows as its square, so the best noise goes
+    as the cube root of price · size. Smaller batches give more steps where one cannot be longer.
+    """
+    rows, size = problem.signed.shape
+    price, longest = 2 * unit_noise / rows, 1 / problem.loss.smoothness
+    noise = min(_MOST_NOISE, math.cbrt(2 * price * size))
+    batches = math.ceil(noise / (price * PASSES * longest))
+    batch = max(rows // min(max(batches, _FEWEST_BATCHES), _MOST_BATCHES), 1)
+    return batch, min(longest, noise * batch / (2 * PASSES * unit_noise))
 
 
 def descend(problem: Problem, order: Ints, batch: int, step: float) -> Floats:
@@ -34,8 +49,7 @@ def psgd(problem: Problem) -> Release:
         unit_noise = math.sqrt(size + 1) / problem.epsilon
     else:
         unit_noise = analytic_sigma(problem.epsilon, problem.delta)
-    batch = max(rows // _BATCHES, 1)
-    step = min(2 / problem.loss.smoothness, _NOISE * batch / (2 * PASSES * unit_noise))
+    batch, step = schedule(problem, unit_noise)
     sensitivity = 2 * PASSES * step / batch
     sigma = sensitivity * unit_noise
     twin = descend(problem, np.argsort(problem.uniform(rows)), batch, step)

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from core.errors import InputError
+from core.methods.dp_margin import fit
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 
 OBSERVED = {"method": "dp_margin", "public_schema": "observed"}
@@ -19,6 +20,13 @@ def dataset():
     return prepared(biased(20_000), **BIASED_FIELDS)
 
 
+@pytest.fixture
+def seeded_noise(monkeypatch):
+    """The system's noise has no bound, so any floor on accuracy would fail now and then."""
+    monkeypatch.setattr(fit, "system_uniform", np.random.default_rng(0).random)
+
+
+@pytest.mark.usefixtures("seeded_noise")
 @pytest.mark.parametrize(
     ("model", "algorithm"),
     list(product(["logistic", "linear_svm", "kernel_svm"], ["amp", "psgd", "dpsgd"])),
@@ -34,6 +42,14 @@ def test_all_nine_pairs_learn_and_explain_themselves(dataset, model, algorithm):
         assert group.bound_low <= 0 <= group.bound_high
 
 
+@pytest.mark.usefixtures("seeded_noise")
+def test_psgd_turns_a_generous_budget_into_accuracy():
+    dataset = prepared(biased(100_000, extra=20, intercept=-1), **BIASED_FIELDS)
+    _, report = train(dataset, model="linear_svm", algorithm="psgd", model_epsilon=10, **OBSERVED)
+    assert report.performance.accuracy > report.baseline.performance.accuracy - 0.03
+
+
+@pytest.mark.usefixtures("seeded_noise")
 def test_the_kernel_beats_the_linear_model_on_a_checkerboard():
     table = (
         biased(20_000)
@@ -78,6 +94,7 @@ def test_the_seed_never_fixes_the_noise(dataset):
     assert first != second
 
 
+@pytest.mark.usefixtures("seeded_noise")
 def test_a_balanced_threshold_is_released_with_noise():
     dataset = prepared(biased(20_000, intercept=-3), **BIASED_FIELDS)
     reports = [train(dataset, threshold="balanced", **OBSERVED)[1] for _ in range(2)]
