@@ -16,16 +16,15 @@ from benchmarks.harness import (
     simulated,
     timed,
 )
-from core.methods.dp_margin.public import public_features
+from core.jobs.requests import Split
+from core.jobs.split import split_rows
+from core.methods.dp_margin.schema import observed_features
 from core.methods.dp_margin.scorer import UnitRows
-from core.methods.settings import DpMarginSettings
 from core.model.encoder import Encoder, Features
-from core.pipeline import split_rows
 from core.privacy.dpsgd import dpsgd
 from core.privacy.erm import Logistic, Problem
 from core.privacy.gaussian import noise_multiplier
 from core.privacy.noise import system_uniform
-from core.requests import Split
 from tests.support.service import DATA, REAL_DATA, as_bytes
 from tests.support.tables import BIASED_FIELDS, biased, prepared
 
@@ -113,15 +112,12 @@ def speed():
 def private_sgd():
     dataset = local("adult", SEEDS[0])
     rules = {name: dataset.summary.rules[name] for name in dataset.summary.named("feature")}
-    encoder = Encoder(
-        public_features(
-            DpMarginSettings(method="dp_margin", public_schema="observed"), rules, dataset
-        )
-    )
+    encoder = Encoder(observed_features(dataset.table, rules))
+    split = split_rows(dataset, Split(**HALF))
     training, held_out = (
         UnitRows(None).of(Features(encoder, dataset.table, rows))
         * (2.0 * dataset.labels[rows] - 1)[:, None]
-        for rows in split_rows(dataset, Split(**HALF))
+        for rows in (split.training, split.held_out)
     )
     problem = Problem(training, Logistic(), 1, 1e-5, system_uniform)
     noise = dpsgd(problem).noise

@@ -13,8 +13,8 @@ from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from lightgbm import LGBMClassifier
 from opacus import PrivacyEngine
 
-from core.pipeline import split_rows
-from core.requests import Split
+from core.jobs.requests import Split
+from core.jobs.split import split_rows
 
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
@@ -40,11 +40,12 @@ class Rows:
         attribute = dataset.attribute
         columns = (
             dataset.labels,
-            attribute.reported_group,
+            attribute.answered_group,
             attribute.clean_rows,
-            dataset.truth.reported_group,
+            dataset.truth.answered_group,
         )
-        parts = split_rows(dataset, Split(seed=seed, test_fraction=test_fraction))
+        split = split_rows(dataset, Split(seed=seed, test_fraction=test_fraction))
+        parts = (split.training, split.held_out)
         return [cls(frame.iloc[rows], *(column[rows] for column in columns)) for rows in parts]
 
     def score(self, decisions):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import heading, peak_memory, row, service, timed
-from core.pipeline import METHODS
+from core.methods.fitting import FITS
 from tests.support.tables import biased
 
 FIELDS = {"mode": "simulate", "label": "y", "sensitive": "group", "epsilon": 2}
@@ -68,7 +68,7 @@ def measure(deployment, table):
                 write(file)
                 dataset = note(f"Upload {name}", api.dataset, file, **FIELDS)
         jobs = {}
-        for method in METHODS:
+        for method in FITS:
             own = {"public_schema": "observed"} if method == "dp_margin" else {}
             jobs[method] = note(f"`{method}`", api.job, dataset, method=method, **own)
         note("Audit a column", api.job, dataset, "audits", **AUDIT)

@@ -23,3 +23,9 @@ def cross_count(first: Ints, second: Ints, columns: int) -> Ints:
     rows = int(first.max(initial=0)) + 1
     pairs = first.astype(np.int64) * columns + second
     return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
+
+
+def number_by_first_row(codes: Ints) -> Ints:
+    """New codes 0, 1, 2 and so on, in the order in which the old ones first appear."""
+    _, first_rows, places = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows)).astype(np.int32)[places]

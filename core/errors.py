@@ -56,5 +56,11 @@ class StorageFullError(FairSPError):
     status = 507
 
 
+class FormatError(FairSPError):
+    """Something stored is in a format that this release does not know."""
+
+    status = 409
+
+
 class TrainingError(FairSPError):
     """Training ran, and gave nothing fit to release."""

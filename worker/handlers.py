@@ -6,15 +6,16 @@ from typing import Any
 
 from sqlalchemy import select
 
-from core import pipeline
-from core.datasets.dataset import Dataset
+from core.datasets.dataset import Dataset, Description
+from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
 from core.datasets.spec import DatasetSpec
-from core.errors import NotFoundError, TrainingError
+from core.errors import NotFoundError
+from core.jobs.audit import audit
+from core.jobs.experiment import RunResult, run_once, summarise
+from core.jobs.requests import AuditRequest, RunRequest, read_job_request
+from core.jobs.train import train
 from core.model.runtime import Model
-from core.report.audit import audit
-from core.report.experiment import RunResult, summarise
-from core.requests import AuditRequest, RunRequest, read_job_request
 from core.store import records
 from core.store.files import upload_folder
 from core.store.models import Job, Kind, Status
@@ -27,8 +28,8 @@ def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
     """Cached, so that the runs of an experiment read their table once."""
     with store.database.transaction() as session:
         record = records.find_dataset(session, project_id, dataset_id)
-        spec, summary = records.describe_dataset(record)
-    return Dataset.from_parquet(records.read_file(store, record.job), spec, summary)
+        description = Description.read(*records.describe_dataset(record))
+    return read_table(records.read_table(store, record), description)
 
 
 def _dataset(attempt: Attempt) -> Dataset:
@@ -53,7 +54,7 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
         except FileNotFoundError:
             raise NotFoundError("The upload is missing from storage. Upload it again.") from None
         attempt.progress("storing the table", 0.8)
-        stored = attempt.put(dataset.to_parquet().getbuffer())
+        stored = attempt.put(write_table(dataset).getbuffer())
         attempt.record(result=dataset.summary.model_dump(mode="json"), **stored)
     store.files.delete_folder(folder)
     return {}
@@ -61,7 +62,7 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
 
 def _train(attempt: Attempt) -> dict[str, Any]:
     request = read_job_request(attempt.claim.request)
-    model, report = pipeline.train(
+    model, report = train(
         _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
     )
     attempt.progress("storing the model", 0.95)
@@ -73,7 +74,7 @@ def _audit(attempt: Attempt) -> dict[str, Any]:
     if request.job_id:
         with attempt.store.database.transaction() as session:
             job = records.find_model(session, attempt.claim.project_id, request.job_id)
-        model = Model(records.read_file(attempt.store, job), attempt.threads)
+        model = Model(records.read_model(attempt.store, job), attempt.threads)
     dataset = _dataset(attempt)
     attempt.progress("measuring", 0.3)
     return {"result": audit(dataset, request, model).model_dump(mode="json")}
@@ -81,7 +82,7 @@ def _audit(attempt: Attempt) -> dict[str, Any]:
 
 def _run(attempt: Attempt) -> dict[str, Any]:
     request = RunRequest.model_validate(attempt.claim.request)
-    result = pipeline.run_once(
+    result = run_once(
         _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
     )
     return {"result": result.model_dump(mode="json")}
@@ -101,10 +102,7 @@ def _experiment(attempt: Attempt) -> dict[str, Any]:
         )
         for request, status, result, error in rows
     ]
-    report = summarise(attempt.claim.request, runs)
-    if runs and len(report.failed_runs) == len(runs):
-        raise TrainingError(f"Every run failed. The first: {report.failed_runs[0].error}")
-    return {"result": report.model_dump(mode="json")}
+    return {"result": summarise(attempt.claim.request, runs).model_dump(mode="json")}
 
 
 HANDLERS: dict[str, Callable[[Attempt], dict[str, Any]]] = {

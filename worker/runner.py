@@ -10,15 +10,15 @@ from io import BytesIO
 import torch
 from threadpoolctl import threadpool_limits
 
-from core import pipeline
-from core.datasets.dataset import Dataset
+from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.datasets.spec import DatasetSpec
 from core.errors import FairSPError
+from core.jobs.requests import read_job_request
+from core.jobs.train import train
 from core.limits import Limits
 from core.logs import log_context
-from core.requests import read_job_request
 from core.store import queue
 from core.store.store import Store
 from worker.attempt import Attempt
@@ -35,8 +35,8 @@ def warm_up() -> None:
     threadpool_limits(1, "blas")
     spec = DatasetSpec.model_validate(SAMPLE_FIELDS)
     fresh = prepare(BytesIO(sample_csv(_WARM_UP_ROWS)), spec, Limits())
-    dataset = Dataset.from_parquet(fresh.to_parquet().getvalue(), spec, fresh.summary)
-    pipeline.train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
+    dataset = read_table(write_table(fresh).getvalue(), fresh.description)
+    train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
 
 
 def work(store: Store, free_threads: Callable[[], int], stopping: Callable[[], bool]) -> None:

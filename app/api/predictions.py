@@ -2,28 +2,18 @@
 
 import json
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
-from typing import IO, Annotated
+from typing import Annotated
 
-import polars as pl
 from anyio.to_thread import run_sync
 from fastapi import Body, Form, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic_core import to_json
 
 from app.api import examples
 from app.api.routing import Call, FormFields, Id, keyed_router
-from core.datasets.spec import split_names
-from core.limits import Limits
-from core.model.runtime import Model, stray_warnings
+from core.jobs.predict import FileFields, predict_rows, predict_table
 from core.store import records
-from core.tables.cells import Cell, DecimalMark
-from core.tables.infer import Conventions, rules_for_file
-from core.tables.names import find_column, find_columns
-from core.tables.reader import TableFile
-from core.tables.writer import as_text, csv_header, csv_rows
 
 router = keyed_router("models")
 WARNINGS_HEADER = "FairSP-Warnings"
@@ -50,23 +40,9 @@ class Predictions(BaseModel):
     warnings: list[str]
 
 
-class FileToScore(FormFields):
+class FileToScore(FileFields, FormFields):
     file: UploadFile
     """A table with the model's features, in any format that uploads take."""
-    id_column: str | None = None
-    """A column to copy into the result."""
-    column_names: str | None = None
-    """Comma-separated names, for a file with no header."""
-    decimal: DecimalMark | None = None
-    """The file's decimal mark, where it is not the training file's."""
-    day_first: bool | None = None
-    """The file's order of day and month, where it is not the training file's."""
-
-
-def _predict_rows(model: Model, rows: list[dict[str, Cell]]) -> bytes:
-    scores, strays = model.score_rows(rows)
-    predictions = [{"label": model.label(score), "score": score} for score in scores]
-    return to_json({"predictions": predictions, "warnings": stray_warnings(strays)})
 
 
 @router.post("/v1/jobs/{job_id}/predict", response_model=Predictions)
@@ -77,35 +53,9 @@ async def predict(
     model = await call.service.model(call.caller, job_id)
     inline = len(body.rows) * len(model.card.rules) <= _INLINE_CELLS
     content = (
-        _predict_rows(model, body.rows)
-        if inline
-        else await run_sync(_predict_rows, model, body.rows)
+        predict_rows(model, body.rows) if inline else await run_sync(predict_rows, model, body.rows)
     )
     return Response(content, media_type="application/json")
-
-
-def _predict_table(model: Model, form: FileToScore, limits: Limits, output: IO[bytes]) -> list[str]:
-    features, outcome = list(model.card.rules), model.card.outcome
-    source = TableFile(
-        form.file.file, features, column_names=split_names(form.column_names), limits=limits
-    )
-    find_columns(features, source.names, "The model needs a feature")
-    copied = [find_column(form.id_column, source.names, "id_column")] if form.id_column else []
-    output.write(
-        csv_header([*(f"{n}_" if n in ("label", "score") else n for n in copied), "label", "score"])
-    )
-    labels = as_text(pl.Series([outcome.negative, outcome.positive]))
-    strays: Counter[str] = Counter()
-    stated, rules = Conventions(source.separator, form.decimal, form.day_first), None
-    for batch in source.batches():
-        rules = rules or rules_for_file(batch, model.card.rules, stated)
-        scores, unreadable = model.score_table(batch, rules)
-        strays += unreadable
-        ids = [as_text(batch[name]) for name in copied]
-        output.write(
-            csv_rows([*ids, labels.gather((scores >= 0.5).astype(int)), pl.Series(scores)])
-        )
-    return source.notes + stray_warnings(strays)
 
 
 @router.post(
@@ -120,7 +70,8 @@ async def predict_file(
     model = await call.service.model(call.caller, job_id)
     # The result is spooled, so that a fault in the last line is an error and not a short file.
     output = tempfile.SpooledTemporaryFile(1024**2)  # noqa: SIM115
-    warnings = await run_sync(_predict_table, model, form, call.store.settings.limits, output)
+    limits = call.store.settings.limits
+    warnings = await run_sync(predict_table, model, form.file.file, form, limits, output)
 
     def chunks() -> Iterator[bytes]:
         with output:
@@ -146,5 +97,5 @@ async def download_model(call: Call, job_id: Id) -> Response:
         lambda session: records.find_model(session, call.project_id, job_id)
     )
     headers = {"Content-Disposition": f'attachment; filename="{call.touches(job.id)}.onnx"'}
-    content = await run_sync(records.read_file, call.store, job)
+    content = await run_sync(records.read_model, call.store, job)
     return Response(content, media_type="application/octet-stream", headers=headers)

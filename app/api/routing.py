@@ -11,8 +11,8 @@ from starlette.types import Message
 
 from app.api.problems import documented
 from app.api.service import Service
-from core.datasets.spec import Strict
 from core.errors import LimitError
+from core.fields import Strict
 from core.store.admission import Submission
 from core.store.keys import Caller
 from core.store.models import ID_PATTERN

@@ -87,7 +87,7 @@ class Service:
             lambda session: records.find_model(session, caller.project_id, job_id)
         )
         model = self._models.get(job.id) or await anyio.to_thread.run_sync(
-            lambda: Model(records.read_file(self.store, job), self.store.settings.threads)
+            lambda: Model(records.read_model(self.store, job), self.store.settings.threads)
         )
         if model.size <= _CACHED_MODEL_BYTES:
             self._models[job.id] = model

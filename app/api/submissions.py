@@ -11,18 +11,10 @@ from app.api import examples
 from app.api.jobs import read_job
 from app.api.routing import Call, IdempotencyKey, Wait, keyed_router
 from app.api.views import JobView
-from core import preflight
-from core.datasets.dataset import find_stored
+from core.datasets.dataset import Description
 from core.fairness.planner import Plan, PlanRequest, make_plan
-from core.methods.dp_margin.public import resolve_delta
-from core.requests import (
-    AuditRequest,
-    DpMarginJob,
-    ExperimentRequest,
-    JobRequest,
-    OnDataset,
-    as_stored,
-)
+from core.jobs import checks
+from core.jobs.requests import AuditRequest, ExperimentRequest, JobRequest, OnDataset, as_stored
 from core.store import admission, records
 from core.store.models import DatasetRecord, Job, Kind, new_id
 
@@ -43,6 +35,10 @@ async def _start(
     submission = call.submission(idempotency_key, request)
     job_id = await run_sync(admission.submit, call.store, submission, on_dataset)
     return await read_job(call, job_id, wait)
+
+
+def _describe(dataset: DatasetRecord) -> Description:
+    return Description.read(*records.describe_dataset(dataset))
 
 
 def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns: Any) -> Job:
@@ -70,15 +66,11 @@ async def create_job(
     request = body.root
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
-        spec, summary = records.describe_dataset(dataset)
-        preflight.check_training(spec, summary, request, request)
-        stored = as_stored(request)
-        if isinstance(request, DpMarginJob):
-            stored["delta"] = resolve_delta(
-                request, preflight.count_training_rows(summary, request)
-            )
-            admission.charge(dataset, spec.model_budget, request.model_epsilon, stored["delta"])
-        return [_job(dataset, Kind.TRAIN, stored)]
+        description = _describe(dataset)
+        completed = checks.complete_training(description, request, request)
+        if cost := completed.cost():
+            admission.charge(dataset, description.spec.model_budget, *cost)
+        return [_job(dataset, Kind.TRAIN, as_stored(completed))]
 
     return await _start(call, request, idempotency_key, wait, build)
 
@@ -96,9 +88,7 @@ async def create_audit(
         stored = as_stored(request)
         if request.job_id:
             stored["job_id"] = records.find_model(session, call.project_id, request.job_id).id
-        _, summary = records.describe_dataset(dataset)
-        if request.prediction_column:
-            find_stored(summary, request.prediction_column, "prediction_column")
+        checks.check_audit(_describe(dataset), request)
         return [_job(dataset, Kind.AUDIT, stored)]
 
     return await _start(call, request, idempotency_key, wait, build)
@@ -115,7 +105,7 @@ async def create_experiment(
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
         most_runs = call.store.settings.max_experiment_runs
-        grid = preflight.complete_experiment(*records.describe_dataset(dataset), request, most_runs)
+        grid = checks.complete_experiment(_describe(dataset), request, most_runs)
         parent = _job(dataset, Kind.EXPERIMENT, as_stored(grid))
         runs = [
             _job(dataset, Kind.RUN, as_stored(run), parent_id=parent.id, rank=rank)

@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 from app.api.links import report_link
 from app.api.routing import Call
 from core.datasets.spec import Mode
-from core.datasets.summary import Column, Counts, GroupShare
-from core.report.types import Documented
+from core.datasets.summary import Column, Counts, GroupShare, Summary
+from core.fields import Documented
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
 
-_SUMMARY_FIELDS = ("rows", "counts", "columns", "groups", "warnings")
+_SUMMARY_FIELDS = ("rows", "people", "clusters", "counts", "columns", "groups", "warnings")
 
 
 class Ledger(Documented):
@@ -34,6 +34,9 @@ class DatasetView(Documented):
     created_at: datetime
     expires_at: datetime | None
     rows: int | None = None
+    people: int | None = None
+    """The rows, unless `person_column` or `count_column` says otherwise."""
+    clusters: int | None = None
     counts: Counts | None = None
     columns: list[Column] = []
     groups: list[GroupShare] = []
@@ -42,23 +45,23 @@ class DatasetView(Documented):
 
     @classmethod
     def of(cls, record: DatasetRecord) -> Self:
-        job = record.job
-        summary = job.result if job.status == Status.SUCCEEDED else None
+        job, spec = record.job, record.spec
+        summary = Summary.model_validate(record.summary) if record.summary else None
         return cls(
             id=job.id,
-            name=job.request.get("name"),
+            name=spec.get("name"),
             status="pending" if job.status in ACTIVE else "ready" if summary else "failed",
             error=job.error,
-            mode=job.request["mode"],
+            mode=spec["mode"],
             created_at=job.created_at,
             expires_at=record.expires_at,
             ledger=Ledger(
-                model_budget=job.request.get("model_budget"),
+                model_budget=spec.get("model_budget"),
                 epsilon_spent=record.spent_epsilon,
                 delta_spent=record.spent_delta,
                 jobs=record.charged_jobs,
             ),
-            **{name: summary[name] for name in _SUMMARY_FIELDS} if summary else {},
+            **{name: getattr(summary, name) for name in _SUMMARY_FIELDS} if summary else {},
         )
 
 

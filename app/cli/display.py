@@ -29,6 +29,7 @@ def show_report(fields: dict[str, Any]) -> None:
     report = Report.model_validate(fields)
     for sentence in filter(None, (wording.finding(report), wording.verdict(report))):
         console.print(plain(sentence), style="bold")
+    console.print(wording.measured_on(report))
     groups = Table("Group", "Share", "Selection rate", "Impact ratio")
     for group in report.groups:
         groups.add_row(

@@ -52,6 +52,6 @@ def main() -> None:
 
         if not isinstance(error, ValidationError):
             raise
-        from core.validation import describe_errors
+        from app.validation import describe_errors
 
         sys.exit(f"Error: {describe_errors(error.errors())}")

@@ -27,7 +27,15 @@ class Connection:
 
 
 @dataclass
-class UploadFields:
+class SamplingFields:
+    weight_column: Annotated[str | None, Option(help="Each row's sampling weight.")] = None
+    count_column: Annotated[str | None, Option(help="How many people a row stands for.")] = None
+    person_column: Annotated[str | None, Option(help="Rows with one value are one person.")] = None
+    cluster_column: Annotated[Texts, Option(help="Rows sampled together. Repeatable.")] = None
+
+
+@dataclass
+class UploadFields(SamplingFields):
     mode: Annotated[str | None, Option(help="randomized, raw, clean or simulate.")] = None
     sensitive: Annotated[Texts, Option(help="The attribute column. Repeatable.")] = None
     label: Annotated[str | None, Option(help="The outcome column.")] = None

@@ -22,6 +22,12 @@ def randomize(
     clean_column: Annotated[
         list[str] | None, Option(help="A yes/no column marking rows to leave true.")
     ] = None,
+    person_column: Annotated[
+        str | None, Option(help="Rows with one value are one person, who is randomized once.")
+    ] = None,
+    count_column: Annotated[
+        str | None, Option(help="How many people a row stands for. Each is randomized.")
+    ] = None,
     groups: Annotated[
         str | None, Option(help="JSON: each sensitive column's possible values.")
     ] = None,
@@ -43,7 +49,9 @@ def randomize(
             "so reuse that file, or delete it first."
         )
     shared = given(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
-    spec = DatasetSpec(mode="raw", **shared, **given(groups=groups, column_names=column_names))
+    sampling = given(person_column=person_column, count_column=count_column)
+    reading = given(groups=groups, column_names=column_names)
+    spec = DatasetSpec(mode="raw", **shared, **sampling, **reading)
     with source.open("rb") as file:
         result = randomize_file(file, spec, Settings().limits, destination.suffix.lower())
     with destination.open("xb") as output:
@@ -56,7 +64,7 @@ def randomize(
 
     fields = [("mode", "randomized")]
     fields += [(name, str(value)) for name, values in shared.items() for value in values]
-    fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
+    fields += [*sampling.items(), ("groups", json.dumps(result.groups, ensure_ascii=False))]
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
     for name, value in fields:
         print(f"  -F {shlex.quote(f'{name}={value}')}")

@@ -1,6 +1,7 @@
 """A report's findings in plain sentences, for the HTML page and the terminal."""
 
-from core.fairness.estimate import Constraint, Estimate
+from core.fairness.estimate import Estimate
+from core.fairness.target import Constraint
 from core.report.experiment import Cell, ExperimentReport, describe_settings
 from core.report.types import Report
 
@@ -77,27 +78,27 @@ def verdict(report: Report) -> str | None:
         return f"{lead}The limit, {limit}, is met: the whole interval is within it."
     if report.verdict == "not_met":
         return f"{lead}The limit, {limit}, is not met: the whole interval is beyond it."
-    return f"{lead}Whether the model keeps to {limit} is inconclusive. {_what_would_settle(report)}"
-
-
-def _what_would_settle(report: Report) -> str:
-    judged, rows = report.judgement, report.run.measured_rows
-    if report.one_class or report.worse_than_constant:
-        fault = "predicts nearly one class" if report.one_class else "does worse than a constant"
-        return f"No number of rows would settle it, because the model {fault}."
-    if judged is None:
-        return ""
+    sentences = [f"{lead}Whether the model keeps to {limit} is inconclusive.", *judged.reasons]
     if judged.rows_to_settle:
-        return f"About {judged.rows_to_settle:,} rows would settle it; {rows:,} were measured."
-    if judged.measured.left_out:
-        return (
-            "No number of rows would settle it until every group has some that can be measured. "
-            "Collect rows from the groups that were left out, or merge them with others."
+        rows = report.run.measured_rows
+        sentences.append(
+            f"About {judged.rows_to_settle:,} rows would settle it; {rows:,} were measured."
         )
-    return (
-        "No number of rows would settle it, because the model sits on the limit. Train to a "
-        "tighter limit than the tolerance that it is judged by."
-    )
+    return " ".join(sentences)
+
+
+def measured_on(report: Report) -> str:
+    rows, sampled = report.run.measured_rows, report.sampling
+    text = f"Measured on {rows:,} {'held-out rows' if report.kind == 'train' else 'rows'}"
+    if sampled is None:
+        return f"{text}."
+    if sampled.people != rows:
+        text += f" of {sampled.people:,} people"
+    if sampled.clusters:
+        text += f" in {sampled.clusters:,} clusters"
+    if sampled.weighted:
+        text += ", with sampling weights"
+    return f"{text}. The intervals allow for that."
 
 
 def cell_name(cell: Cell, hidden: tuple[str, ...] = ()) -> str:

@@ -2,22 +2,25 @@
 
 import gzip
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
 import polars as pl
 import xlsxwriter
 
-from core.datasets.attribute import UNKNOWN
-from core.datasets.binary import NO_LABEL
-from core.datasets.prepare import read_sensitive
-from core.datasets.screening import screen
-from core.datasets.spec import DatasetSpec, for_column, split_names
+from core.datasets.dataset import Rows
+from core.datasets.people import read_sampling
+from core.datasets.randomizing import randomize_rows
+from core.datasets.screening.screen import screen
+from core.datasets.sensitive import SensitiveCells
+from core.datasets.spec import DatasetSpec, split_names
 from core.errors import InputError
+from core.fairness.membership.interface import UNKNOWN
+from core.fairness.target import NO_LABEL
 from core.limits import Limits
-from core.privacy.randomized_response import randomize
-from core.tables.columns import Table, height
+from core.privacy.noise import system_uniform
+from core.tables.columns import Table, height, take
 from core.tables.infer import Conventions, infer_columns
 from core.tables.names import quote
 from core.tables.reader import TableFile, as_cells
@@ -38,40 +41,64 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
     source = TableFile(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
-    original = source.read_typed()
-    table = as_cells(original)
-    values, clean = read_sensitive(table, spec, limits)
-    groups = {column.name: column.values for column in values}
-    warnings = source.notes + [warning for column in values for warning in column.warnings]
+    original, conventions = source.read_typed(), Conventions(source.separator)
+    sampled = read_sampling(as_cells(original), spec, conventions)
+    table, sampling = sampled.table, sampled.sampling
+    sensitive = SensitiveCells.read(table, spec, sampling, limits)
+    groups = {column.name: column.values for column in sensitive.columns}
+    warnings = source.notes + sampled.warnings + sensitive.warnings
 
-    others = {name: cells for name, cells in table.items() if name not in groups}
-    typed = infer_columns(others, Conventions(source.separator), (), others)
-    copies, _ = screen(typed, values, clean, np.full(height(table), NO_LABEL), spec, [])
+    others = {n: cells for n, cells in table.items() if n not in groups and n not in sampled.roles}
+    typed = infer_columns(others, conventions, (), others)
+    no_labels = np.full(sampling.rows, NO_LABEL)
+    copies = screen(typed, sensitive, no_labels, sampling, spec, [])
     warnings += [
         f"Column {quote(name)} gives the true values away, so remove it before sharing. {why}"
-        for name, why in copies.items()
+        for name, why in copies.of_attribute.items()
     ]
 
-    for place, column in enumerate(values):
-        known = np.maximum(column.codes, 0)
-        reports = randomize(known, len(column.values), for_column(spec.epsilon, place) or 0)
-        # Private cells take their group's one spelling: an odd one would show a cell unchanged.
-        cells = table[column.name]
-        spelt = pl.Series(column.values).gather(reports).cast(cells.dtype)
-        table[column.name] = cells.zip_with(
-            pl.Series(clean[:, place] | (column.codes == UNKNOWN)), spelt
-        )
+    if suffix == ".parquet":  # It can hold the other columns in their own types.
+        typed_cells = original if sampled.kept is None else take(original, sampled.kept)
+        table = typed_cells | {name: table[name] for name in groups}
+    count = next((name for name, role in sampled.roles.items() if role == "count"), None)
+    table = _randomized_table(
+        Rows(table, no_labels, sensitive.attribute(spec, limits), sampling, truth=None), count
+    )
 
     from_text = source.separator is not None
-    if from_text and any(looks_like_formula(cells).any() for cells in table.values()):
+    if from_text and any(
+        looks_like_formula(cells).any() for cells in table.values() if cells.dtype == pl.String
+    ):
         warnings.append(
             "Some cells start with =, +, - or @, as they did in the input. To open the result in a "
             "spreadsheet, write it as .xlsx, where they stay text."
         )
-    if suffix == ".parquet":  # It can hold the other columns in their own types.
-        table = original | {name: table[name] for name in groups}
     content = _write(table, suffix, source.separator or ",", guard=not from_text)
     return Randomized(content, height(table), groups, warnings)
+
+
+def _randomized_table(rows: Rows, count_column: str | None) -> Table:
+    """Counted rows fall into a part for each answer, so only they change in number and order."""
+    # Blank the cells that will be written again, or they would keep the parts from being pooled.
+    attribute, table = rows.attribute, dict(rows.table)
+    for place, column in enumerate(attribute.columns):
+        kept = pl.Series(attribute.clean[:, place] | (attribute.answers[:, place] == UNKNOWN))
+        table[column.name] = table[column.name].set(~kept, None)
+    if count_column and rows.sampling.counts is not None:
+        table[count_column] = table[count_column].clear(len(attribute))
+
+    rows = randomize_rows(replace(rows, table=table), system_uniform)
+    attribute, table = rows.attribute, dict(rows.table)
+    for place, column in enumerate(attribute.columns):
+        # Private cells take their group's one spelling: an odd one would show a cell unchanged.
+        cells, answers = table[column.name], attribute.answers[:, place]
+        spelt = pl.Series(column.groups).gather(np.maximum(answers, 0)).cast(cells.dtype)
+        table[column.name] = cells.zip_with(
+            pl.Series(attribute.clean[:, place] | (answers == UNKNOWN)), spelt
+        )
+    if count_column and rows.sampling.counts is not None:
+        table[count_column] = pl.Series(rows.sampling.counts)
+    return table
 
 
 def _write(table: Table, suffix: str, separator: str, *, guard: bool) -> bytes:

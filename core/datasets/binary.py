@@ -7,15 +7,15 @@ import polars as pl
 
 from core.arrays import Bools, Ints
 from core.errors import InputError
+from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.sampling import Sampling
+from core.fairness.target import NO_LABEL
 from core.tables.cells import category_key, value_key
 from core.tables.columns import Values, read_values
 from core.tables.names import quote, quote_all
 
-NO_LABEL = 2
 YES = frozenset({"1", "true", "yes", "y", "t"})
 NO = frozenset({"0", "false", "no", "n", "f"})
-SMALLEST_CELL = 5
-"""Nothing is shown of fewer people than this."""
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,23 @@ class Outcome:
         return self.positive if self.positive_is_favorable else self.negative
 
 
-def quote_values(values: Values, places: list[int]) -> str:
+def quote_values(values: Values, places: list[int], sampling: Sampling) -> str:
     """Name some values in an error, but none that would point to a few people's rows."""
-    common = [values.names[place] for place in places if values.counts[place] >= SMALLEST_CELL]
+    people = sampling.count_people_by(values.codes)
+    common = [values.names[place] for place in places if people[place] >= FEWEST_PEOPLE]
     rare = len(places) - len(common)
-    rest = [f"{rare:,} held by fewer than {SMALLEST_CELL} rows"] if rare else []
+    rest = [f"{rare:,} held by fewer than {FEWEST_PEOPLE} people"] if rare else []
     return ", and ".join([quote_all(common), *rest] if common else rest)
 
 
 def read_labels(
-    name: str, cells: pl.Series, positive: str | None, favorable: str | None
+    name: str, cells: pl.Series, positive: str | None, favorable: str | None, sampling: Sampling
 ) -> tuple[Outcome, Ints]:
     """Each row's label: 1, 0, or NO_LABEL where the cell is missing."""
     values = read_values(cells)
     places = [place for place, key in enumerate(values.keys) if category_key(key)]
     if len(places) != 2:
-        listed = f": {quote_values(values, places)}" if places else ""
+        listed = f": {quote_values(values, places, sampling)}" if places else ""
         count = "only one value" if len(places) == 1 else f"{len(places):,} values"
         raise InputError(
             f"label: column {quote(name)} must have exactly two values, and has {count}{listed}."
@@ -80,13 +81,13 @@ def match_value(text: str, names: list[str], field: str) -> int:
     return place
 
 
-def read_flags(name: str, cells: pl.Series, field: str) -> Bools:
+def read_flags(name: str, cells: pl.Series, field: str, sampling: Sampling) -> Bools:
     """A yes/no column, in which a missing cell means no."""
     values = read_values(cells)
     odd = [at for at, key in enumerate(values.keys) if category_key(key) and key not in YES | NO]
     if odd:
         raise InputError(
             f"{field}: column {quote(name)} must hold yes/no, true/false or 1/0. "
-            f"It has other values: {quote_values(values, odd)}."
+            f"It has other values: {quote_values(values, odd, sampling)}."
         )
     return np.array([key in YES for key in values.keys])[values.codes]

@@ -1,90 +1,78 @@
-"""A prepared dataset, and the Parquet file that stores its rows."""
+"""A prepared dataset: its rows, and what is known of them."""
 
-import io
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import polars as pl
 
-from core.arrays import Array, Ints
+from core.arrays import Ints
 from core.datasets.attribute import Attribute
 from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Summary
-from core.errors import InputError
-from core.tables.columns import Table
-from core.tables.names import find_column, quote
+from core.fairness.sampling import Sampling
+from core.tables.columns import Table, take
+
+MOST_EXPANDED_ROWS = 5_000_000
+"""Training writes counted rows out one person a row. This many fit a worker of 4 GB."""
+
+
+class Description(NamedTuple):
+    """What the API knows of a dataset, without loading its rows."""
+
+    spec: DatasetSpec
+    summary: Summary
+
+    @classmethod
+    def read(cls, spec: dict[str, Any], summary: dict[str, Any]) -> Self:
+        return cls(DatasetSpec.model_validate(spec), Summary.model_validate(summary))
 
 
 @dataclass(frozen=True)
-class Dataset:
-    spec: DatasetSpec
-    summary: Summary
+class Rows:
     table: Table
     """The features, and the excluded columns that are safe to keep."""
     labels: Ints
     attribute: Attribute
-    truth: Attribute | None = None
+    sampling: Sampling
+    truth: Attribute | None
     """In simulate mode only."""
 
-    def with_reports(self) -> Table:
-        """The table and the reported attribute, for the one method that takes it as an input."""
-        reports = {
+    def take(self, places: Ints) -> Self:
+        return replace(
+            self,
+            table=take(self.table, places),
+            labels=self.labels[places],
+            attribute=self.attribute.take(places),
+            sampling=self.sampling.take(places),
+            truth=None if self.truth is None else self.truth.take(places),
+        )
+
+    def without_table(self) -> "Rows":
+        return Rows({}, self.labels, self.attribute, self.sampling, self.truth)
+
+    def expanded(self, seed: int) -> Self:
+        """With a row for each person of a counted row, so that they can be split as any others."""
+        if self.sampling.counts is None:
+            return self
+        rows = self.take(self.sampling.expand(max(MOST_EXPANDED_ROWS, self.sampling.rows), seed))
+        return replace(rows, sampling=replace(rows.sampling, counts=None))
+
+    def with_answers(self) -> Table:
+        """The table and the attribute's answers, for a model that takes them as inputs."""
+        answers = {
             column.name: pl.Series([*column.groups, ""]).gather(
-                self.attribute.reported[:, place].astype(int)
+                self.attribute.answers[:, place].astype(int)
             )
             for place, column in enumerate(self.attribute.columns)
         }
-        return self.table | reports
-
-    def redrawn(self, epsilon: float, clean_ratio: float, seed: int) -> Self:
-        """A simulation with another budget and clean share."""
-        if self.truth is None:
-            raise ValueError("Only a simulation keeps the truth.")
-        columns = [replace(column, epsilon=epsilon) for column in self.truth.columns]
-        attribute = replace(self.truth, columns=columns).simulated(seed, clean_ratio)
-        return replace(self, attribute=attribute)
-
-    def to_parquet(self) -> io.BytesIO:
-        columns = {f"column_{place}": cells for place, cells in enumerate(self.table.values())}
-        columns["label"] = pl.Series(self.labels)
-        matrices: dict[str, Array] = {
-            "reported": self.attribute.reported,
-            "clean": self.attribute.clean,
-        }
-        if self.truth is not None:
-            matrices["truth"] = self.truth.reported
-        for name, matrix in matrices.items():
-            columns |= {f"{name}_{place}": pl.Series(row) for place, row in enumerate(matrix.T)}
-        file = io.BytesIO()
-        pl.DataFrame(columns).write_parquet(file, compression="lz4", statistics=False)
-        file.seek(0)
-        return file
-
-    @classmethod
-    def from_parquet(cls, content: bytes, spec: DatasetSpec, summary: Summary) -> Self:
-        frame = pl.read_parquet(content)
-
-        def matrix(name: str) -> Array:
-            places = range(len(summary.sensitive))
-            return np.column_stack([frame[f"{name}_{place}"].to_numpy() for place in places])
-
-        stored = [column.name for column in summary.columns if column.name in summary.rules]
-        table = {name: frame[f"column_{place}"] for place, name in enumerate(stored)}
-        attribute = Attribute(
-            summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
-        )
-        truth = None
-        if spec.mode == "simulate":
-            truth = replace(attribute, reported=matrix("truth")).taken_as_true()
-        return cls(spec, summary, table, frame["label"].to_numpy(), attribute, truth)
+        return self.table | answers
 
 
-def find_stored(summary: Summary, name: str, field: str) -> str:
-    """The dataset's spelling of a column whose cells a job needs."""
-    columns = {column.name: column for column in summary.columns}
-    column = columns[find_column(name, columns, field)]
-    if column.name not in summary.rules:
-        why = column.reason or f"It is the dataset's {column.role} column."
-        raise InputError(f"{field}: column {quote(column.name)} cannot be used here. {why}")
-    return column.name
+@dataclass(frozen=True)
+class Dataset(Rows):
+    spec: DatasetSpec
+    summary: Summary
+
+    @property
+    def description(self) -> Description:
+        return Description(self.spec, self.summary)

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Ints, sample_rows
-from core.datasets.attribute import UNKNOWN, SensitiveColumn
+from core.datasets.attribute import SensitiveColumn
 from core.datasets.binary import quote_values
 from core.errors import InputError
+from core.fairness.membership.interface import UNKNOWN
+from core.fairness.sampling import Sampling
 from core.limits import Limits
 from core.tables.cells import BLANKS, MISSING_WORDS, category_key, value_key
 from core.tables.columns import read_values
@@ -57,7 +59,7 @@ class GroupValues:
 
 
 def read_groups(
-    name: str, cells: pl.Series, declared: list[str] | None, limits: Limits
+    name: str, cells: pl.Series, declared: list[str] | None, sampling: Sampling, limits: Limits
 ) -> GroupValues:
     what = f"Column {quote(name)}"
     # A column of names or amounts is refused from a sample, before its spellings are listed.
@@ -87,7 +89,7 @@ def read_groups(
         ]:
             raise InputError(
                 f"groups: column {quote(name)} has values that are not listed: "
-                f"{quote_values(found, odd)}. List them, or leave those cells blank."
+                f"{quote_values(found, odd, sampling)}. List them, or leave those cells blank."
             )
     keys = sorted(names.keys() - BLANKS)
     limits.check("groups", len(keys), what)

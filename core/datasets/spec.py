@@ -3,51 +3,24 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
+from core.fields import Epsilon, Fraction, Name, Seed, Strict, storable
 from core.tables.cells import DecimalMark, fold
 
 T = TypeVar("T")
 DEFAULT_CLEAN_RATIO = 0.2
-
-
-def _storable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
+"""The share in the FairSP paper's experiments."""
+NO_PERSON_COLUMN = "none"
 
 
 def _parse_json(value: Any) -> Any:
     return from_json(value) if isinstance(value, str) else value
 
 
-Name = Annotated[str, Field(min_length=1, max_length=1_000), AfterValidator(_storable)]
-Epsilon = Annotated[float, Field(ge=0.001, le=1_000, allow_inf_nan=False)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Mode = Literal["randomized", "raw", "clean", "simulate"]
-Disclosure = Literal["self_selected", "random"]
 JsonText = BeforeValidator(_parse_json, json_schema_input_type=str)
-
-
-class Strict(BaseModel):
-    """A request in which an unknown field is an error."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
 
 
 class DatasetSpec(Strict):
@@ -69,17 +42,26 @@ class DatasetSpec(Strict):
     """A yes/no column that marks rows whose attribute is true and may be used as it is."""
     clean_ratio: Fraction | None = None
     """In `simulate` mode, the share of rows drawn to stay clean. Default 0.2."""
-    disclosure: Disclosure = "self_selected"
+    disclosure: Literal["self_selected", "random"] = "self_selected"
     """How the rows of `clean_column` came to be clean."""
     groups: Annotated[dict[Name, list[Name]], JsonText] = Field({}, examples=[""])
     """JSON, each sensitive column's possible values: `{"sex": ["F", "M"]}`."""
     merge_groups: Annotated[dict[Name, dict[Name, list[Name]]], JsonText] = Field({}, examples=[""])
     """JSON, to pool groups: `{"race": {"Rest": ["Asian", "Other"]}}`."""
+    weight_column: Name | None = None
+    """Each row's sampling weight."""
+    count_column: Name | None = None
+    """How many identical people a row stands for."""
+    person_column: Name | None = None
+    """Rows with one value here are one person."""
+    cluster_column: list[Name] = Field([], max_length=6)
+    """Rows with one value here were sampled together. Repeat it for a combination, such as stratum
+    and unit."""
     exclude: list[Name] = []
     """Columns to leave out of the features."""
     categorical: list[Name] = []
     """Columns to treat as categories, whatever they look like."""
-    column_names: Annotated[str, AfterValidator(_storable)] | None = None
+    column_names: Annotated[str, AfterValidator(storable)] | None = None
     """Comma-separated names, for a file with no header."""
     decimal: DecimalMark | None = None
     """The decimal mark, for a file that does not show what `1,234` means."""
@@ -117,7 +99,8 @@ class DatasetSpec(Strict):
             f"give clean_column once, or once for each of the {columns} sensitive columns": (
                 len(self.clean_column) not in (0, 1, columns)
             ),
-            "label, sensitive and clean_column must name different columns": (
+            "label, sensitive, clean_column, weight_column, count_column, person_column and "
+            "cluster_column must name different columns": (
                 len(set(map(fold, self.named_columns))) < len(self.named_columns)
             ),
         }
@@ -126,9 +109,22 @@ class DatasetSpec(Strict):
         return self
 
     @property
+    def declared_person_column(self) -> str | None:
+        return None if fold(self.person_column or "") == NO_PERSON_COLUMN else self.person_column
+
+    @property
+    def simulated_clean_ratio(self) -> float | None:
+        """The share that `simulate` mode draws to stay clean. None if the file says which do."""
+        if self.clean_column:
+            return None
+        return DEFAULT_CLEAN_RATIO if self.clean_ratio is None else self.clean_ratio
+
+    @property
     def named_columns(self) -> list[str]:
-        label = [self.label] if self.label else []
-        return [*label, *self.sensitive, *dict.fromkeys(self.clean_column)]
+        """The columns that have a role. Only a person's may also be a cluster's."""
+        together = dict.fromkeys([self.declared_person_column, *self.cluster_column])
+        named = [self.label, *self.sensitive, *dict.fromkeys(self.clean_column)]
+        return list(filter(None, [*named, self.weight_column, self.count_column, *together]))
 
 
 def split_names(column_names: str | None) -> list[str]:

@@ -2,24 +2,44 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
-from core.datasets.attribute import Attribute, Disclosure, SensitiveColumn
+from core.datasets.attribute import Attribute, SensitiveColumn
 from core.datasets.binary import Outcome
+from core.errors import InputError
+from core.fairness.decisions import Disclosure
+from core.fairness.sampling import Sampling
 from core.tables.cells import Rule
+from core.tables.names import find_column, quote
 
-Role = Literal["feature", "label", "sensitive", "clean_flag", "excluded"]
+Role = Literal[
+    "feature",
+    "label",
+    "sensitive",
+    "clean_flag",
+    "weight",
+    "count",
+    "person",
+    "cluster",
+    "excluded",
+]
 
 
 class Counts(BaseModel):
+    """Of rows, where a counted row is as many as it stands for."""
+
     clean: int
     private: int
     unknown: int
 
     @classmethod
-    def of(cls, attribute: Attribute) -> Self:
-        clean, private = int(attribute.clean_rows.sum()), int(attribute.private_rows.sum())
-        return cls(clean=clean, private=private, unknown=len(attribute) - clean - private)
+    def of(cls, attribute: Attribute, sampling: Sampling) -> Self:
+        clean, private = map(sampling.count_rows, (attribute.clean_rows, attribute.private_rows))
+        return cls(clean=clean, private=private, unknown=sampling.count_rows() - clean - private)
+
+    @property
+    def total(self) -> int:
+        return self.clean + self.private + self.unknown
 
 
 class Column(BaseModel):
@@ -37,8 +57,13 @@ class GroupShare(BaseModel):
 
 
 class Summary(BaseModel):
+    """The defaults and aliases open summaries of release 0.1.0, in which each row is a person."""
+
     rows: int
-    labelled_rows: int
+    """In the file."""
+    people: int = Field(default_factory=lambda known: known["rows"])
+    clusters: int | None = None
+    labelled_people: int = Field(validation_alias=AliasChoices("labelled_people", "labelled_rows"))
     counts: Counts
     columns: list[Column]
     groups: list[GroupShare]
@@ -51,3 +76,12 @@ class Summary(BaseModel):
 
     def named(self, role: Role) -> list[str]:
         return [column.name for column in self.columns if column.role == role]
+
+    def find_stored(self, name: str, field: str) -> str:
+        """The dataset's spelling of a column whose cells a job needs."""
+        columns = {column.name: column for column in self.columns}
+        column = columns[find_column(name, columns, field)]
+        if column.name not in self.rules:
+            why = column.reason or f"It is the dataset's {column.role} column."
+            raise InputError(f"{field}: column {quote(column.name)} cannot be used here. {why}")
+        return column.name

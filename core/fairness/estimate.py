@@ -1,10 +1,20 @@
 """A number with its 95% interval, or the reason that there is none."""
 
-from typing import Literal, Self
+import math
+from statistics import NormalDist
+from typing import Self
 
 from pydantic import BaseModel
 
-Constraint = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
+MISS_CHANCE = 0.05
+"""How often an interval may miss the truth."""
+FEWEST_PEOPLE = 5
+"""Nothing is shown of fewer people than this, since it would say too much about each of them."""
+
+
+def normal_quantile(chance: float = MISS_CHANCE) -> float:
+    """The distance from zero that a standard normal passes, on either side, with this chance."""
+    return NormalDist().inv_cdf(1 - chance / 2)
 
 
 class Estimate(BaseModel):
@@ -14,10 +24,16 @@ class Estimate(BaseModel):
     reason: str | None = None
 
     @classmethod
-    def between(cls, low: float, value: float, high: float) -> Self:
-        """A share, gap or ratio: all lie from 0 to 1."""
+    def of_fraction(cls, low: float, value: float, high: float) -> Self:
+        """A share, rate, gap or impact ratio: all lie from 0 to 1."""
         value = min(max(value, 0), 1)
         return cls(value=value, low=min(max(low, 0), value), high=max(min(high, 1), value))
+
+    @classmethod
+    def of_number(cls, low: float, value: float, high: float) -> Self:
+        if not math.isfinite(high - low):
+            return cls(reason="The noise is too large to bound this figure.")
+        return cls(value=value, low=min(low, value), high=max(high, value))
 
 
 class Gap(Estimate):
@@ -25,19 +41,3 @@ class Gap(Estimate):
 
     left_out: list[str] = []
     """Groups that have no rate. The estimate compares the others."""
-
-
-class Proxy(BaseModel):
-    column: str
-    explained: float
-    """The share of the attribute's variance that this column alone explains."""
-
-
-class Inference(BaseModel):
-    """How well the features alone give the attribute away."""
-
-    accuracy: Estimate
-    """How often a guess from the features is right, with the noise removed."""
-    accuracy_without_features: Estimate
-    """How often guessing the largest group is right."""
-    proxies: list[Proxy]

@@ -1,17 +1,19 @@
 """The interval to expect from a study, by running the report's own estimator on expected counts."""
 
 from bisect import bisect_left
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
-from core.datasets.attribute import Attribute, SensitiveColumn
-from core.datasets.spec import Disclosure, Epsilon, Fraction, Strict
-from core.fairness.comparisons import gap_ends
+from core.fairness.decisions import GroupedDecisions
 from core.fairness.estimate import Estimate, Gap
-from core.fairness.measure import EVERYONE, Measurement
-from core.fairness.weights import Weighted, efficient
+from core.fairness.gaps import gap_ends
+from core.fairness.membership.randomized import randomized
+from core.fairness.sampling import Sampling
+from core.fields import Epsilon, Fraction, Strict
+from core.privacy.randomized_response import channel, flip_probability
 
 MOST_ROWS = 10**10
 
@@ -22,13 +24,18 @@ class PlanRequest(Strict):
     epsilon: Epsilon
     clean_ratio: Fraction = 0
     """The share of people who disclose their group."""
-    disclosure: Disclosure = "self_selected"
+    disclosure: Literal["self_selected", "random"] = "self_selected"
     selection_rates: list[Fraction] | None = None
     """Each group's expected rate. Left out, all are 0.5, which gives the widest interval."""
     rows: int | None = Field(None, ge=1, le=MOST_ROWS)
     """The rows that will be measured. For equal opportunity, count those with a positive label."""
     width: float | None = Field(None, gt=0, le=1)
     """In place of `rows`: the wanted width, high minus low, of the gap's 95% interval."""
+    rows_per_person: float = Field(1, ge=1, le=1e6)
+    """The mean number of rows of one person. They count as one row, which is the worst case."""
+    design_effect: float = Field(1, ge=1e-6, le=1e6)
+    """How many times weights and clusters multiply the variance. A report on similar data gives
+    it, as `sampling.design_effect`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -51,47 +58,45 @@ class Plan(BaseModel):
     reason: str | None = Field(description="Why there is no width.")
 
 
-def _one_person(request: PlanRequest, column: SensitiveColumn) -> Weighted:
-    """The chance of each report, clean flag and decision."""
-    k = len(column.groups)
+def _one_person(request: PlanRequest) -> GroupedDecisions:
+    """A row for each answer, clean flag and decision, with its chance as its count."""
+    groups = len(request.group_shares)
+    noise = channel(request.epsilon, [1] * groups)
     shares = np.array(request.group_shares) / sum(request.group_shares)
-    rates = np.array(request.selection_rates or [0.5] * k)
+    rates = np.array(request.selection_rates or [0.5] * groups)
     by_decision = np.stack([shares * (1 - rates), shares * rates])
     chances = np.stack(
-        [
-            (1 - request.clean_ratio) * by_decision @ column.channel,
-            request.clean_ratio * by_decision,
-        ]
+        [(1 - request.clean_ratio) * by_decision @ noise, request.clean_ratio * by_decision]
     )
-    clean, decisions, reports = np.nonzero(chances)
-    attribute = Attribute([column], reports[:, None], clean[:, None].astype(bool))
-    return Weighted(
-        attribute.inverse_weights(), chances[clean, decisions, reports], decisions, clean
+    clean, decisions, answers = np.nonzero(chances)
+    return GroupedDecisions(
+        [f"group {place + 1}" for place in range(groups)],
+        randomized(answers, clean.astype(bool), noise),
+        labels=np.zeros_like(answers),
+        decisions=decisions.astype(bool),
+        sampling=Sampling(len(answers), counts=chances[clean, decisions, answers]),
     )
 
 
 def make_plan(request: PlanRequest) -> Plan:
-    names = [f"group {place + 1}" for place in range(len(request.group_shares))]
-    column = SensitiveColumn("", names, [[name] for name in names], request.epsilon)
-    person = _one_person(request, column)
+    person = _one_person(request)
+    chances = person.sampling.weighted(np.ones(person.sampling.rows))
 
-    def expect(rows: int) -> tuple[Measurement, float | None]:
-        weighted = Weighted(person.weights, person.counts * rows, person.cells, person.channels)
-        if request.disclosure == "random" and 0 < request.clean_ratio < 1:
-            weighted = efficient(weighted, None)
-        measured = Measurement(names, weighted)
-        rates = measured.tally.rates(EVERYONE)
-        if not rates.measurable.all():
-            return measured, None
-        low, _, high = gap_ends([rates])
-        return measured, high - low
+    def expect(rows: int) -> tuple[GroupedDecisions, float | None]:
+        effective_people = rows / request.rows_per_person / request.design_effect
+        study = replace(person, sampling=Sampling(len(chances), counts=chances * effective_people))
+        study = study.tightened("drawn" if request.disclosure == "random" else "self_selected")
+        if not study.rates().measurable.all():
+            return study, None
+        low, _, high = gap_ends([study.rates()])
+        return study, high - low
 
     rows = request.rows or 1 + bisect_left(
         range(1, MOST_ROWS),
         True,
         key=lambda rows: (expect(rows)[1] or np.inf) <= (request.width or 0),
     )
-    measured, width = expect(rows)
+    study, width = expect(rows)
     reason = None if width else "The smallest group could not be told from noise with so few rows."
     unreachable = request.rows is None and rows >= MOST_ROWS
     if unreachable:
@@ -99,9 +104,9 @@ def make_plan(request: PlanRequest) -> Plan:
     return Plan(
         rows=None if unreachable else rows,
         width=None if unreachable else width,
-        gap=measured.gap("demographic_parity"),
-        selection_rates=measured.tally.rates(EVERYONE).estimates(),
-        flip_probability=column.flip_probability,
-        estimator=measured.rows.estimator,
+        gap=study.gap("demographic_parity"),
+        selection_rates=study.rates().estimates(),
+        flip_probability=flip_probability(request.epsilon, len(request.group_shares)),
+        estimator=study.estimator(any_private=True),
         reason=reason,
     )

@@ -1,15 +1,24 @@
-"""The limit that a job is judged by, and the verdict."""
+"""The rates that should match, and how closely."""
 
-import math
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
-from core.datasets.spec import Fraction, Strict
-from core.fairness.estimate import Constraint, Gap
+from core.fields import Fraction, Strict
 
-Verdict = Literal["met", "not_met", "inconclusive"]
-_MOST_USEFUL_ROWS = 100_000_000
+Constraint = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
+Measure = Literal["gap", "impact_ratio"]
+
+NO_LABEL = 2
+"""A row's label is 1 (positive), 0 (negative) or this."""
+Labels = tuple[int, ...]
+EVERYONE, POSITIVES, NEGATIVES = (0, 1, NO_LABEL), (1,), (0,)
+CONDITIONS: dict[Constraint, list[Labels]] = {
+    "demographic_parity": [EVERYONE],
+    "equal_opportunity": [POSITIVES],
+    "equalized_odds": [POSITIVES, NEGATIVES],
+}
+"""For each constraint, the labels of each set of rows in which the groups' rates should match."""
 
 
 class Target(Strict):
@@ -31,44 +40,16 @@ class Target(Strict):
             )
         return self
 
+    def distance_from_parity(self) -> float:
+        """The limit on one scale, on which 0 is equal rates: the gap, or 1 - the ratio."""
+        if self.min_ratio is not None:
+            return 1 - self.min_ratio
+        return self.max_gap or 0
+
     @property
-    def judged_by(self) -> tuple[Literal["gap", "impact_ratio"], float] | None:
+    def judged_by(self) -> tuple[Measure, float] | None:
         if self.tolerance is not None:
             return "gap", self.tolerance
         if self.min_ratio is not None:
             return "impact_ratio", self.min_ratio
         return None if self.max_gap is None else ("gap", self.max_gap)
-
-
-class Judgement(BaseModel):
-    measure: Literal["gap", "impact_ratio"]
-    limit: float
-    measured: Gap
-    """The constraint's gap, or the lowest impact ratio."""
-    rows_to_settle: int | None = None
-    """For an inconclusive verdict, about how many measured rows would settle it. Null if no
-    number would."""
-
-    def verdict(self, one_class: bool) -> Verdict:
-        low, high = self.measured.low, self.measured.high
-        if low is None or high is None:
-            return "inconclusive"
-        if self.measure == "gap":
-            within, beyond = high <= self.limit, low > self.limit
-        else:
-            within, beyond = low >= self.limit, high < self.limit
-        if beyond:
-            return "not_met"
-        return "met" if within and not (one_class or self.measured.left_out) else "inconclusive"
-
-    def rows_needed(self, rows: int) -> int | None:
-        """Intervals narrow with the root of the rows. This assumes that the estimate stays put."""
-        value, low, high = self.measured.value, self.measured.low, self.measured.high
-        if value is None or low is None or high is None or not low <= self.limit <= high:
-            return None
-        reach = high - value if self.limit > value else value - low
-        needed = rows * (reach / max(abs(self.limit - value), 1e-12)) ** 2
-        if not rows <= needed <= _MOST_USEFUL_ROWS:
-            return None
-        step = 10 ** max(int(math.log10(needed)) - 1, 0)
-        return int(math.ceil(needed / step) * step)

@@ -1,1 +1,1 @@
-"""Training methods. Only `settings` is free of torch and LightGBM."""
+"""Training methods: a `Task` in, and a scorer and plain data out."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from core.arrays import Bools, Floats
 from core.errors import InputError
-from core.fairness.measure import CONDITIONS
+from core.fairness.target import CONDITIONS
 from core.methods.network import BATCH, Layer, Network, Trainer, rows_of, tensor_of
 from core.methods.settings import AdversarialSettings, PlainSettings
 from core.methods.task import Fit, Progress, Task
@@ -21,9 +21,9 @@ class Adversary:
     weight: float
 
 
-def reported_membership(task: Task) -> Floats:
+def answers_as_true(task: Task) -> Floats:
     attribute = task.attribute
-    return np.eye(len(attribute.groups) + 1, dtype=np.float32)[attribute.reported_group, :-1]
+    return np.eye(len(attribute.groups) + 1, dtype=np.float32)[attribute.answered_group, :-1]
 
 
 def debias(trainer: Trainer, adversaries: list[Adversary], progress: Progress) -> Network:
@@ -62,7 +62,7 @@ def _balanced(membership: Floats, rows: Bools) -> Floats:
 
 def fit_plain(task: Task, settings: PlainSettings) -> Fit:
     trainer = Trainer(task, settings)
-    return Fit(trainer.scorer(trainer.plain(task.progress)), baseline=None)
+    return Fit(trainer.scorer(trainer.plain(task.progress)))
 
 
 def fit_one_adversary(task: Task, settings: AdversarialSettings) -> Fit:
@@ -78,5 +78,5 @@ def fit_one_adversary(task: Task, settings: AdversarialSettings) -> Fit:
         task = task.take(np.flatnonzero(own))
     trainer = Trainer(task, settings)
     task = trainer.task
-    adversary = Adversary(task.attribute.known, reported_membership(task), settings.beta)
-    return Fit(trainer.scorer(debias(trainer, [adversary], task.progress)), trainer.baseline)
+    adversary = Adversary(task.attribute.known, answers_as_true(task), settings.beta)
+    return Fit(trainer.scorer(debias(trainer, [adversary], task.progress)), trainer.baseline())

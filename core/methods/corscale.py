@@ -1,8 +1,8 @@
 """CorScale: Lamy and others (2019), "Noise-tolerant fair classification".
 
-Noise shrinks the gap between reported groups by a known factor. So an ordinary constrained learner,
+Noise shrinks the gap between answered groups by a known factor. So an ordinary constrained learner,
 held to a tolerance shrunk by that factor, holds the true gap. Here that learner is the shared
-network, with a Lagrange multiplier for each ordered pair of reported groups.
+network, with a Lagrange multiplier for each ordered pair of answered groups.
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from core.arrays import Floats
-from core.fairness.measure import CONDITIONS
-from core.methods.adversarial import reported_membership
+from core.fairness.target import CONDITIONS
+from core.methods.adversarial import answers_as_true
 from core.methods.network import Trainer, rows_of, tensor_of
 from core.methods.settings import DEFAULT_MAX_GAP, CorScaleSettings
 from core.methods.task import Fit, Task
@@ -22,13 +22,13 @@ _SHARPNESS = 3.0
 """Decisions are smoothed into sigmoid(sharpness · margin), so that the rates have a gradient."""
 
 
-def tolerance_scales(channel: Floats, reported_shares: Floats) -> Floats:
-    """By pair of reported groups: the largest gap between them that a true gap of 1 can give.
+def tolerance_scales(channel: Floats, answered_shares: Floats) -> Floats:
+    """By pair of answered groups: the largest gap between them that a true gap of 1 can give.
 
-    For two groups that is (1 - 2p) · s(1 - s) / (s̃(1 - s̃)), with s and s̃ the true and reported
+    For two groups that is (1 - 2p) · s(1 - s) / (s̃(1 - s̃)), with s and s̃ the true and answered
     shares. Every row is taken to be noisy, as in the paper.
     """
-    shares = np.maximum(np.linalg.solve(channel.T, reported_shares), 0.01)
+    shares = np.maximum(np.linalg.solve(channel.T, answered_shares), 0.01)
     origins = shares[:, None] * channel
     origins /= origins.sum(axis=0)
     return np.asarray(np.abs(origins[:, :, None] - origins[:, None, :]).sum(axis=0) / 2)
@@ -40,7 +40,7 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
     limit = DEFAULT_MAX_GAP if settings.max_gap is None else settings.max_gap
     members = np.stack(
         [
-            reported_membership(task) * np.isin(task.labels, labels)[:, None]
+            answers_as_true(task) * np.isin(task.labels, labels)[:, None]
             for labels in CONDITIONS[settings.constraint]
         ],
         axis=1,
@@ -68,4 +68,4 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
 
     trainer.train("constrained training", network.layers, loss, task.progress)
     details = {"tolerance_scale": float(scales[scales > 0].min(initial=1))}
-    return Fit(trainer.scorer(network), trainer.baseline, details)
+    return Fit(trainer.scorer(network), trainer.baseline(), details)

@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from core.arrays import Floats
-from core.fairness.proxies import AttributeModel
 from core.methods.network import Trainer, rows_of, tensor_of
+from core.methods.proxies import AttributeModel
 from core.methods.settings import FairRFSettings
 from core.methods.task import Fit, Task
 from core.tables.names import find_columns, quote_all
@@ -25,11 +25,12 @@ def fit_fairrf(task: Task, settings: FairRFSettings) -> Fit:
     related = find_columns(settings.related_features, encoder.rules, "related_features")
     warnings = []
     if not related:
-        proxies = AttributeModel(task.features, task.attribute.taken_as_true()).proxies()
+        as_true = task.attribute.taken_as_true()
+        proxies = AttributeModel(task.features, as_true, task.sampling).proxies()
         related = [proxy.column for proxy in proxies[:_DEFAULT_FEATURES]]
         warnings.append(
-            "No related_features were named, so those most associated with the reported "
-            f"attribute were used: {quote_all(related)}."
+            "No related_features were named, so those most associated with the attribute's "
+            f"answers were used: {quote_all(related)}."
         )
     related = list(dict.fromkeys(related))
 
@@ -57,4 +58,4 @@ def fit_fairrf(task: Task, settings: FairRFSettings) -> Fit:
 
     trainer.train("decorrelating", network.layers, loss, task.progress)
     details = {"related_features": related, "weights": weights.round(4).tolist()}
-    return Fit(trainer.scorer(network), trainer.baseline, details, warnings)
+    return Fit(trainer.scorer(network), trainer.baseline(), details, warnings)

@@ -8,40 +8,42 @@ from torch import Tensor
 
 from core.arrays import Bools, Floats
 from core.errors import InputError
-from core.methods.adversarial import Adversary, debias, reported_membership
+from core.methods.adversarial import Adversary, answers_as_true, debias
 from core.methods.network import Trainer, rows_of, tensor_of
 from core.methods.settings import FairSPSettings
 from core.methods.task import Fit, Progress, Task
 
-_CLEAN_ROWS_TO_ESTIMATE = 20
+_CLEAN_PEOPLE_TO_ESTIMATE = 20
 """Per group. With fewer, the matrix that epsilon gives is the safer one."""
 _CORRECTION_STEPS = 100
+"""The adversaries need only a rough corrector, and more steps fit the noise."""
 _SHARPENING = 3
+"""The power that the corrector's chances are raised to: 0.7 against 0.3 becomes 0.93."""
 
 
 def fit_fairsp(task: Task, settings: FairSPSettings) -> Fit:
     trainer = Trainer(task, settings)
     attribute = trainer.task.attribute
     clean, private = attribute.clean_rows, attribute.private_rows
-    reported = corrected = reported_membership(trainer.task)
+    answered = corrected = answers_as_true(trainer.task)
     details: dict[str, Any] = {"corruption": None}
 
     if settings.correction and private.any():
-        source = _corruption_source(settings, reported[clean].sum(axis=0), attribute.groups)
+        source = _corruption_source(settings, trainer.task)
         if source == "estimated":
-            # Line 4: g predicts the reports, on the private rows.
+            # Line 4: g predicts the answers, on the private rows.
             g = _fit_groups(
-                trainer, "predicting reports", reported, [private], trainer.progress(0, 0.15)
+                trainer, "predicting answers", answered, [private], trainer.progress(0, 0.15)
             )
             # Lines 5 and 6, equation 7: row m of C is g's mean over the clean rows of group m.
-            corruption = estimate_corruption(g[clean], reported[clean])
-            likelihood = np.where(clean[:, None], reported, reported @ corruption.T)
+            corruption = estimate_corruption(g[clean], answered[clean])
+            likelihood = np.where(clean[:, None], answered, answered @ corruption.T)
         else:
             corruption = attribute.channel
-            likelihood = attribute.patterns.likelihood[attribute.patterns.of_row]
-        # Lines 7 and 8, equation 8: g' fits clean values as they are, and reports through C.
+            likelihood = attribute.membership.row_likelihood()
+        # Lines 7 and 8, equation 8: g' fits clean values as they are, and answers through C.
         corrected = _fit_groups(
-            trainer, "correcting reports", likelihood, [clean, private], trainer.progress(0.15, 0.3)
+            trainer, "correcting answers", likelihood, [clean, private], trainer.progress(0.15, 0.3)
         )
         # Line 10: its predictions are the corrected attribute. They are sharpened and not
         # rounded, which would erase any group that is nobody's likeliest.
@@ -50,25 +52,27 @@ def fit_fairsp(task: Task, settings: FairSPSettings) -> Fit:
 
     # Line 11, equation 10: one adversary for the clean rows, and one for the corrected rows.
     adversaries = [
-        Adversary(clean, reported, settings.beta),
+        Adversary(clean, answered, settings.beta),
         Adversary(private, corrected, settings.beta * settings.alpha),
     ]
     network = debias(trainer, adversaries, trainer.progress(0.3, 1))
-    return Fit(trainer.scorer(network), trainer.baseline, details)
+    return Fit(trainer.scorer(network), trainer.baseline(), details)
 
 
-def estimate_corruption(predicted_reports: Floats, true_membership: Floats) -> Floats:
-    totals = true_membership.T.astype(np.float64) @ predicted_reports
+def estimate_corruption(predicted_answers: Floats, true_membership: Floats) -> Floats:
+    totals = true_membership.T.astype(np.float64) @ predicted_answers
     return np.asarray(totals / true_membership.sum(axis=0)[:, None])
 
 
-def _corruption_source(settings: FairSPSettings, clean_sizes: Floats, groups: list[str]) -> str:
+def _corruption_source(settings: FairSPSettings, task: Task) -> str:
+    attribute, groups = task.attribute, task.attribute.groups
+    clean_sizes = attribute.membership.total(task.sampling.headcount(attribute.clean_rows))
     if settings.corruption == "estimated" and not clean_sizes.all():
         raise InputError(
             "corruption: 'estimated' needs clean training rows from every group, and "
             f"{groups[clean_sizes.argmin()]!r} has none. Use 'known', or leave it out."
         )
-    enough = clean_sizes.min() >= _CLEAN_ROWS_TO_ESTIMATE
+    enough = round(clean_sizes.min()) >= _CLEAN_PEOPLE_TO_ESTIMATE
     return settings.corruption or ("estimated" if enough else "known")
 
 
@@ -78,7 +82,7 @@ def _fit_groups(
     """P(group | x) for every row, by maximum likelihood. Each of `parts` has its own mean loss."""
     network = trainer.network(likelihood.shape[1])
     rows = np.logical_or.reduce(parts)
-    # A handful of clean rows must not outweigh thousands of reports.
+    # A handful of clean rows must not outweigh thousands of answers.
     weights = sum(part / max(part.sum() / rows.sum(), 0.05) for part in parts)
     chances, weight = tensor_of(likelihood), tensor_of(weights)
 

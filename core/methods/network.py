@@ -14,7 +14,7 @@ from torch.optim.adam import adam
 from core.arrays import Floats
 from core.errors import TrainingError
 from core.methods.settings import NetworkSettings
-from core.methods.task import Margins, Progress, Task, part
+from core.methods.task import CompanionScores, Progress, Task, part
 from core.model.encoder import Features
 from core.model.scorers import NetworkScorer
 
@@ -29,7 +29,11 @@ Loss = Callable[[Tensor], Tensor]
 
 
 class Layer:
-    """x · weights + bias, started as torch's own linear layer is, from a job's generator."""
+    """x · weights + bias, started as torch's own linear layer is, from a job's generator.
+
+    These networks are so small that a step is mostly overhead. With `torch.nn` and `torch.optim`
+    it takes 29% longer.
+    """
 
     def __init__(self, inputs: int, outputs: int, generator: torch.Generator) -> None:
         start = (2 * torch.rand(inputs, outputs, generator=generator) - 1) / inputs**0.5
@@ -67,7 +71,8 @@ class Trainer:
         self.cut = float(logit(task.threshold(settings)))
         # Rows that no batch would reach are never encoded.
         width = len(task.features.encoder.dense_columns)
-        self.task = task.sample(min(max(self.steps, MOST_STEPS) * BATCH, _MOST_CELLS // width))
+        reached = max(self.steps, MOST_STEPS if task.sampling.weights is None else 0) * BATCH
+        self.task = task.unweighted(min(reached, _MOST_CELLS // width))
         dense = torch.from_numpy(self.task.features.dense)
         self._centre = dense.mean(dim=0)
         self.inputs = dense - self._centre
@@ -101,7 +106,6 @@ class Trainer:
         rows = torch.arange(len(self.inputs)) if rows is None else rows
         size = min(BATCH, len(rows))
         tensors = [tensor for layer in layers for tensor in (layer.weights, layer.bias)]
-        # Torch's optimizer classes cost as much per step as the arithmetic, and seconds to import.
         means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
         counts = [torch.zeros(()) for _ in tensors]
         waiting: list[Tensor] = []
@@ -140,11 +144,10 @@ class Trainer:
         self.train("training with no fairness term", network.layers, loss, progress)
         return network
 
-    def baseline(self) -> Margins:
-        return self.margins(self.plain(self.progress(1, 1)))
-
-    def margins(self, network: Network) -> Margins:
-        return lambda features: self.predict(network, features)[:, 0] - self.cut
+    def baseline(self) -> "Baseline | None":
+        if not self.task.wants_companions:
+            return None
+        return Baseline(self, self.plain(self.progress(1, 1)))
 
     @torch.no_grad()
     def predict(self, model: Callable[[Tensor], Tensor], features: Features) -> Floats:
@@ -159,6 +162,17 @@ class Trainer:
         )
         uncentred = bias - self._centre.double().numpy() @ hidden
         return NetworkScorer(hidden, uncentred, head[:, 0], float(head_bias[0]) - self.cut)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    trainer: Trainer
+    network: Network
+
+    def score(self, features: Features) -> CompanionScores:
+        return CompanionScores(
+            self.trainer.predict(self.network, features)[:, 0] - self.trainer.cut
+        )
 
 
 def rows_of(tensor: Tensor, batch: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from core.arrays import Ints
-from core.methods.network import Layer, Network, Trainer, rows_of
+from core.methods.network import Baseline, Layer, Network, Trainer, rows_of
 from core.methods.settings import RnfSettings
 from core.methods.task import Fit, Task
 
@@ -13,7 +13,7 @@ _MIXES = torch.tensor([0.6, 0.7, 0.8, 0.9])[:, None, None]
 
 
 def draw_partners(labels: Ints, groups: Ints, generator: np.random.Generator) -> Ints:
-    """For each row, one with the same label and another reported group. Itself if there is none."""
+    """For each row, one with the same label and another answered group. Itself if there is none."""
     partners = np.arange(len(labels))
     for label in (0, 1):
         alike = (labels == label) & (groups >= 0)
@@ -33,7 +33,7 @@ def fit_rnf(task: Task, settings: RnfSettings) -> Fit:
         softened = (teacher.head(representations) / settings.temperature).sigmoid()
     generator = np.random.default_rng(task.seed)
     partners = torch.from_numpy(
-        draw_partners(task.labels, task.attribute.reported_group, generator)
+        draw_partners(task.labels, task.attribute.answered_group, generator)
     )
     head = Layer(settings.hidden_units, 1, trainer.generator)
 
@@ -50,4 +50,4 @@ def fit_rnf(task: Task, settings: RnfSettings) -> Fit:
     with torch.no_grad():  # Undo the temperature, so that `threshold` keeps its meaning.
         head.weights *= settings.temperature
         head.bias *= settings.temperature
-    return Fit(trainer.scorer(Network(teacher.encoder, head)), lambda: trainer.margins(teacher))
+    return Fit(trainer.scorer(Network(teacher.encoder, head)), Baseline(trainer, teacher))

@@ -2,23 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
-
-import numpy as np
+from typing import Any, Protocol, Self
 
 from core.arrays import Bools, Floats, Ints, sample_rows
 from core.datasets.attribute import Attribute
+from core.fairness.sampling import Sampling
 from core.fairness.target import Target
 from core.methods.settings import MethodSettings
 from core.model.encoder import Features
 from core.model.scorers import Scorer
-from core.report.build import Measured
-from core.report.types import ModelPrivacy
 
 Progress = Callable[[str, float], None]
 """Takes a stage's name and the share of the work that is done. It raises to stop the job."""
-Margins = Callable[[Features], Floats]
-"""Scores rows so that the decision is positive from zero up."""
 
 
 def no_progress(stage: str, fraction: float) -> None:
@@ -37,9 +32,13 @@ class Task:
     features: Features
     labels: Ints
     attribute: Attribute
+    sampling: Sampling
+    """It has no counts: each counted person has a row."""
     positive_is_favorable: bool
     seed: int
     progress: Progress = no_progress
+    wants_companions: bool = True
+    """False for an experiment's run, which has no report."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -54,25 +53,80 @@ class Task:
             features=self.features.take(places),
             labels=self.labels[places],
             attribute=self.attribute.take(places),
+            sampling=self.sampling.take(places),
         )
 
     def sample(self, most: int) -> Self:
         return self if len(self) <= most else self.take(sample_rows(len(self), most, self.seed))
 
+    def unweighted(self, size: int) -> Self:
+        """At most `size` rows of equal weight. Weighted rows are repeated in proportion."""
+        if self.sampling.weights is None:
+            return self.sample(size)
+        places = self.sampling.in_proportion(size, self.seed)
+        people = places if self.sampling.people is None else self.sampling.people[places]
+        taken = self.take(places)  # A row's copies are still one person.
+        return replace(taken, sampling=replace(taken.sampling, weights=None, people=people))
+
     def threshold(self, settings: MethodSettings) -> float:
-        balanced = settings.threshold == "balanced"
-        return float(np.mean(self.labels) if balanced else settings.threshold)
+        if settings.threshold == "balanced":
+            return self.sampling.mean(self.labels)
+        return settings.threshold
+
+
+@dataclass(frozen=True)
+class FrontierDecisions:
+    """What another limit would have given."""
+
+    limit: Target
+    decisions: Bools | None
+    """None for the limit of the released model itself."""
+
+
+@dataclass(frozen=True)
+class TwinScores:
+    """A private model's twin has its penalty and steps, and none of its noise."""
+
+    margins: Floats
+    positive_chances: Floats
+    """By row: the chance, over the noise, that a private model decides positive."""
+    radius: float
+    radius_source: str
+    distance: float
+    """Between the released coefficients and the twin's."""
+
+
+@dataclass(frozen=True)
+class CompanionScores:
+    baseline_margins: Floats
+    """Of the same learner with no fairness term or noise. A decision is positive from zero up."""
+    frontier: list[FrontierDecisions] = field(default_factory=list)
+    twin: TwinScores | None = None
+
+
+class Companions(Protocol):
+    """Models that were fitted beside the released one, for its report to compare it with."""
+
+    def score(self, features: Features) -> CompanionScores: ...
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """The differential privacy of a model's file."""
+
+    epsilon: float
+    delta: float
+    public_schema: str
+    noise: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Fit:
     scorer: Scorer
-    baseline: Callable[[], Margins] | None
-    """Trains the same learner with no fairness term. None if the model is that already."""
+    companions: Companions | None = None
+    """None if they were not wanted, or if the model is its own baseline."""
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    frontier: Callable[[Features], list[tuple[Target, Bools | None]]] | None = None
-    """Other limits, with the decisions that each would have given. None marks the model's own."""
     sits_on_limit: bool = False
     """The model was trained to the job's limit, and would have passed it otherwise."""
-    model_privacy: Callable[[Features, Measured, Bools], ModelPrivacy] | None = None
+    guarantee: Guarantee | None = None

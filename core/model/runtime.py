@@ -6,16 +6,20 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import onnxruntime
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from core.arrays import Array, Floats
 from core.datasets.binary import Outcome
+from core.errors import FormatError
 from core.tables.cells import Cell, Rule, means_no_number, read_category, read_number
 from core.tables.columns import Table, read_categories, read_numbers
 from core.tables.names import find_columns, quote
 
 METADATA_KEY = "fairsp"
+MODEL_FORMAT = 1
 _BATCH_CELLS = 8_192
 _ARRAY_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _LARGEST = float(np.finfo(np.float32).max)
@@ -24,9 +28,21 @@ _LARGEST = float(np.finfo(np.float32).max)
 class ModelCard(BaseModel):
     """What the file says of itself, beside the graph."""
 
-    format: int = 1
+    format: int = MODEL_FORMAT
     rules: dict[str, Rule]
     outcome: Outcome
+
+
+def _read_card(content: bytes) -> ModelCard:
+    """Before the graph is loaded, since a later format's graph may not load at all."""
+    metadata = {entry.key: entry.value for entry in onnx.load_from_string(content).metadata_props}
+    fields = from_json(metadata.get(METADATA_KEY, "{}"))
+    if (found := fields.get("format")) != MODEL_FORMAT:
+        raise FormatError(
+            f"The model is stored in model format {quote(str(found))}, and this release reads "
+            f"format {MODEL_FORMAT}. Upgrade FairSP."
+        )
+    return ModelCard.model_validate(fields)
 
 
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
@@ -83,9 +99,8 @@ def stray_warnings(strays: Counter[str]) -> list[str]:
 class Model:
     def __init__(self, content: bytes, threads: int = 1) -> None:
         self.size, self._threads = len(content), threads
+        self.card = _read_card(content)
         self._session = open_session(content)
-        metadata = self._session.get_modelmeta().custom_metadata_map
-        self.card = ModelCard.model_validate_json(metadata[METADATA_KEY])
         self._score = [self._session.get_outputs()[-1].name]
         rules = self.card.rules.items()
         self._numbers = {name: rule for name, rule in rules if rule.kind != "category"}

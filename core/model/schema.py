@@ -1,6 +1,5 @@
 """Choose how each column is encoded, from the training rows."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -9,11 +8,12 @@ import polars as pl
 
 from core.arrays import Floats, Ints, sample_rows
 from core.datasets.attribute import SensitiveColumn
+from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.sampling import Sampling
 from core.tables.cells import Rule, read_category
 from core.tables.columns import Table, spellings
 
 _FITTED_ROWS = 100_000
-_RAREST_CATEGORY = 5
 _MOST_CATEGORIES = 250
 _DENSE_WIDTH = 1_000
 """Roughly the most inputs that a network gets, shared among the features."""
@@ -59,14 +59,18 @@ def category_feature(
     return CategoryFeature(name, rule, codes, max(1, min(len(keys), width)))
 
 
-def fit_schema(table: Table, rules: dict[str, Rule], rows: Ints) -> list[Feature]:
+def fit_schema(
+    table: Table, rules: dict[str, Rule], rows: Ints, sampling: Sampling
+) -> list[Feature]:
+    """`sampling` covers the whole table."""
     rows = rows[sample_rows(len(rows), _FITTED_ROWS)]
+    sampling = sampling.take(rows)
     share = _DENSE_WIDTH // len(rules)
     ramps = int(np.clip(min(len(rows) // 1_000, share), 2, 24))
     features: list[Feature] = []
     for name, rule in rules.items():
         if rule.kind == "category":
-            features.append(_fit_category(name, rule, table[name], rows, max(share, 16)))
+            features.append(_fit_category(name, rule, table[name], rows, sampling, max(share, 16)))
             continue
         values = table[name].gather(rows).to_numpy()
         features.append(_fit_number(name, rule, values, ramps))
@@ -78,7 +82,7 @@ def fit_schema(table: Table, rules: dict[str, Rule], rows: Ints) -> list[Feature
     return features
 
 
-def reported_features(columns: list[SensitiveColumn]) -> list[Feature]:
+def answer_features(columns: list[SensitiveColumn]) -> list[Feature]:
     """The sensitive columns as inputs. A merged group answers to each of its values."""
     features: list[Feature] = []
     for column in columns:
@@ -95,14 +99,18 @@ def reported_features(columns: list[SensitiveColumn]) -> list[Feature]:
     return features
 
 
-def _fit_category(name: str, rule: Rule, cells: pl.Series, rows: Ints, width: int) -> Feature:
+def _fit_category(
+    name: str, rule: Rule, cells: pl.Series, rows: Ints, sampling: Sampling, width: int
+) -> Feature:
+    """The file lists its categories, so it leaves out any that only a few people have."""
     texts, places = spellings(cells.gather(rows))
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
-        counts[read_category(text, rule)] += count
-    common = [key for key, count in counts.items() if count >= _RAREST_CATEGORY]
-    keys = sorted(common, key=lambda key: (-counts[key], key))[:_MOST_CATEGORIES]
-    return category_feature(name, rule, keys, cells.unique().drop_nulls(), width)
+    keys, key_of_text = np.unique(
+        np.array([read_category(text, rule) for text in texts], dtype=object), return_inverse=True
+    )
+    people = sampling.count_people_by(key_of_text[places])
+    commonest = np.argsort(-people, kind="stable")[:_MOST_CATEGORIES]
+    kept = keys[commonest[people[commonest] >= FEWEST_PEOPLE]].tolist()
+    return category_feature(name, rule, kept, cells.unique().drop_nulls(), width)
 
 
 def _fit_number(name: str, rule: Rule, values: Floats, ramps: int) -> Feature:

@@ -14,27 +14,22 @@ from onnx import numpy_helper
 from core.model.encoder import Encoder
 from core.model.graph import DOUBLE, ML, Graph
 
+Node = dict[str, Any]
+Lists = dict[str, list[Any]]
 _AT_MOST, _MEMBER = 0, 6
-_CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_IS_NAN = 1, 2, 8
-_ONE_LEAF = {
-    "split_feature": "0",
-    "threshold": "0",
-    "decision_type": "0",
-    "left_child": "-1",
-    "right_child": "-1",
-}
+"""TreeEnsemble's numbers for these two kinds of split."""
 
 
 @dataclass(frozen=True)
 class TreeScorer:
-    model_text: str
+    trees: list[Node]
+    """The `tree_info` of LightGBM's `dump_model`."""
     scale: float = 1
 
     def add_margin(self, graph: Graph, encoder: Encoder, codes: str) -> str:
-        lists: dict[str, list[Any]] = defaultdict(list)
-        for block in self.model_text.split("end of trees")[0].split("\nTree=")[1:]:
-            fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
-            _add_tree(lists, fields | _ONE_LEAF if fields["num_leaves"] == "1" else fields)
+        lists: Lists = defaultdict(list)
+        for tree in self.trees:
+            lists["tree_roots"].append(_add_split(lists, _with_a_split(tree["tree_structure"])))
         attributes: dict[str, Any] = dict(lists)
         for name in lists.keys() & {"nodes_splits", "leaf_weights", "membership_values"}:
             attributes[name] = numpy_helper.from_array(np.array(lists[name], dtype=np.float64))
@@ -52,33 +47,40 @@ class TreeScorer:
         return graph.op("Mul", graph.op("Reshape", total, np.array([-1])), np.float64(self.scale))
 
 
-def _add_tree(lists: dict[str, list[Any]], fields: dict[str, str]) -> None:
-    def whole(name: str) -> list[int]:
-        return [int(number) for number in fields.get(name, "").split()]
+def _with_a_split(root: Node) -> Node:
+    """A root must be a split, so a tree of one leaf gets one that leads there either way."""
+    if "leaf_value" not in root:
+        return root
+    split = {"split_feature": 0, "threshold": 0.0, "decision_type": "<=", "missing_type": "None"}
+    return split | {"left_child": root, "right_child": root}
 
-    first_node, first_leaf = len(lists["nodes_splits"]), len(lists["leaf_weights"])
-    lists["tree_roots"].append(first_node)
-    lists["nodes_featureids"] += whole("split_feature")
-    lists["leaf_weights"] += map(float, fields["leaf_value"].split())
-    for branch, side in (("true", "left_child"), ("false", "right_child")):
-        for child in whole(side):  # A leaf is written as the complement of its number.
-            lists[f"nodes_{branch}leafs"].append(int(child < 0))
-            lists[f"nodes_{branch}nodeids"].append(
-                first_leaf + ~child if child < 0 else first_node + child
-            )
-    starts, words = whole("cat_boundaries"), np.array(whole("cat_threshold"), dtype="<u4")
-    for kind, split in zip(
-        whole("decision_type"), map(float, fields["threshold"].split()), strict=True
-    ):
-        if kind & _CATEGORICAL:
-            bitset = words[starts[int(split)] : starts[int(split) + 1]].view(np.uint8)
-            members = np.flatnonzero(np.unpackbits(bitset, bitorder="little"))
-            lists["membership_values"] += [*members, np.nan]
-            missing_goes_left = False
-        else:  # A feature that was never missing in training is read as zero when it is.
-            missing_goes_left = (
-                bool(kind & _MISSING_GOES_LEFT) if kind & _MISSING_IS_NAN else split >= 0
-            )
-        lists["nodes_modes"].append(_MEMBER if kind & _CATEGORICAL else _AT_MOST)
-        lists["nodes_splits"].append(split)
-        lists["nodes_missing_value_tracks_true"].append(int(missing_goes_left))
+
+def _add_split(lists: Lists, node: Node) -> int:
+    """Add a split and all below it, and return its number."""
+    number = len(lists["nodes_splits"])
+    if node["decision_type"] == "==":
+        mode, threshold, missing_goes_left = _MEMBER, 0.0, False
+        lists["membership_values"] += [*map(int, node["threshold"].split("||")), np.nan]
+    else:
+        mode, threshold = _AT_MOST, node["threshold"]
+        # A feature that was never missing in training is read as zero when it is.
+        was_missing = node["missing_type"] == "NaN"
+        missing_goes_left = node["default_left"] if was_missing else threshold >= 0
+    lists["nodes_modes"].append(mode)
+    lists["nodes_splits"].append(threshold)
+    lists["nodes_featureids"].append(node["split_feature"])
+    lists["nodes_missing_value_tracks_true"].append(int(missing_goes_left))
+
+    children = {"true": node["left_child"], "false": node["right_child"]}
+    for branch, child in children.items():
+        lists[f"nodes_{branch}leafs"].append(int("leaf_value" in child))
+        lists[f"nodes_{branch}nodeids"].append(None)  # Known once the child has been added.
+    for branch, child in children.items():
+        add = _add_leaf if "leaf_value" in child else _add_split
+        lists[f"nodes_{branch}nodeids"][number] = add(lists, child)
+    return number
+
+
+def _add_leaf(lists: Lists, leaf: Node) -> int:
+    lists["leaf_weights"].append(leaf["leaf_value"])
+    return len(lists["leaf_weights"]) - 1

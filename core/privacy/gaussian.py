@@ -24,7 +24,11 @@ def sampled_epsilon(multiplier: float, rate: float, steps: int, delta: float, gr
 
 @lru_cache(maxsize=256)
 def noise_multiplier(epsilon: float, delta: float, rate: float, steps: int) -> float:
-    """A multiplier that the accountant confirms, within a percent of the least that it would."""
+    """A multiplier that the accountant confirms, within a percent of the least that it would.
+
+    `dp_accounting.calibrate_dp_mechanism` finds the same one in three times as long, since it
+    cannot use how close the first guess is. That would add two fifths to a fit on 25,000 rows.
+    """
     grid = epsilon / (125 * math.sqrt(steps))  # Losses are rounded up to it, which only adds noise.
     # Many small steps add up to one Gaussian release of this sensitivity, which is a close guess.
     multiplier = max(analytic_sigma(epsilon, delta) * 2 * rate * math.sqrt(steps), 0.5)

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 
 import numpy as np
-import scipy  # It loads `special` on first use, which keeps the command line quick.
+import scipy  # It loads its parts on first use, which keeps the command line quick.
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 
 Uniform = Callable[[int], Floats]
 """Gives that many independent numbers from (0, 1). Only simulations pass a seeded one."""
@@ -19,6 +19,11 @@ def system_uniform(count: int) -> Floats:
 
 def gaussian(count: int, scale: float, uniform: Uniform) -> Floats:
     return scale * scipy.special.ndtri(uniform(count))
+
+
+def binomial(trials: Ints, chance: Floats | float, uniform: Uniform) -> Ints:
+    """One uniform number for each count, through the inverse of its distribution function."""
+    return np.asarray(scipy.stats.binom.ppf(uniform(len(trials)), trials, chance), dtype=np.int64)
 
 
 def laplace(scale: float, uniform: Uniform) -> float:

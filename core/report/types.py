@@ -2,29 +2,19 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from core.datasets.binary import Outcome
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts
-from core.fairness.estimate import Constraint, Estimate, Gap, Inference
-from core.fairness.measure import Gaps, Group
-from core.fairness.target import Judgement, Verdict
-from core.fairness.weights import Estimator
+from core.fairness.decisions import Estimator, Gaps, Group
+from core.fairness.estimate import Estimate, Gap
+from core.fairness.performance import Performance
+from core.fairness.target import Constraint
+from core.fairness.verdict import Judgement, Verdict
+from core.fields import Documented
+from core.methods.proxies import Inference
 from core.tables.writer import records_to_csv
-
-
-class Documented(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-
-class Performance(Documented):
-    """Each is null where the labels, scores or decisions that it needs are absent."""
-
-    accuracy: float | None = None
-    balanced_accuracy: float | None = None
-    f1: float | None = None
-    auc: float | None = None
 
 
 class Breakdown(Documented):
@@ -61,7 +51,7 @@ class Privacy(Documented):
     epsilon: float | None
     """Summed over the sensitive columns."""
     flip_probability: float
-    """The chance that a private row reports another group than its own."""
+    """The chance that a private row answers another group than its own."""
     columns: list[ColumnPrivacy]
     counts: Counts
     """Of the whole dataset."""
@@ -70,6 +60,17 @@ class Privacy(Documented):
     estimator: Estimator
     statement: str
     inference: Inference | None = None
+
+
+class Sampled(Documented):
+    """The measured rows, where they are not independent people of equal weight."""
+
+    people: int
+    clusters: int | None
+    weighted: bool
+    design_effect: float | None
+    """The selection rates' variance, over that from as many independent people of equal weight.
+    A plan takes it."""
 
 
 class Unknown(Documented):
@@ -149,7 +150,7 @@ class Report(Breakdown):
     one_class: bool
     """The model predicts nearly one class, which makes any gap small."""
     worse_than_constant: bool = False
-    """A trained model does worse on the held-out rows than one decision for everyone."""
+    """The model does worse on the measured rows than one decision for everyone."""
     by_attribute: dict[str, Breakdown] | None
     naive_gaps: Gaps
     """Reading the randomized values as true: what other tools would print."""
@@ -161,6 +162,7 @@ class Report(Breakdown):
     unknown: Unknown
     disclosed: list[DisclosedGroup]
     privacy: Privacy
+    sampling: Sampled | None = None
     run: Run
     warnings: list[str]
     baseline: Baseline | None = None

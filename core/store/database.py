@@ -9,12 +9,14 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import Double, create_engine, event, exc, make_url, text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.expression import FunctionElement
 
-from core.errors import StorageFullError, UnavailableError
+from core.errors import FormatError, StorageFullError, UnavailableError
 
 _SET_UP_LOCK = 0x46616972
 _POSTGRES_DISK_FULL = "53100"
@@ -129,4 +131,11 @@ class Database:
 def migrate(session: Session) -> None:
     config = Config(attributes={"connection": session.connection()})
     config.set_main_option("script_location", "migrations:.")
+    stored = MigrationContext.configure(session.connection()).get_current_revision()
+    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
+    if stored and stored not in known:
+        raise FormatError(
+            f"The database is at revision {stored!r}, and this release knows revisions up to "
+            f"{known[0]}. Upgrade FairSP."
+        )
     command.upgrade(config, "head")

@@ -148,6 +148,8 @@ class Job(Base):
 
 
 class DatasetRecord(Base):
+    """A dataset is made by a job, whose row holds its state, its spec, summary and table."""
+
     __tablename__ = "datasets"
 
     id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
@@ -156,3 +158,18 @@ class DatasetRecord(Base):
     spent_epsilon: Mapped[float] = mapped_column(default=0.0)
     spent_delta: Mapped[float] = mapped_column(default=0.0)
     charged_jobs: Mapped[int] = mapped_column(default=0)
+
+    @property
+    def spec(self) -> Json:
+        """The upload's fields."""
+        return self.job.request
+
+    @property
+    def summary(self) -> Json | None:
+        """What reading the upload found. None until the dataset is ready."""
+        return self.job.result if self.job.status == Status.SUCCEEDED else None
+
+    @property
+    def table_key(self) -> str | None:
+        """Where its rows are stored."""
+        return self.job.file

@@ -6,12 +6,20 @@ from contextlib import suppress
 from sqlalchemy import ColumnElement, Select, delete, func, select
 from sqlalchemy.orm import Session, contains_eager
 
-from core.datasets.spec import DatasetSpec
-from core.datasets.summary import Summary
 from core.errors import ConflictError, NotFoundError, UnavailableError
 from core.store import queue
 from core.store.files import upload_folder
-from core.store.models import ACTIVE, ID_PATTERN, USER_KINDS, DatasetRecord, Job, Kind, Status, now
+from core.store.models import (
+    ACTIVE,
+    ID_PATTERN,
+    USER_KINDS,
+    DatasetRecord,
+    Job,
+    Json,
+    Kind,
+    Status,
+    now,
+)
 from core.store.store import Store
 from core.tables.names import quote
 
@@ -65,9 +73,10 @@ def require_success(job: Job) -> Job:
     return job
 
 
-def describe_dataset(record: DatasetRecord) -> tuple[DatasetSpec, Summary]:
-    job = require_success(record.job)
-    return DatasetSpec.model_validate(job.request), Summary.model_validate(job.result)
+def describe_dataset(record: DatasetRecord) -> tuple[Json, Json]:
+    """The spec and the summary of a dataset that is ready."""
+    require_success(record.job)
+    return record.spec, record.summary or {}
 
 
 def find_model(session: Session, project_id: str, job_id: str) -> Job:
@@ -98,12 +107,19 @@ def erase(store: Store, job: Job) -> None:
             store.files.delete_folder(upload_folder(job.project_id, job.id))
 
 
-def read_file(store: Store, job: Job) -> bytes:
-    """A finished job's table or model."""
+def read_model(store: Store, job: Job) -> bytes:
+    return _read_file(store, job.file, job.id)
+
+
+def read_table(store: Store, dataset: DatasetRecord) -> bytes:
+    return _read_file(store, dataset.table_key, dataset.id)
+
+
+def _read_file(store: Store, key: str | None, owner_id: str) -> bytes:
     try:
-        return store.files.get(job.file or "")
+        return store.files.get(key or "")
     except FileNotFoundError:
         raise NotFoundError(
-            f"The file of {job.id} is not in storage. It was erased, or this process has another "
+            f"The file of {owner_id} is not in storage. It was erased, or this process has another "
             "FAIRSP_STORAGE_URL than the one that wrote it."
         ) from None

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.datasets.attribute import Attribute, SensitiveColumn
-from core.fairness.measure import Measurement
+from core.fairness.decisions import GroupedDecisions
+from core.fairness.membership.randomized import randomized
+from core.fairness.sampling import Sampling
+from core.privacy.randomized_response import channel, randomize
 
 SHARES = {2: [0.35, 0.65], 5: [0.05, 0.1, 0.15, 0.3, 0.4]}
 
@@ -34,15 +36,12 @@ class Population:
         if self.self_selected:
             willing = (1 + truth % 2) * (1 + labels) * (1 + 0.5 * decisions)
         clean = rng.random(self.rows) < self.clean_ratio * willing / willing.mean()
+        answers = np.where(clean, truth, randomize(truth, self.groups, self.epsilon, rng.random))
+        membership = randomized(answers, clean, channel(self.epsilon, [1] * self.groups))
         names = [f"g{group}" for group in range(self.groups)]
-        column = SensitiveColumn("group", names, [[name] for name in names], self.epsilon)
-        attribute = Attribute(
-            [column],
-            truth[:, None],
-            clean[:, None],
-            "self_selected" if self.self_selected and not claim_random else "random",
-        )
-        return Measurement.of(attribute.randomized(rng.random), labels, decisions)
+        grouped = GroupedDecisions(names, membership, labels, decisions, Sampling(self.rows))
+        declared = "self_selected" if self.self_selected and not claim_random else "random"
+        return grouped.merged().tightened(declared)
 
 
 def tally(population, draws, rng):
@@ -60,11 +59,7 @@ def tally(population, draws, rng):
         measured = population.draw(rng)
         groups = measured.groups(True)
         highest = max(
-            (
-                rate
-                for rate, ok in zip(rates, measured.favorable_rates(True).measurable, strict=True)
-                if ok
-            ),
+            (rate for rate, ok in zip(rates, measured.rates().measurable, strict=True) if ok),
             default=1,
         )
         for group, rate, share in zip(groups, rates, SHARES[population.groups], strict=True):

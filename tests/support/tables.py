@@ -5,11 +5,11 @@ import io
 import numpy as np
 import polars as pl
 
-from core import pipeline
 from core.datasets.prepare import prepare
 from core.datasets.spec import DatasetSpec
+from core.jobs import train as training
+from core.jobs.requests import read_job_request
 from core.limits import Limits
-from core.requests import read_job_request
 from tests.support.service import as_bytes
 
 BIASED_FIELDS = {
@@ -46,4 +46,4 @@ def prepared(table, limits=None, **fields):
 
 def train(dataset, **settings):
     """The model's bytes and its report."""
-    return pipeline.train(dataset, read_job_request({"dataset_id": "test", **settings}))
+    return training.train(dataset, read_job_request({"dataset_id": "test", **settings}))

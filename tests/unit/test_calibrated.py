@@ -4,9 +4,10 @@ import polars as pl
 import pytest
 from scipy.optimize import linprog
 
-from core import pipeline
+from core.fairness.sampling import Sampling
+from core.jobs import train as training
+from core.jobs.requests import read_job_request
 from core.methods.calibrated.dual import Dual, Limit
-from core.requests import read_job_request
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 
 HALF = {"method": "calibrated", "test_fraction": 0.5}
@@ -17,7 +18,9 @@ def test_the_dual_reaches_the_linear_programs_optimum():
     membership = rng.dirichlet([0.5] * 3, 2_000)
     gains = np.tanh(rng.normal(size=2_000) + membership @ [-1, 0, 1])
     phi = membership / membership.mean(axis=0)
-    dual = Dual(gains, phi, phi / 2_000, [[0, 1, 2]])
+    dual = Dual(
+        gains=gains, phi=phi, shares=phi / 2_000, compared=[[0, 1, 2]], sampling=Sampling(2_000)
+    )
     decisions = dual.margins(dual.solve(Limit(0.03))) >= 0
     pairs = [(phi[:, a] - phi[:, b]) / 2_000 for a in range(3) for b in range(3) if a != b]
     best = linprog(-gains / 2_000, A_ub=pairs, b_ub=[0.03] * 6, bounds=(0, 1))
@@ -100,7 +103,7 @@ def test_an_unreachable_target_gives_the_nearest_useful_model_and_says_why():
 def test_the_file_is_one_set_of_trees_whatever_the_threads():
     dataset = prepared(biased(70_000), **BIASED_FIELDS)
     request = read_job_request({"dataset_id": "test", "max_gap": 0.05, "test_fraction": 0.1})
-    one, four = (pipeline.train(dataset, request, threads=threads)[0] for threads in (1, 4))
+    one, four = (training.train(dataset, request, threads=threads)[0] for threads in (1, 4))
     assert one == four
     graph = onnx.load_from_string(one).graph
     assert [node.op_type for node in graph.node if node.op_type in ("TreeEnsemble", "Gemm")] == [

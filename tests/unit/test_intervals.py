@@ -4,21 +4,21 @@ from fairlearn import metrics
 from scipy.stats import binomtest, chisquare
 from sklearn import metrics as sklearn_metrics
 
-from core.datasets.attribute import Attribute, SensitiveColumn
-from core.fairness.estimate import Gap
-from core.fairness.measure import Measurement
+from core.fairness.decisions import GroupedDecisions
+from core.fairness.membership import disclosed as exact
+from core.fairness.performance import measure_performance
 from core.fairness.planner import PlanRequest, make_plan
-from core.fairness.target import Judgement
+from core.fairness.sampling import Sampling
 from core.privacy.randomized_response import channel, randomize
-from core.report.performance import measure_performance
 from tests.support.population import Population, coverage, tally
 
 
 def disclosed(groups, labels, decisions, count=None):
     names = [f"g{group}" for group in range(count or max(groups) + 1)]
-    column = SensitiveColumn("group", names, [[name] for name in names], None)
-    attribute = Attribute([column], np.array(groups)[:, None], np.ones((len(groups), 1), bool))
-    return Measurement.of(attribute, np.array(labels), np.array(decisions, bool))
+    membership = exact.disclosed(np.array(groups), len(names))
+    return GroupedDecisions(
+        names, membership, np.array(labels), np.array(decisions, bool), Sampling(len(groups))
+    )
 
 
 @pytest.mark.parametrize(("values", "epsilon"), [(2, 0.5), (5, 1), (64, 3)])
@@ -52,7 +52,9 @@ def test_clean_rows_give_fairlearns_figures_and_wilsons_intervals():
             )
         wilson = binomtest(int(decisions[own].sum()), int(own.sum())).proportion_ci(method="wilson")
         assert (group.selection_rate.low, group.selection_rate.high) == pytest.approx(wilson)
-    assert measure_performance(labels, decisions, scores).model_dump() == pytest.approx(
+    assert measure_performance(
+        labels, decisions, Sampling(900), scores
+    ).model_dump() == pytest.approx(
         {
             "accuracy": sklearn_metrics.accuracy_score(labels, decisions),
             "balanced_accuracy": sklearn_metrics.balanced_accuracy_score(labels, decisions),
@@ -131,11 +133,11 @@ def test_the_planner_predicts_the_simulated_width(epsilon, clean_ratio, self_sel
 def test_a_false_claim_of_random_disclosure_falls_back_to_the_inverse():
     rng = np.random.default_rng(0)
     honest = Population(2, 1, 0.2, 20_000, gap=0.2, self_selected=False)
-    assert honest.draw(rng).rows.estimator == "efficient"
+    assert honest.draw(rng).is_efficient
     measured = Population(2, 1, 0.2, 20_000, gap=0.2, self_selected=True).draw(
         rng, claim_random=True
     )
-    assert (measured.rows.estimator, measured.rows.fell_back) == ("inverse", True)
+    assert (measured.is_efficient, measured.disclosure_contradicted) == (False, True)
 
 
 def test_thin_groups_are_null_and_spare_the_others():
@@ -172,26 +174,3 @@ def test_no_interval_has_no_width(rates):
     for estimate in [*estimates, *dict(measured.gaps()).values()]:
         assert estimate.reason or estimate.low <= estimate.value <= estimate.high != estimate.low
     assert (measured.groups(True)[0].impact_ratio.value is None) == (rates == (0, 0))
-
-
-@pytest.mark.parametrize(
-    ("ends", "left_out", "one_class", "verdict"),
-    [
-        ((0.01, 0.09), [], False, "met"),
-        ((0.01, 0.09), ["g"], False, "inconclusive"),
-        ((0.01, 0.09), [], True, "inconclusive"),
-        ((0.05, 0.15), [], False, "inconclusive"),
-        ((0.11, 0.2), ["g"], False, "not_met"),
-    ],
-)
-def test_verdicts(ends, left_out, one_class, verdict):
-    gap = Gap(low=ends[0], value=np.mean(ends), high=ends[1], left_out=left_out)
-    assert Judgement(measure="gap", limit=0.1, measured=gap).verdict(one_class) == verdict
-
-
-def test_halving_an_interval_takes_four_times_the_rows():
-    gap = Gap(low=0.04, value=0.08, high=0.12)
-    assert Judgement(measure="gap", limit=0.1, measured=gap).rows_needed(1_000) == pytest.approx(
-        4_000, abs=100
-    )
-    assert Judgement(measure="gap", limit=0.08, measured=gap).rows_needed(1_000) is None

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from core.datasets.binary import Outcome
+from core.fairness.sampling import Sampling
 from core.model.encoder import Encoder, Features
 from core.model.runtime import Model
 from core.model.schema import fit_schema
@@ -23,7 +24,11 @@ METHODS = [
 
 def encoded(table, rules):
     rows = np.arange(len(table))
-    return Features(Encoder(fit_schema(table.to_dict(), rules, rows)), table.to_dict(), rows)
+    return Features(
+        Encoder(fit_schema(table.to_dict(), rules, rows, Sampling(len(rows)))),
+        table.to_dict(),
+        rows,
+    )
 
 
 def test_dense_inputs_are_ramps_flags_and_one_hots():
@@ -56,7 +61,7 @@ def test_exported_trees_match_lightgbm(signal):
     rows = lightgbm.Dataset(features.codes, target, categorical_feature=[2])
     booster = lightgbm.train({"verbosity": -1, "min_data_per_group": 5}, rows, 30)
     model = Model(
-        export(features.encoder, TreeScorer(booster.model_to_string()), Outcome("1", "0"))
+        export(features.encoder, TreeScorer(booster.dump_model()["tree_info"]), Outcome("1", "0"))
     )
     expected = 1 / (1 + np.exp(-booster.predict(features.codes)))
     np.testing.assert_allclose(model.score_table(table.to_dict())[0], expected, atol=1e-6)

@@ -6,7 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from core.datasets.at_source import randomize_file
-from core.datasets.dataset import Dataset
+from core.datasets.dataset import Description
+from core.datasets.parquet import read_table, write_table
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError, LimitError
 from core.limits import Limits
@@ -186,7 +187,7 @@ def test_groups_merged_after_the_noise_have_their_true_shares():
 def test_raw_mode_flips_at_the_stated_rate_and_never_alike():
     table = biased(20_000).with_columns(told=pl.int_range(pl.len()) < 5_000)
     fields = FIELDS | {"mode": "raw", "epsilon": [1], "clean_column": ["told"]}
-    first, second = (prepared(table, **fields).attribute.reported[:, 0] for _ in range(2))
+    first, second = (prepared(table, **fields).attribute.answers[:, 0] for _ in range(2))
     flipped = first != (table["group"] == "g1").to_numpy()
     assert not flipped[:5_000].any()
     assert flipped[5_000:].mean() == pytest.approx(1 / (np.e + 1), abs=0.022)
@@ -204,12 +205,12 @@ def test_a_dataset_survives_storage():
     summary = dataset.summary.model_copy(
         update={"rules": dict(sorted(dataset.summary.rules.items()))}
     )
-    stored = Dataset.from_parquet(dataset.to_parquet().getvalue(), dataset.spec, summary)
+    stored = read_table(write_table(dataset).getvalue(), Description(dataset.spec, summary))
     assert all(stored.table[name].equals(cells) for name, cells in dataset.table.items())
     np.testing.assert_array_equal(
-        stored.attribute.inverse_weights(), dataset.attribute.inverse_weights()
+        stored.attribute.membership.row_weights(), dataset.attribute.membership.row_weights()
     )
-    np.testing.assert_array_equal(stored.truth.reported, dataset.truth.reported)
+    np.testing.assert_array_equal(stored.truth.answers, dataset.truth.answers)
 
 
 def test_too_many_groups_and_a_totals_row_are_refused():

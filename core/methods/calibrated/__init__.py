@@ -1,1 +1,1 @@
-"""`calibrated`: hold a gap that the caller names."""
+"""`calibrated`: hold a gap that the caller names (statistics.md, "Calibrated")."""

@@ -14,9 +14,14 @@ from core.model.encoder import Features
 from core.model.trees import TreeScorer
 
 _MOST_ROUNDS, _PATIENCE = 300, 8
+"""Early stopping ends nearly every fit long before the most."""
 _STOPPING_ROWS = 30_000
+"""Enough to see the smallest gain in log loss that is worth another round."""
 _DISTILLING_ROUNDS = 60
-_MANY_FEATURES, _TRIAL_ROWS = 64, 8_000
+"""The trees are run for every prediction, so their number trades fidelity against speed."""
+_MANY_FEATURES, _TRIAL_ROWS, _NEGLIGIBLE_GAIN = 64, 8_000, 0.02
+"""Past this width, building histograms is most of the time. They then get fewer bins, and the
+distilled trees skip the features that together hold this share of a short trial's gain."""
 _SOFTNESS = 0.2
 """Log-odds within about this of zero become soft targets, which trees fit better than a step."""
 
@@ -37,10 +42,14 @@ def _parameters(task: Task, threads: int, **own: Any) -> dict[str, Any]:
     }
 
 
-def _binned(task: Task, codes: Floats, targets: Array) -> lightgbm.Dataset:
+def _binned(
+    task: Task, codes: Floats, targets: Array, weights: Floats | None = None
+) -> lightgbm.Dataset:
     categorical = task.features.encoder.categorical
     parameters = _parameters(task, task.threads)
-    return lightgbm.Dataset(codes, targets, categorical_feature=categorical, params=parameters)
+    return lightgbm.Dataset(
+        codes, targets, weight=weights, categorical_feature=categorical, params=parameters
+    )
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,7 @@ class LabelModel:
 
 
 def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
+    """Trees get more leaves, and take longer steps, on more rows."""
     count = int(folds.max()) + 1
     parameters = _parameters(
         task,
@@ -77,7 +87,8 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         lambda_l2=10,
         feature_fraction=min(0.4 + 4 / len(task.features.encoder.features), 1),
     )
-    everyone = _binned(task, task.features.codes, task.labels).construct()
+    weights = None if task.sampling.weights is None else task.sampling.relative_weights
+    everyone = _binned(task, task.features.codes, task.labels, weights).construct()
 
     def rows(places: Ints) -> lightgbm.Dataset:
         return everyone.subset(places.tolist()).construct()
@@ -136,6 +147,8 @@ def distil(task: Task, features: Features, log_odds: Floats, progress: Progress)
         gains = _imitate(task, codes[rows], log_odds[rows], 20, progress).feature_importance("gain")
         weakest_first = np.argsort(gains)
         codes = codes.copy()
-        codes[:, weakest_first[np.cumsum(gains[weakest_first]) < 0.02 * gains.sum()]] = 0
+        codes[
+            :, weakest_first[np.cumsum(gains[weakest_first]) < _NEGLIGIBLE_GAIN * gains.sum()]
+        ] = 0
     booster = _imitate(task, codes, log_odds, _DISTILLING_ROUNDS, progress)
-    return TreeScorer(booster.model_to_string(), scale=_SOFTNESS)
+    return TreeScorer(booster.dump_model()["tree_info"], scale=_SOFTNESS)

@@ -1,8 +1,9 @@
-"""Find λ for the rule: decide positive when gain(x) - λ · φ(x) ≥ 0.
+"""Find the prices λ at which the rule keeps to a limit (statistics.md, "Finding the prices").
 
-Each column of φ is a group within a condition, scaled so that the mean of decision · φ is that
-group's rate as the models imply it. The rates that count are the measured ones, so their difference
-from the implied ones, the bias, is carried into the convex dual and refreshed as λ moves.
+A group's rate can be found in two ways. The *implied* rate, the mean of decision · φ, trusts the
+models, and makes the problem convex. The *measured* rate uses the answers, and is the one that
+counts. Their difference, the *bias*, is held fixed while the convex problem is solved, and is then
+measured again.
 """
 
 from dataclasses import dataclass
@@ -12,12 +13,19 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from core.arrays import Floats, sample_rows
+from core.arrays import Floats
+from core.fairness.sampling import Sampling
 
 _SMOOTHING = 0.02
+"""A decision becomes sigmoid(margin / this), so that rates have a gradient. That blurs only rows
+whose η is within a point or two of their threshold."""
 _RIDGE = 1e-4
-"""Keeps λ finite when the limit cannot be reached."""
+"""Keeps λ finite when the limit cannot be reached. A price of 1 moves a rate by this much."""
 _REFRESHES, _SETTLED = 12, 3e-4
+"""Each refresh halves the bias's error. The search ends once it moves by under 0.03 points."""
+_STEERING_ROWS, _STEERING_ROWS_A_RATE, _MOST_STEERING_ROWS = 3_000, 500, 12_000
+"""The convex problem is solved on a sample. The bias is measured on every row, and so absorbs the
+sample's error."""
 
 
 @dataclass(frozen=True)
@@ -36,75 +44,100 @@ class Limit:
 
 class Dual:
     def __init__(
-        self, gains: Floats, phi: Floats, weights: Floats, conditions: list[list[int]]
+        self,
+        *,
+        gains: Floats,
+        phi: Floats,
+        shares: Floats,
+        compared: list[list[int]],
+        sampling: Sampling,
     ) -> None:
-        """`weights` has φ's columns, each adding up to 1. `conditions` lists those to compare."""
-        self._gains, self._phi, self.conditions = gains, phi, conditions
-        pairs = [pair for columns in conditions for pair in permutations(columns, 2)]
+        """decisions · `shares` are the measured rates, with φ's columns. `compared` has the sets
+        of columns whose rates should match."""
+        self._gains, self._phi, self._sampling, self.compared = gains, phi, sampling, compared
+        self.no_prices: Floats = np.zeros(phi.shape[1])
+        pairs = [pair for columns in compared for pair in permutations(columns, 2)]
         self._first, self._second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        self._residuals = (weights - phi / len(phi)).astype(np.float32)
-        self._squares = self._residuals**2
-        compared = [column for columns in conditions for column in columns]
-        errors = np.sqrt((np.mean(gains >= 0) - (gains >= 0)) ** 2 @ weights**2)[compared]
-        self.expected_excess = (
-            float(np.median(errors) * np.sqrt(2 * np.log(len(compared) / 2))) if pairs else 0
-        )
-        """Noise moves one difference either way, but the largest of several up, by about this."""
-        # A sample serves to steer. The bias is measured on every row, and absorbs its error.
-        sample = sample_rows(len(gains), min(3_000 + 500 * phi.shape[1], 12_000))
-        self._sample_gains = gains[sample].astype(float)
-        self._sample_phi = phi[sample].astype(float)
+        self._weighted_phi = phi * sampling.relative_weights[:, None]
+        self._bias_terms = (shares - self._weighted_phi / len(phi)).astype(np.float32)
+        self._squared_bias_terms = self._bias_terms**2
+        self.widening_by_noise = self._widening(shares) if pairs else 0.0
 
-    def margins(self, multipliers: Floats) -> Floats:
-        return self._gains - self._phi @ multipliers.astype(np.float32)
+        size = min(_STEERING_ROWS + _STEERING_ROWS_A_RATE * phi.shape[1], _MOST_STEERING_ROWS)
+        steering = sampling.in_proportion(size)
+        self._steering_gains = gains[steering].astype(float)
+        self._steering_phi = phi[steering].astype(float)
 
-    def rates(self, multipliers: Floats) -> Floats:
-        """Each column's measured rate under the rule."""
-        decisions = expit(self.margins(multipliers) / _SMOOTHING)
-        bias = (decisions @ self._residuals).astype(float)
-        # Shrunk by its own standard error, or the rule would chase the noise of small groups.
-        variance = (decisions - decisions.mean()) ** 2 @ self._squares
-        bias *= bias**2 / (bias**2 + variance + 1e-30)
-        return np.asarray(decisions @ self._phi / len(decisions) + bias)
+    def _widening(self, shares: Floats) -> float:
+        """Noise moves one difference either way, but the largest of several up.
 
-    def _excess(self, rates: Floats, limit: Limit) -> Floats:
+        The largest of m standard normals has a mean of at most √(2 ln m). The rates form about
+        half as many separate pairs, so this is zero for two rates.
+        """
+        decisions = self._gains >= 0
+        columns = [column for own in self.compared for column in own]
+        influences = (decisions - self._sampling.mean(decisions))[:, None] * shares[:, columns]
+        errors = np.sqrt(self._sampling.variance_of_sum(influences))
+        return float(np.median(errors) * np.sqrt(2 * np.log(len(columns) / 2)))
+
+    def margins(self, prices: Floats) -> Floats:
+        return self._gains - self._phi @ prices.astype(np.float32)
+
+    def rates(self, prices: Floats) -> Floats:
+        """Each column's rate under the rule.
+
+        A small group's measured rate is noisy. So we blend it with the implied rate, and trust the
+        measurement less the noisier it is: by bias² / (bias² + its variance).
+        """
+        decisions = expit(self.margins(prices) / _SMOOTHING)
+        bias = (decisions @ self._bias_terms).astype(float)
+        centred = decisions - decisions.mean()
+        if self._sampling.independent:  # The same sum, without an array of all its terms.
+            variance = centred**2 @ self._squared_bias_terms
+        else:
+            variance = self._sampling.variance_of_sum(centred[:, None] * self._bias_terms)
+        believed = bias**2 / (bias**2 + variance + 1e-30)
+        return np.asarray(decisions @ self._weighted_phi / len(decisions) + bias * believed)
+
+    def solve(self, limit: Limit) -> Floats:
+        """λ, as the signed sum of a multiplier μ ≥ 0 for each ordered pair of groups."""
+        multipliers, bias = np.zeros(len(self._first)), None
+        for _ in range(_REFRESHES if len(multipliers) else 0):
+            prices = self._prices(multipliers, limit)
+            fresh = self.rates(prices) - self._smoothed(prices)[1]
+            if bias is not None and np.abs(fresh - bias).max() < _SETTLED:
+                break
+            bias = fresh if bias is None else (bias + fresh) / 2  # A full step could oscillate.
+            multipliers = minimize(
+                self._objective,
+                multipliers,
+                args=(limit, bias),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[(0, None)] * len(multipliers),
+                options={"gtol": 1e-4, "ftol": 1e-12, "maxiter": 40},
+            ).x
+        return self._prices(multipliers, limit)
+
+    def _objective(self, multipliers: Floats, limit: Limit, bias: Floats) -> tuple[float, Floats]:
+        """The dual function, and its gradient: how far each pair is inside the limit."""
+        prices = self._prices(multipliers, limit)
+        value, implied = self._smoothed(prices)
+        value += limit.slack * multipliers.sum() + prices @ (_RIDGE / 2 * prices - bias)
+        rates = implied + bias - _RIDGE * prices
         first, second = rates.take(self._first), rates.take(self._second)
-        return np.asarray(limit.sign * (limit.ratio * first - second) - limit.slack)
+        return value, -(limit.sign * (limit.ratio * first - second) - limit.slack)
 
-    def _multipliers(self, by_pair: Floats, limit: Limit) -> Floats:
+    def _prices(self, multipliers: Floats, limit: Limit) -> Floats:
         first, second = (
-            np.bincount(side, by_pair, self._phi.shape[1]) for side in (self._first, self._second)
+            np.bincount(side, multipliers, self._phi.shape[1])
+            for side in (self._first, self._second)
         )
         return np.asarray(limit.sign * (limit.ratio * first - second))
 
-    def _smoothed(self, multipliers: Floats) -> tuple[float, Floats]:
-        """On the sample: the mean softplus of the margins, and the implied rates."""
-        z = (self._sample_gains - self._sample_phi @ multipliers) / _SMOOTHING
-        tail = np.exp(-np.abs(z))
+    def _smoothed(self, prices: Floats) -> tuple[float, Floats]:
+        """On the steering sample: the mean softplus of the margins, and the implied rates."""
+        z = (self._steering_gains - self._steering_phi @ prices) / _SMOOTHING
+        tail = np.exp(-np.abs(z))  # One exponential serves both softplus and sigmoid.
         value = _SMOOTHING * (np.maximum(z, 0) + np.log1p(tail)).mean()
-        return value, (np.where(z > 0, 1, tail) / (1 + tail)) @ self._sample_phi / len(z)
-
-    def solve(self, limit: Limit) -> Floats:
-        def objective(by_pair: Floats, bias: Floats) -> tuple[float, Floats]:
-            multipliers = self._multipliers(by_pair, limit)
-            value, implied = self._smoothed(multipliers)
-            value += limit.slack * by_pair.sum() + multipliers @ (_RIDGE / 2 * multipliers - bias)
-            return value, -self._excess(implied + bias - _RIDGE * multipliers, limit)
-
-        by_pair, bias = np.zeros(len(self._first)), None
-        for _ in range(_REFRESHES if len(by_pair) else 0):
-            multipliers = self._multipliers(by_pair, limit)
-            fresh = self.rates(multipliers) - self._smoothed(multipliers)[1]
-            if bias is not None and np.abs(fresh - bias).max() < _SETTLED:
-                break
-            bias = fresh if bias is None else (bias + fresh) / 2
-            by_pair = minimize(
-                objective,
-                by_pair,
-                args=(bias,),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(0, None)] * len(by_pair),
-                options={"gtol": 1e-4, "ftol": 1e-12, "maxiter": 40},
-            ).x
-        return self._multipliers(by_pair, limit)
+        return value, (np.where(z > 0, 1, tail) / (1 + tail)) @ self._steering_phi / len(z)

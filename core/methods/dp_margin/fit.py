@@ -1,57 +1,65 @@
 """Train a private margin classifier. Nothing but the noisy coefficients depends on the rows."""
 
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logit
 
-from core.arrays import Bools, Floats
-from core.methods.dp_margin.analysis import explain
-from core.methods.dp_margin.public import resolve_delta
+from core.arrays import Floats
 from core.methods.dp_margin.scorer import MarginScorer, UnitRows
-from core.methods.settings import DpMarginSettings
-from core.methods.task import Fit, Margins, Task
+from core.methods.dp_margin.settings import DpMarginSettings
+from core.methods.task import CompanionScores, Fit, Guarantee, Task, TwinScores
 from core.model.encoder import Encoder, Features
 from core.privacy.amp import amp, minimise
 from core.privacy.dpsgd import dpsgd
-from core.privacy.erm import Huber, Logistic, Problem
+from core.privacy.erm import Analysis, Huber, Logistic, Problem
 from core.privacy.noise import laplace, system_uniform
 from core.privacy.psgd import psgd
-from core.report.build import Measured
-from core.report.types import ModelPrivacy
 
 ALGORITHMS = {"amp": amp, "psgd": psgd, "dpsgd": dpsgd}
 _MOST_CELLS = 50_000_000
+"""Rows times inputs: 400 MB."""
 _THRESHOLD_SHARE = 0.05
 """The share of the budget that `balanced` spends on the positive rate."""
 _ORDINARY_PENALTY = 0.01
+"""Just enough to give the model without privacy one best solution."""
+_UNWEIGHTED = (
+    "The model was trained without the sampling weights, since a heavy row would need more noise "
+    "to hide it. The report uses them."
+)
 
 
-def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Floats | None:
-    if settings.model != "kernel_svm":
-        return None
-    # The default is the inverse of a typical squared distance between two rows, by the schema.
-    categories = len(encoder.categorical)
-    gamma = settings.kernel_gamma or 1 / (
-        1.2 * categories + 0.5 * (len(encoder.features) - categories)
-    )
-    shape = (len(encoder.dense_columns), settings.kernel_features)
-    return np.random.default_rng(seed).normal(0, np.sqrt(2 * gamma), shape)
+@dataclass(frozen=True)
+class _WithoutNoise:
+    """The ordinary model, and the private one's twin."""
+
+    released: MarginScorer
+    ordinary: Floats
+    analysis: Analysis
+
+    def score(self, features: Features) -> CompanionScores:
+        cut, analysis = self.released.cut, self.analysis
+        parts = [
+            (rows @ self.ordinary, rows @ analysis.twin, analysis.positive_chance(rows, cut))
+            for rows in map(self.released.rows.of, features.parts())
+        ]
+        ordinary, twin, chances = map(np.concatenate, zip(*parts, strict=True))
+        distance = float(np.linalg.norm(self.released.coefficients - analysis.twin))
+        scores = TwinScores(twin - cut, chances, analysis.radius, analysis.source, distance)
+        return CompanionScores(ordinary - cut, twin=scores)
 
 
 def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
-    encoder = task.features.encoder
-    epsilon, delta = settings.model_epsilon, resolve_delta(settings, len(task))
-    if settings.threshold == "balanced":
-        noise = laplace(1 / (_THRESHOLD_SHARE * epsilon), system_uniform)
-        threshold = float(np.clip((task.labels.sum() + noise) / len(task), 0.01, 0.99))
-        epsilon *= 1 - _THRESHOLD_SHARE
-    else:
-        threshold = settings.threshold
+    # The guarantee is for replacing one row, so it covers a person only if they have one.
+    if task.sampling.people is not None:
+        task = task.take(task.sampling.one_row_a_person(task.seed))
+    delta = settings.delta_for(len(task))
+    threshold, epsilon = _threshold(task, settings)
     logistic = settings.model == "logistic"
     # The hinge loss has no probabilities. Huber's minimiser is about 2p - 1 near the boundary.
     cut = float(logit(threshold)) if logistic else 2 * threshold - 1
 
+    encoder = task.features.encoder
     unit = UnitRows(_frequencies(encoder, settings, task.seed))
     width = max(
         len(encoder.dense_columns), 2 * settings.kernel_features * (unit.frequencies is not None)
@@ -70,22 +78,39 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
     )
     release = ALGORITHMS[settings.algorithm](problem)
     # Single precision drops the low bits, where floating-point noise is least random.
-    released = release.coefficients.astype(np.float32).astype(np.float64)
+    scorer = MarginScorer(unit, release.coefficients.astype(np.float32).astype(np.float64), cut)
 
-    @cache
-    def baseline() -> Margins:
-        ordinary = minimise(
-            problem, _ORDINARY_PENALTY / len(signed), np.zeros(len(released)), 1e-6, released
-        )
-        return cache(
-            lambda features: np.concatenate(
-                [unit.of(part) @ ordinary - cut for part in features.parts()]
-            )
-        )
+    companions = None
+    if task.wants_companions:
+        start, penalty = scorer.coefficients, _ORDINARY_PENALTY / len(signed)
+        ordinary = minimise(problem, penalty, np.zeros(len(start)), 1e-6, start)
+        companions = _WithoutNoise(scorer, ordinary, release.analyse())
+    schema = "observed" if settings.public_schema == "observed" else "declared"
+    return Fit(
+        scorer,
+        companions,
+        details={"threshold": threshold, "rows_used": len(task)},
+        warnings=[] if task.sampling.weights is None else [_UNWEIGHTED],
+        guarantee=Guarantee(settings.model_epsilon, delta, schema, release.noise),
+    )
 
-    def model_privacy(features: Features, measured: Measured, decisions: Bools) -> ModelPrivacy:
-        ordinary = baseline()(features) >= 0
-        return explain(settings, delta, release, unit, cut, features, measured, ordinary, decisions)
 
-    details = {"threshold": threshold, "rows_used": len(task)}
-    return Fit(MarginScorer(unit, released, cut), baseline, details, model_privacy=model_privacy)
+def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
+    """The threshold, and the budget that is left."""
+    if settings.threshold != "balanced":
+        return settings.threshold, settings.model_epsilon
+    noise = laplace(1 / (_THRESHOLD_SHARE * settings.model_epsilon), system_uniform)
+    rate = float(np.clip((task.labels.sum() + noise) / len(task), 0.01, 0.99))
+    return rate, settings.model_epsilon * (1 - _THRESHOLD_SHARE)
+
+
+def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Floats | None:
+    if settings.model != "kernel_svm":
+        return None
+    # The default is the inverse of a typical squared distance between two rows, by the schema.
+    categories = len(encoder.categorical)
+    gamma = settings.kernel_gamma or 1 / (
+        1.2 * categories + 0.5 * (len(encoder.features) - categories)
+    )
+    shape = (len(encoder.dense_columns), settings.kernel_features)
+    return np.random.default_rng(seed).normal(0, np.sqrt(2 * gamma), shape)

@@ -1,28 +1,19 @@
 """What users ask for: training jobs, audits and experiments."""
 
+import operator
+from functools import reduce
 from itertools import product
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
-from pydantic import BeforeValidator, Field, RootModel, model_validator
+from pydantic import Field, RootModel, create_model, model_validator
 
-from core.datasets.spec import Epsilon, Fraction, Name, Seed, Strict
 from core.fairness.target import Target
-from core.methods.settings import (
-    AdversarialSettings,
-    AnySettings,
-    CalibratedSettings,
-    CorScaleSettings,
-    DpMarginSettings,
-    FairRFSettings,
-    FairSPSettings,
-    ModelEpsilon,
-    PlainSettings,
-    RnfSettings,
-    with_default_method,
-)
+from core.fields import Epsilon, Fraction, Name, Seed, Strict
+from core.methods.catalogue import AnySettings, Method, with_default_method
+from core.methods.dp_margin.settings import ModelEpsilon
+from core.methods.settings import MethodSettings
 
 TestFraction = Annotated[float, Field(ge=0.01, le=0.9)]
-DefaultMethod = BeforeValidator(with_default_method)
 
 
 class OnDataset(Strict):
@@ -39,7 +30,7 @@ class Split(Strict):
     """A yes/no column that marks the held-out rows, in place of `test_fraction`."""
 
 
-class Training(OnDataset, Split):
+class TrainingRequest(MethodSettings, OnDataset, Split):
     @model_validator(mode="after")
     def _one_split(self) -> Self:
         if self.test_column and "test_fraction" in self.model_fields_set:
@@ -47,49 +38,24 @@ class Training(OnDataset, Split):
         return self
 
 
-class FairSPJob(FairSPSettings, Training): ...
+def _job_for(settings: type[MethodSettings]) -> type[Strict]:
+    name = settings.__name__.removesuffix("Settings") + "Job"
+    return create_model(name, __base__=(settings, TrainingRequest), __doc__=settings.__doc__)
 
 
-class CalibratedJob(CalibratedSettings, Training): ...
+if TYPE_CHECKING:
+    _AnyJob = TrainingRequest
+else:  # One request for each method: its settings, a dataset and a split.
+    _AnyJob = reduce(operator.or_, map(_job_for, get_args(AnySettings)))
 
 
-class PlainJob(PlainSettings, Training): ...
-
-
-class AdversarialJob(AdversarialSettings, Training): ...
-
-
-class RnfJob(RnfSettings, Training): ...
-
-
-class FairRFJob(FairRFSettings, Training): ...
-
-
-class CorScaleJob(CorScaleSettings, Training): ...
-
-
-class DpMarginJob(DpMarginSettings, Training): ...
-
-
-AnyJob = (
-    FairSPJob
-    | CalibratedJob
-    | PlainJob
-    | AdversarialJob
-    | RnfJob
-    | FairRFJob
-    | CorScaleJob
-    | DpMarginJob
-)
-
-
-class JobRequest(RootModel[Annotated[AnyJob, Field(discriminator="method")]]):
+class JobRequest(RootModel[Annotated[_AnyJob, Field(discriminator="method")]]):
     """Left out, `method` is `calibrated` with `max_gap` or `min_ratio`, and `fairsp` without."""
 
     _default_method = model_validator(mode="before")(with_default_method)
 
 
-def read_job_request(fields: dict[str, Any]) -> AnyJob:
+def read_job_request(fields: dict[str, Any]) -> TrainingRequest:
     return JobRequest.model_validate(fields).root
 
 
@@ -124,9 +90,6 @@ class AuditRequest(Target, OnDataset):
         return self
 
 
-Method = Annotated[AnySettings, Field(discriminator="method"), DefaultMethod]
-
-
 class RunRequest(Strict):
     """One run of an experiment."""
 
@@ -154,12 +117,12 @@ class ExperimentRequest(OnDataset):
         for name in ("epsilons", "clean_ratios", "seeds", "model_epsilons"):
             if len(set(values := getattr(self, name))) < len(values):
                 raise ValueError(f"{name} lists a value twice")
-        if self.model_epsilons and not any(m.method == "dp_margin" for m in self.methods):
+        if self.model_epsilons and not any(method.cost() for method in self.methods):
             raise ValueError("model_epsilons needs a dp_margin method")
         return self
 
     def _budgets(self, method: Method) -> list[float]:
-        return self.model_epsilons if method.method == "dp_margin" else []
+        return self.model_epsilons if method.cost() else []
 
     def count_runs(self) -> int:
         variants = sum(len(self._budgets(method)) or 1 for method in self.methods)
@@ -168,7 +131,7 @@ class ExperimentRequest(OnDataset):
     def runs(self) -> list[RunRequest]:
         variants: list[Method] = []
         for method in self.methods:
-            swept = [method.model_copy(update={"model_epsilon": e}) for e in self._budgets(method)]
+            swept = [method.with_cost(epsilon) for epsilon in self._budgets(method)]
             variants += swept or [method]
         cells = list(enumerate(product(variants, self.epsilons, self.clean_ratios)))
         return [

@@ -4,64 +4,52 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.arrays import Bools, Floats
+from core.arrays import Bools
 from core.datasets.binary import Outcome, find_value, match_value, quote_values
-from core.datasets.dataset import Dataset, find_stored
+from core.datasets.dataset import Dataset
 from core.errors import InputError
+from core.jobs.requests import AuditRequest, as_stored
 from core.model.runtime import Model, stray_warnings
-from core.report.build import Measured, build_report, describe_run
+from core.report.builder import build_report
+from core.report.measured import MeasuredRows, Predictions
 from core.report.types import Report
-from core.requests import AuditRequest, as_stored
 from core.tables.cells import Rule, category_key, fold
 from core.tables.columns import read_numbers, read_values
 from core.tables.names import quote
 
 
 def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -> Report:
-    rows = None
-    scores: Floats | None
+    rows = dataset.without_table()
     if model:
-        columns = list(model.card.rules)
-        outcome, decisions, scores, warnings = _run_model(dataset, model)
+        predictions = _run_model(dataset, model)
     else:
-        columns = [
-            find_stored(dataset.summary, request.prediction_column or "", "prediction_column")
-        ]
-        outcome, decisions, scores, filled = _read_column(dataset, columns[0], request)
-        warnings = []
+        name = dataset.summary.find_stored(request.prediction_column or "", "prediction_column")
+        predictions, filled = _read_column(dataset, name, request)
         if not filled.any():
-            raise InputError(f"prediction_column: {quote(columns[0])} has no readable values.")
+            raise InputError(f"prediction_column: {quote(name)} has no readable values.")
         if not filled.all():
-            rows = np.flatnonzero(filled)
-            decisions, scores = decisions[rows], None if scores is None else scores[rows]
-            warnings = [
-                f"Rows with no readable prediction in {quote(columns[0])} were left out: "
-                f"{len(filled) - len(rows):,}."
-            ]
-    run = describe_run(
-        dataset, "audit", as_stored(request), columns=columns, measured_rows=len(decisions)
-    )
-    report = build_report(
-        "audit",
-        Measured(dataset, rows),
-        decisions,
-        scores,
-        outcome=outcome,
-        target=request,
-        run=run,
-    )
-    report.warnings += warnings
-    return report
+            left_out = f"{dataset.sampling.count_rows(~filled):,}"
+            rows, scores = rows.take(np.flatnonzero(filled)), predictions.scores
+            predictions = replace(
+                predictions,
+                decisions=predictions.decisions[filled],
+                scores=None if scores is None else scores[filled],
+                warnings=[
+                    f"Rows with no readable prediction in {quote(name)} were left out: {left_out}."
+                ],
+            )
+    measured = MeasuredRows(dataset.description, rows)
+    return build_report(measured, predictions, request, as_stored(request))
 
 
-def _run_model(dataset: Dataset, model: Model) -> tuple[Outcome, Bools, Floats, list[str]]:
+def _run_model(dataset: Dataset, model: Model) -> Predictions:
     table, own = dataset.table, model.card.outcome
     inputs = set(map(fold, model.card.rules))
     if any(fold(column.name) in inputs for column in dataset.attribute.columns):
-        table = dataset.with_reports()
+        table = dataset.with_answers()
     for name in model.card.rules:
         if fold(name) not in map(fold, table):
-            find_stored(dataset.summary, name, "The model needs a feature")
+            dataset.summary.find_stored(name, "The model needs a feature")
     kinds = {fold(name): rule.kind for name, rule in dataset.summary.rules.items()}
     for name, rule in model.card.rules.items():
         if {rule.kind, kinds.get(fold(name))} == {"number", "date"}:
@@ -75,7 +63,7 @@ def _run_model(dataset: Dataset, model: Model) -> tuple[Outcome, Bools, Floats, 
         decisions, scores = ~decisions, 1 - scores
     if dataset.spec.favorable_label is None:  # What people want does not change with the data.
         outcome = _with_favorable(outcome, own.favorable)
-    return outcome, decisions, scores, stray_warnings(strays)
+    return Predictions(outcome, decisions, scores, list(model.card.rules), stray_warnings(strays))
 
 
 def _with_favorable(outcome: Outcome, favorable: str | None) -> Outcome:
@@ -85,15 +73,13 @@ def _with_favorable(outcome: Outcome, favorable: str | None) -> Outcome:
     return replace(outcome, positive_is_favorable=place == 0)
 
 
-def _read_column(
-    dataset: Dataset, name: str, request: AuditRequest
-) -> tuple[Outcome, Bools, Floats | None, Bools]:
-    """The outcome, each row's decision and score, and which rows have one."""
+def _read_column(dataset: Dataset, name: str, request: AuditRequest) -> tuple[Predictions, Bools]:
+    """The predictions, and which rows have one."""
     cells, outcome, spec = dataset.table[name], dataset.summary.outcome, dataset.spec
     if request.threshold is not None:
         scores, _ = read_numbers(cells, Rule("number"))
         outcome = outcome or _with_favorable(Outcome("1", "0"), spec.favorable_label)
-        return outcome, scores >= request.threshold, scores, ~np.isnan(scores)
+        return Predictions(outcome, scores >= request.threshold, scores, [name]), ~np.isnan(scores)
 
     values = read_values(cells)
     places = [place for place, key in enumerate(values.keys) if category_key(key)]
@@ -109,8 +95,9 @@ def _read_column(
     elif len(names) == 2:
         match_value(positive, names, "positive_prediction")
     if positive is None or len(names) > 2:
+        held = quote_values(values, places, dataset.sampling)
         raise InputError(
-            f"prediction_column: {quote(name)} holds {quote_values(values, places)}. For scores, "
+            f"prediction_column: {quote(name)} holds {held}. For scores, "
             "give threshold. For two labels of its own, give positive_prediction."
         )
     chosen = find_value(positive, names)
@@ -119,4 +106,4 @@ def _read_column(
         other = next((text for text in names if text != own), "0" if own == "1" else f"not {own}")
         outcome = _with_favorable(Outcome(own, other), spec.favorable_label)
     decisions = values.codes == (-1 if chosen is None else places[chosen])
-    return outcome, decisions, None, np.isin(values.codes, places)
+    return Predictions(outcome, decisions, None, [name]), np.isin(values.codes, places)

@@ -12,25 +12,30 @@ from core.methods.task import Progress, Task
 from core.model.encoder import Features
 
 _HIDDEN = 16
-_PRIOR_PRECISION = 7.0
+"""The answers are noisy, so a small, smooth model does better than trees or a wider network."""
+_PRIOR_PRECISION, _MOST_DECAY = 7.0, 0.005
+"""Weight decay is a normal prior on the weights, here with a deviation of 0.38, so it fades as
+1 / people. The cap keeps a tiny table's network from being pulled to zero."""
+_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 120, 200, 600
+"""About two passes over the rows."""
 _LABEL_WEIGHT = 0.1
-"""The networks also predict the label a little. That keeps their units alive where the reports say
+"""The networks also predict the label a little. That keeps their units alive where the answers say
 almost nothing, and points them at the features that matter to the decision."""
 
 
-class MembershipModel:
+class GroupModel:
     """One small network per fold. They train side by side, which costs little more than one."""
 
     def __init__(self, task: Task, fold_of_row: Ints, progress: Progress) -> None:
         """`fold_of_row` covers the whole table."""
         self._fold_of_row = fold_of_row
         self._folds, self._groups = int(fold_of_row.max()) + 1, len(task.attribute.groups)
-        steps = int(np.clip(len(task) // 120, 200, 600))
-        self._trainer = trainer = Trainer(task, NetworkSettings(steps=steps))
+        steps = int(np.clip(len(task) // _ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+        self._trainer = trainer = Trainer(task, NetworkSettings(method="calibrated", steps=steps))
         task = trainer.task
         self._hidden = Layer(trainer.inputs.shape[1], self._folds * _HIDDEN, trainer.generator)
         self._heads = Layer(_HIDDEN, self._folds * (1 + 2 * self._groups), trainer.generator)
-        weights = task.attribute.inverse_weights()
+        weights = task.attribute.membership.row_weights()
         self._log_sizes = tensor_of(np.log(np.maximum(weights.sum(axis=0), 1)))[:, None]
         chances = tensor_of(_likelihood(task, weights))
         seen = tensor_of(fold_of_row[task.features.rows, None] != np.arange(self._folds))
@@ -43,7 +48,8 @@ class MembershipModel:
             fit = fit + _LABEL_WEIGHT * functional.logsigmoid(label[:, 0] * sign)
             return (fit * rows_of(seen, batch).T).sum() / -len(batch)
 
-        layers, decay = [self._hidden, self._heads], min(_PRIOR_PRECISION / len(task), 0.005)
+        layers = [self._hidden, self._heads]
+        decay = min(_PRIOR_PRECISION / task.sampling.count_people(), _MOST_DECAY)
         trainer.train("learning the attribute", layers, loss, progress, decay=decay)
 
     def _logits(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -70,9 +76,13 @@ class MembershipModel:
 
 
 def _likelihood(task: Task, weights: Floats) -> Floats:
-    """By row and group: the chance of the row's reports, and of its choice not to disclose."""
+    """By row and group: the chance of the row's answers, and of its choice not to disclose.
+
+    Where people chose, a group that seldom discloses is likelier among those who did not. Each
+    group's chance of withholding is estimated by label, with one imagined person who withheld.
+    """
     attribute = task.attribute
-    likelihood = attribute.patterns.likelihood[attribute.patterns.of_row]
+    likelihood = attribute.membership.row_likelihood()
     if attribute.random_disclosure:
         return likelihood
     for label in (0, 1):

@@ -1,33 +1,51 @@
-"""What a private model may know without paying for it: its schema, and the number of rows."""
+"""What a private model may know of its features without paying for it."""
 
 from datetime import date
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from core.datasets.dataset import Dataset
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError
-from core.methods.settings import Bounds, Categories, DpMarginSettings
+from core.fields import Name, Strict
 from core.model.schema import Feature, NumberFeature, category_feature
 from core.tables.cells import Rule, read_category
-from core.tables.columns import spellings
+from core.tables.columns import Table, spellings
 from core.tables.names import by_column, quote, quote_all
 
 _KNOTS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
 """Shares of a number's range. Amounts and counts crowd at the low end, so it is cut finer there."""
 _MOST_INPUTS = 2_500
 _MOST_OBSERVED_CATEGORIES = 100
+Bound = Annotated[float, Field(ge=-1e30, le=1e30)] | date
 
 
-def resolve_delta(settings: DpMarginSettings, training_rows: int) -> float:
-    if settings.delta is None:
-        return min(1e-5, 0.1 / training_rows)
-    if settings.delta > 1 / training_rows:
-        raise InputError(
-            f"delta: {settings.delta:g} is above 1 / {training_rows:,} training rows, which would "
-            f"allow a whole row to be published. Use {1 / training_rows:.1e} or less."
-        )
-    return settings.delta
+class Bounds(Strict):
+    """A number's or a date's public range. Values outside it are clamped."""
+
+    min: Bound
+    max: Bound
+
+    @property
+    def numbers(self) -> list[float]:
+        ends = (self.min, self.max)
+        return [(end - date(1970, 1, 1)).days if isinstance(end, date) else end for end in ends]
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if (
+            isinstance(self.min, date) != isinstance(self.max, date)
+            or self.numbers[0] >= self.numbers[1]
+        ):
+            raise ValueError("min must be less than max, and both numbers or both dates")
+        return self
+
+
+class Categories(Strict):
+    """A category's public values. Any other value counts as none of them."""
+
+    categories: list[Name] = Field(min_length=1, max_length=1_000)
 
 
 def _number(name: str, rule: Rule, low: float, high: float) -> NumberFeature:
@@ -81,14 +99,10 @@ def declared_features(
     return _within_limit(features)
 
 
-def public_features(
-    settings: DpMarginSettings, rules: dict[str, Rule], dataset: Dataset
-) -> list[Feature]:
-    if settings.public_schema != "observed":
-        return declared_features(settings.public_schema, list(rules), dataset.spec, rules)
+def observed_features(table: Table, rules: dict[str, Rule]) -> list[Feature]:
     features: list[Feature] = []
     for name, rule in rules.items():
-        cells = dataset.table[name]
+        cells = table[name]
         if rule.kind == "category":
             # The categories are public, and their counts are not. Too many are cut by name.
             texts, _ = spellings(cells)

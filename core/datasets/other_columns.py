@@ -1,0 +1,90 @@
+"""Decide, for each column that the upload gave no role, whether it is a feature and is stored."""
+
+from dataclasses import dataclass
+
+from core.arrays import Ints
+from core.datasets.screening.screen import screen
+from core.datasets.sensitive import SensitiveCells
+from core.datasets.spec import DatasetSpec
+from core.datasets.summary import Column, Role
+from core.fairness.sampling import Sampling
+from core.tables.cells import Rule
+from core.tables.columns import Table
+from core.tables.infer import Conventions, TypedColumn, infer_columns
+from core.tables.names import find_columns, quote
+
+
+@dataclass(frozen=True)
+class OtherColumns:
+    table: Table
+    """The columns to store."""
+    rules: dict[str, Rule]
+    columns: list[Column]
+    """Every column of the file, in its order."""
+    warnings: list[str]
+
+
+def sort_out(
+    table: Table,
+    roles: dict[str, Role],
+    conventions: Conventions,
+    sensitive: SensitiveCells,
+    labels: Ints,
+    sampling: Sampling,
+    spec: DatasetSpec,
+) -> OtherColumns:
+    excluded = find_columns(spec.exclude, table, "exclude")
+    categorical = find_columns(spec.categorical, table, "categorical")
+    others = {name: cells for name, cells in table.items() if name not in roles}
+    typed = infer_columns(others, conventions, categorical, excluded)
+    copies = screen(typed, sensitive, labels, sampling, spec, excluded)
+
+    # Where a column has several reasons, the last is the one shown.
+    reasons = {name: column.unusable for name, column in typed.items() if column.unusable}
+    reasons |= dict.fromkeys(excluded, "It is listed in exclude.")
+    reasons |= copies.of_label | copies.of_attribute
+    dropped = {name for name, column in typed.items() if column.is_text_identifier}
+    if spec.mode in ("raw", "randomized"):
+        dropped |= copies.of_attribute.keys()
+    stored = {name: column for name, column in typed.items() if name not in dropped}
+
+    columns = [
+        _describe(name, roles.get(name), typed.get(name), reasons.get(name)) for name in table
+    ]
+    return OtherColumns(
+        {name: column.cells for name, column in stored.items()},
+        {name: column.rule for name, column in stored.items()},
+        columns,
+        _warnings(columns, typed, excluded),
+    )
+
+
+def _describe(
+    name: str, role: Role | None, typed: TypedColumn | None, reason: str | None
+) -> Column:
+    if typed is None:
+        is_number = role in ("weight", "count")
+        return Column(
+            name=name, type="number" if is_number else "category", role=role or "excluded"
+        )
+    return Column(
+        name=name,
+        type="category" if typed.rule.kind == "category" else "number",
+        role="excluded" if reason else "feature",
+        reason=reason,
+    )
+
+
+def _warnings(
+    columns: list[Column], typed: dict[str, TypedColumn], excluded: list[str]
+) -> list[str]:
+    warnings = []
+    for column in columns:
+        if column.reason and column.name not in excluded:
+            warnings.append(f"Column {quote(column.name)} is not a feature. {column.reason}")
+        elif column.role == "feature" and (stray := typed[column.name].stray_cells):
+            warnings.append(
+                f"Cells of column {quote(column.name)} that are not a "
+                f"{typed[column.name].rule.kind} were read as missing: {stray:,}."
+            )
+    return warnings

@@ -1,0 +1,73 @@
+"""The Parquet file that stores a dataset's rows."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Array
+from core.datasets.attribute import Attribute
+from core.datasets.dataset import Dataset, Description, Rows
+from core.datasets.summary import Summary
+from core.errors import FormatError
+from core.fairness.sampling import Sampling
+from core.tables.names import quote
+
+_FORMAT_KEY = "fairsp_format"
+_FORMATS = ("1", "2")
+"""Format 1 has no mark, and none of the sampling columns."""
+_SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
+
+
+def to_frame(rows: Rows) -> pl.DataFrame:
+    """Columns are named by place, since polars reads some names as patterns."""
+    columns = {f"column_{place}": cells for place, cells in enumerate(rows.table.values())}
+    columns["label"] = pl.Series(rows.labels)
+    matrices: dict[str, Array] = {"reported": rows.attribute.answers, "clean": rows.attribute.clean}
+    if rows.truth is not None:
+        matrices["truth"] = rows.truth.answers
+    for name, matrix in matrices.items():
+        columns |= {f"{name}_{place}": pl.Series(row) for place, row in enumerate(matrix.T)}
+    for name in _SAMPLING_COLUMNS:
+        if (values := getattr(rows.sampling, name)) is not None:
+            columns[name] = pl.Series(values)
+    return pl.DataFrame(columns)
+
+
+def write_table(dataset: Dataset) -> io.BytesIO:
+    file = io.BytesIO()
+    to_frame(dataset).write_parquet(
+        file, compression="lz4", statistics=False, metadata={_FORMAT_KEY: _FORMATS[-1]}
+    )
+    file.seek(0)
+    return file
+
+
+def read_table(content: bytes, description: Description) -> Dataset:
+    found = pl.read_parquet_metadata(content).get(_FORMAT_KEY, "1")
+    if found not in _FORMATS:
+        raise FormatError(
+            f"The dataset is stored in table format {quote(found)}, and this release reads formats "
+            f"up to {_FORMATS[-1]}. Upgrade FairSP."
+        )
+    rows = _from_frame(pl.read_parquet(content), description.summary)
+    return Dataset(**vars(rows), spec=description.spec, summary=description.summary)
+
+
+def _from_frame(frame: pl.DataFrame, summary: Summary) -> Rows:
+    def matrix(name: str) -> Array:
+        places = range(len(summary.sensitive))
+        return np.column_stack([frame[f"{name}_{place}"].to_numpy() for place in places])
+
+    stored = [column.name for column in summary.columns if column.name in summary.rules]
+    table = {name: frame[f"column_{place}"] for place, name in enumerate(stored)}
+    attribute = Attribute(
+        summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
+    )
+    truth = None
+    if "truth_0" in frame:
+        truth = replace(attribute, answers=matrix("truth")).taken_as_true()
+    sampled = {name: frame[name].to_numpy() for name in _SAMPLING_COLUMNS if name in frame}
+    sampling = Sampling(frame.height, **sampled)
+    return Rows(table, frame["label"].to_numpy(), attribute, sampling, truth)

@@ -1,0 +1,115 @@
+"""Run the screening tests on a sample of the people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Bools, Ints, sample_rows
+from core.datasets.groups import GroupValues
+from core.datasets.screening.answers import FALSE_REFUSALS, require_randomized
+from core.datasets.screening.copies import copies_attribute, copies_hidden_truth, copies_label
+from core.datasets.screening.levels import Levels
+from core.datasets.sensitive import SensitiveCells
+from core.datasets.spec import DatasetSpec, for_column
+from core.errors import InputError
+from core.fairness.membership.interface import UNKNOWN
+from core.fairness.sampling import Sampling
+from core.fairness.target import NO_LABEL
+from core.tables.infer import TypedColumn
+from core.tables.names import quote
+
+_FEWEST_SCREENED_ROWS, _SCREENED_CELLS = 20_000, 700_000
+"""20,000 rows give a group of 1% two hundred people. A narrow table can afford more."""
+_FEWEST_DISCLOSED = 50
+"""Among fewer, some column of a wide table would match the attribute by chance."""
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Each with its reason, by column."""
+
+    of_attribute: dict[str, str]
+    of_label: dict[str, str]
+
+
+def screened_rows(sampling: Sampling, columns: int) -> Ints:
+    """Rows of different people, since the tests count each as a witness of its own."""
+    most = max(_FEWEST_SCREENED_ROWS, _SCREENED_CELLS // max(columns, 1))
+    if sampling.people is None:
+        return sampling.expand(most)
+    rows = sampling.one_row_a_person()
+    return rows[sample_rows(len(rows), most)]
+
+
+def screen(
+    typed: dict[str, TypedColumn],
+    sensitive: SensitiveCells,
+    labels: Ints,
+    sampling: Sampling,
+    spec: DatasetSpec,
+    excluded: list[str],
+) -> Copies:
+    """In randomized mode, this also refuses answers that the stated epsilon cannot have given."""
+    rows = screened_rows(sampling, len(typed))
+    labels, labelled = labels[rows], labels[rows] != NO_LABEL
+    levels = {n: Levels.of(own, rows) for n, own in typed.items() if not own.is_text_identifier}
+    columns = [
+        _Screened(
+            column,
+            column.codes[rows],
+            sensitive.clean[rows, place],
+            for_column(spec.epsilon, place) if spec.mode == "randomized" else None,
+        )
+        for place, column in enumerate(sensitive.columns)
+    ]
+
+    of_attribute: dict[str, str] = {}
+    for column in columns:
+        name = quote(column.source.name)
+        if spec.mode == "raw" and column.is_copied_by(Levels(labels, labelled, ordered=False)):
+            raise InputError(
+                f"label: it is a copy of the sensitive column {name}, so storing it would keep the "
+                "true values that raw mode protects."
+            )
+        reason = f"It is a copy of the sensitive column {name}."
+        of_attribute |= {other: reason for other, own in levels.items() if column.is_copied_by(own)}
+
+    if spec.mode == "randomized":
+        unused = {*of_attribute, *excluded, *(n for n, own in typed.items() if own.unusable)}
+        subgroups = {name: own.subgroups() for name, own in levels.items() if name not in unused}
+        subgroups[spec.label or ""] = labels
+        for column in columns:
+            chance = FALSE_REFUSALS / len(columns)
+            require_randomized(
+                column.source, column.answers, column.epsilon or 0, subgroups, chance
+            )
+
+    of_label = [name for name, own in levels.items() if copies_label(own, labels, labelled)]
+    return Copies(of_attribute, dict.fromkeys(of_label, "It is a copy of the label."))
+
+
+@dataclass(frozen=True)
+class _Screened:
+    """A sensitive column, on the screened rows."""
+
+    source: GroupValues
+    codes: Ints
+    disclosed: Bools
+    epsilon: float | None
+    """Set if the file's private cells are already randomized."""
+
+    @property
+    def answers(self) -> Ints:
+        return np.where(self.disclosed, UNKNOWN, self.codes)
+
+    def is_copied_by(self, levels: Levels) -> bool:
+        if copies_attribute(levels, self.codes, np.ones_like(self.disclosed)):
+            return True
+        if self.epsilon is None:
+            return False
+        # The truth may stand beside its randomized version. It then matches those who disclosed,
+        # and the others through the channel.
+        enough = np.count_nonzero(self.disclosed) >= _FEWEST_DISCLOSED
+        return (
+            enough and copies_attribute(levels, self.codes, self.disclosed)
+        ) or copies_hidden_truth(levels, self.answers, len(self.source.values), self.epsilon)

@@ -1,0 +1,59 @@
+"""Tighter weights, for clean rows that are a random sample (statistics.md, "Efficient weights")."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.fairness.estimate import normal_quantile
+from core.fairness.membership.interface import Membership
+from core.fairness.sampling import Sampling
+
+_FALSE_CONTRADICTIONS = 0.002
+"""How often a true claim of random disclosure is doubted. That costs only a wider interval, and
+at 1 in 500 a user hardly ever sees the warning without cause."""
+
+
+def has_several_noise_classes(inverse: Membership) -> bool:
+    """With one class there is nothing to prefer, and the efficient weights are the inverse ones."""
+    occurs = (inverse.by_pattern(None) > 0) & inverse.known_patterns
+    return len(np.unique(inverse.noise_class[occurs])) > 1
+
+
+def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = None) -> Membership:
+    """w = π + c · (inverse - π), where c is the precision of the row's noise class, with mean 1.
+
+    `prior` is π = P(group | features) by pattern, from a model that saw none of these rows.
+    Without it, π is the groups' shares.
+    """
+    known = inverse.known_patterns
+    counts = inverse.by_pattern(sampling.counts) * known
+    mass = inverse.by_pattern(sampling.mass) * known
+
+    def precision(centre: Floats | float) -> Floats:
+        """By pattern: 1 / its class's mean squared distance from `centre`, scaled to mean 1."""
+        squares = ((inverse.weights - centre) ** 2).sum(axis=1)
+        rows, spread = (np.bincount(inverse.noise_class, own) for own in (counts, counts * squares))
+        # One more row of unit variance keeps a handful of well-predicted rows from taking over.
+        by_pattern = ((rows + 1) / (spread + 1))[inverse.noise_class]
+        return np.asarray(by_pattern / np.average(by_pattern, weights=mass))
+
+    if prior is None:
+        prior = np.average(inverse.weights, axis=0, weights=mass * precision(0.0)).clip(0, 1)
+    weights = prior + precision(prior)[:, None] * (inverse.weights - prior)
+    return replace(inverse, weights=weights * known[:, None])
+
+
+def contradicts_random_disclosure(
+    inverse: Membership, tighter: Membership, sampling: Sampling, cells: Ints
+) -> bool:
+    """Whether the two give different group sizes beyond chance, overall or in any cell of rows.
+
+    Under random disclosure both are unbiased, so each total of their difference has mean zero.
+    """
+    difference = replace(inverse, weights=tighter.weights - inverse.weights)
+    subsets = [cells == cell for cell in range(int(cells.max()) + 1)] + [cells >= 0]
+    totals = np.array([difference.total(sampling.weighted(rows)) for rows in subsets])
+    variances = np.array([difference.total(sampling.squared_mass(rows), 2) for rows in subsets])
+    z = normal_quantile(_FALSE_CONTRADICTIONS / max(int(np.count_nonzero(variances)), 1))
+    return bool((totals**2 > z**2 * variances).any())

@@ -1,0 +1,65 @@
+"""What every source of membership gives the estimators (statistics.md, "Membership")."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Array, Bools, Floats, Ints
+
+UNKNOWN = -1
+"""In place of a group's number, for a row that gave no answer."""
+
+
+@dataclass(frozen=True)
+class Membership:
+    """Each row's evidence of its group.
+
+    Rows with the same evidence share a *pattern*. There are usually few patterns, so a sum over
+    rows is one count of them. A source with a value for every row gives each row its own.
+    """
+
+    pattern: Ints
+    """By row."""
+    weights: Floats
+    """By pattern and group: its expectation is 1 for a member and 0 for anyone else. An unknown
+    row has zeros."""
+    likelihood: Floats
+    """By pattern and group: the chance of this evidence from a member."""
+    noise_class: Ints
+    """By pattern: equal for patterns that went through the same noise."""
+
+    def __len__(self) -> int:
+        return len(self.pattern)
+
+    @cached_property
+    def known_patterns(self) -> Bools:
+        return np.asarray(self.weights.any(axis=1))
+
+    @property
+    def known(self) -> Bools:
+        return self.known_patterns[self.pattern]
+
+    def row_weights(self) -> Floats:
+        return self.weights[self.pattern]
+
+    def row_likelihood(self) -> Floats:
+        return self.likelihood[self.pattern]
+
+    def by_pattern(self, values: Array | None) -> Array:
+        """The sum of the rows' values in each pattern. With no values, the count of rows."""
+        return np.bincount(self.pattern, values, minlength=len(self.weights))
+
+    def total(self, values: Array | None, power: int = 1) -> Floats:
+        """For each group: Σ value · wᵖᵒʷᵉʳ over the rows."""
+        return np.asarray(self.by_pattern(values) @ self.weights**power)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return replace(self, pattern=self.pattern[rows])
+
+    def one_pattern_a_row(self) -> "Membership":
+        own = self.pattern
+        return Membership(
+            np.arange(len(own)), self.weights[own], self.likelihood[own], self.noise_class[own]
+        )

@@ -1,0 +1,116 @@
+"""Split, encode, fit, score and report. Experiments share the first four steps."""
+
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.datasets.dataset import Dataset, Rows
+from core.errors import InputError, TrainingError
+from core.jobs.checks import feature_names
+from core.jobs.requests import Split, TrainingRequest, as_stored
+from core.jobs.split import split_rows
+from core.methods.fitting import FITS
+from core.methods.proxies import AttributeModel
+from core.methods.settings import MethodSettings
+from core.methods.task import Fit, Progress, Task, no_progress, part
+from core.model.encoder import Encoder, Features
+from core.model.runtime import Model
+from core.model.scorers import export
+from core.privacy.noise import system_uniform
+from core.report.builder import build_report
+from core.report.measured import MeasuredRows, Predictions, TrainingResults
+from core.report.types import Report
+
+
+@dataclass(frozen=True)
+class Trained:
+    task: Task
+    fit: Fit
+    model: bytes
+    held_out: Rows
+    held_out_features: Features
+    predictions: Predictions
+    """Of the held-out rows, from the exported file."""
+
+
+def train(
+    dataset: Dataset,
+    request: TrainingRequest,
+    *,
+    threads: int = 1,
+    progress: Progress = no_progress,
+) -> tuple[bytes, Report]:
+    """The model's ONNX file, and its report on the held-out rows."""
+    dataset = _a_row_for_each_person(dataset, request)
+    trained = fit_model(dataset, request, request, threads=threads, progress=progress)
+    task, held_out, features = trained.task, trained.held_out, trained.held_out_features
+
+    progress("measuring", 0.8)
+    # A model that is given the answers would make each row's prior depend on its own noise.
+    skipped = [column.name for column in dataset.attribute.columns]
+    guesser = AttributeModel(task.features, task.attribute, task.sampling, skipped)
+    results = TrainingResults(
+        trained.fit,
+        training_rows=len(task),
+        threshold=task.threshold(request),
+        companions=trained.fit.companions.score(features) if trained.fit.companions else None,
+        inference=guesser.inference(features, held_out.attribute, held_out.sampling),
+    )
+    measured = MeasuredRows(dataset.description, held_out, guesser.prior(features))
+    report = build_report(measured, trained.predictions, request, as_stored(request), results)
+    return trained.model, report
+
+
+def _a_row_for_each_person(dataset: Dataset, request: TrainingRequest) -> Dataset:
+    if dataset.sampling.counts is None or request.cost() is None:
+        return dataset.expanded(request.seed)
+    # Moving one person to another counted row shifts everyone between them. For a private model
+    # that must not change who is trained on, so the order is secret.
+    expanded = dataset.expanded(secrets.randbits(128))
+    return expanded.take(np.argsort(system_uniform(expanded.sampling.rows)))
+
+
+def fit_model(
+    dataset: Dataset,
+    settings: MethodSettings,
+    split: Split,
+    *,
+    threads: int,
+    progress: Progress,
+    wants_companions: bool = True,
+) -> Trained:
+    """The dataset must have no counts."""
+    summary, outcome = dataset.summary, dataset.summary.outcome
+    if outcome is None:
+        raise InputError("The dataset has no label.")
+    progress("encoding", 0)
+    rows = split_rows(dataset, split)
+    rules = {name: summary.rules[name] for name in feature_names(summary, split)}
+    encoder = Encoder(settings.choose_features(dataset, rules, rows.training))
+    table = dataset.table if encoder.rules.keys() <= rules.keys() else dataset.with_answers()
+
+    task = Task(
+        Features(encoder, table, rows.training, threads),
+        dataset.labels[rows.training],
+        dataset.attribute.take(rows.training),
+        dataset.sampling.take(rows.training),
+        outcome.positive_is_favorable,
+        split.seed,
+        part(progress, 0.05, 0.75),
+        wants_companions,
+    )
+    fit = FITS[settings.method](task, settings)
+
+    progress("scoring the held-out rows", 0.75)
+    model, features = (
+        export(encoder, fit.scorer, outcome),
+        Features(encoder, table, rows.held_out, threads),
+    )
+    scores = Model(model, threads).score_table(features.cells)[0]
+    if not np.isfinite(scores).all():
+        raise TrainingError("Training diverged: the model's scores are not numbers.")
+    predictions = Predictions(outcome, scores >= 0.5, scores, list(encoder.rules), rows.warnings)
+    return Trained(
+        task, fit, model, dataset.without_table().take(rows.held_out), features, predictions
+    )

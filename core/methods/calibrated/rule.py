@@ -1,0 +1,81 @@
+"""The best rule under a limit: decide positive when gain(x) - λ · φ(x) ≥ 0.
+
+statistics.md, "The rule", derives it. λ has a *price* for each group's rate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from core.arrays import Floats
+from core.fairness.target import Labels, Target
+from core.methods.calibrated.boosting import LabelModel
+from core.methods.calibrated.group_model import GroupModel
+from core.methods.task import CompanionScores, FrontierDecisions
+from core.model.encoder import Features
+
+_FURTHEST_MOVE = 50
+"""A price can move a row's threshold outside 0 to 1, where it has no log-odds. It is then taken
+as this many times nearer to that end. The decision stays the same."""
+
+
+def _gain_scale(threshold: float) -> float:
+    """Makes the gain 2η - 1 at a threshold of 0.5, and keeps it of that order for rare outcomes."""
+    return 2 * threshold * (1 - threshold)
+
+
+def gains(eta: Floats, threshold: float) -> Floats:
+    """What a positive decision is worth, against a negative one."""
+    return (eta - threshold) / _gain_scale(threshold)
+
+
+def joint_chances(eta: Floats, pi: Floats, conditions: list[Labels]) -> Floats:
+    """P(group, condition | x), with a column for each group within each condition."""
+    by_label = pi * np.stack([1 - eta, eta], axis=1)[:, :, None]
+    return np.hstack([by_label[:, np.isin((0, 1), own)].sum(axis=1) for own in conditions])
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The rule for new rows, from the mean of the folds' models."""
+
+    label_model: LabelModel
+    group_model: GroupModel
+    conditions: list[Labels]
+    shares: Floats
+    """P(group, condition)."""
+    threshold: float
+
+    def log_odds(self, features: Features, each_prices: list[Floats]) -> list[Floats]:
+        """For each λ: how far η is above the row's own threshold, which λ · φ has moved.
+
+        Trees follow the rule best on this scale.
+        """
+        eta, threshold = self.label_model.mean(features), self.threshold
+        phi = joint_chances(eta, self.group_model.mean(features), self.conditions) / self.shares
+        own_log_odds, found = logit(eta.clip(1e-6, 1 - 1e-6)), []
+        for prices in each_prices:
+            moved = threshold + _gain_scale(threshold) * (phi @ prices.astype(np.float32))
+            bounded = moved.clip(threshold / _FURTHEST_MOVE, 1 - (1 - threshold) / _FURTHEST_MOVE)
+            found.append(np.copysign(own_log_odds - logit(bounded), eta - moved))
+        return found
+
+
+@dataclass(frozen=True)
+class OtherLimits:
+    """The rule with no limit, and at each limit of the frontier."""
+
+    rule: Rule
+    prices: list[tuple[Target, Floats | None]]
+    """None for the released model's own limit."""
+
+    def score(self, features: Features) -> CompanionScores:
+        free = np.zeros(len(self.rule.shares))
+        others = [own for _, own in self.prices if own is not None]
+        baseline, *log_odds = self.rule.log_odds(features, [free, *others])
+        frontier = [
+            FrontierDecisions(limit, None if own is None else log_odds.pop(0) >= 0)
+            for limit, own in self.prices
+        ]
+        return CompanionScores(baseline, frontier)

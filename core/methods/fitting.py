@@ -1,0 +1,27 @@
+"""The function that fits each method. Importing this loads torch and LightGBM."""
+
+from collections.abc import Callable
+from typing import Any
+
+from core.methods.adversarial import fit_one_adversary, fit_plain
+from core.methods.calibrated.fit import fit_calibrated
+from core.methods.corscale import fit_corscale
+from core.methods.dp_margin.fit import fit_dp_margin
+from core.methods.fairrf import fit_fairrf
+from core.methods.fairsp import fit_fairsp
+from core.methods.rnf import fit_rnf
+from core.methods.task import Fit, Task
+
+FITS: dict[str, Callable[[Task, Any], Fit]] = {
+    "fairsp": fit_fairsp,
+    "calibrated": fit_calibrated,
+    "vanilla": fit_plain,
+    "remove_s": fit_plain,
+    "clean": fit_one_adversary,
+    "private": fit_one_adversary,
+    "clean_private": fit_one_adversary,
+    "rnf": fit_rnf,
+    "fairrf": fit_fairrf,
+    "corscale": fit_corscale,
+    "dp_margin": fit_dp_margin,
+}

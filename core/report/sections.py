@@ -1,0 +1,97 @@
+"""The parts of every report that stand beside its main figures."""
+
+import numpy as np
+
+from core.arrays import Bools
+from core.datasets.summary import Counts
+from core.fairness.decisions import GroupedDecisions
+from core.fairness.estimate import FEWEST_PEOPLE, Estimate
+from core.fairness.gaps import impact_ratios
+from core.fairness.membership import disclosed as exact
+from core.methods.proxies import Inference
+from core.report.measured import MeasuredRows
+from core.report.types import Breakdown, ColumnPrivacy, DisclosedGroup, Privacy, Sampled, Unknown
+
+_STATEMENTS = {
+    "randomized": "The private values were randomized before the service saw them. Epsilon is the "
+    "uploader's word: one stated too large cannot be detected, and would understate every gap.",
+    "raw": "The service randomized the private values once, with operating-system randomness, and "
+    "erased the upload. It had to be trusted with the true values until then.",
+    "clean": "The attribute was used as it is. No privacy is claimed.",
+    "simulate": "The randomization is simulated and the truth is kept. No privacy is claimed.",
+}
+_HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {FEWEST_PEOPLE} people.")
+
+
+def by_attribute(
+    measured: MeasuredRows, decisions: Bools, favorable: bool
+) -> dict[str, Breakdown] | None:
+    attribute = measured.rows.attribute
+    if len(attribute.columns) == 1:
+        return None
+    alone = {
+        column.name: measured.grouped_by(attribute.alone(place), decisions)
+        for place, column in enumerate(attribute.columns)
+    }
+    return {
+        name: Breakdown(gaps=own.gaps(), groups=own.groups(favorable))
+        for name, own in alone.items()
+    }
+
+
+def unknown(measured: MeasuredRows, decisions: Bools) -> Unknown:
+    rows = np.flatnonzero(~measured.rows.attribute.known)
+    sampling = measured.rows.sampling.take(rows)
+    one_group = exact.disclosed(np.zeros_like(rows), count=1)
+    grouped = GroupedDecisions(
+        ["unknown"], one_group, measured.rows.labels[rows], decisions[rows], sampling
+    )
+    return Unknown(
+        count=sampling.count_rows(), selection_rate=grouped.merged().rates().estimates()[0]
+    )
+
+
+def disclosed(measured: MeasuredRows, decisions: Bools, favorable: bool) -> list[DisclosedGroup]:
+    grouped = measured.grouped_by(measured.rows.attribute.disclosed_only(), decisions)
+    rates, ratios = grouped.rates(), impact_ratios(grouped.rates(decision=favorable))
+    return [
+        DisclosedGroup(name=name, count=count, selection_rate=rate, impact_ratio=ratio)
+        if count >= FEWEST_PEOPLE
+        else DisclosedGroup(name=name, count=None, selection_rate=_HIDDEN, impact_ratio=_HIDDEN)
+        for name, count, rate, ratio in zip(
+            grouped.names, map(round, rates.people), rates.estimates(), ratios, strict=True
+        )
+    ]
+
+
+def privacy(
+    measured: MeasuredRows, grouped: GroupedDecisions, inference: Inference | None
+) -> Privacy:
+    (spec, summary), attribute = measured.description, measured.rows.attribute
+    columns = [
+        ColumnPrivacy(name=c.name, epsilon=c.epsilon, flip_probability=c.flip_probability)
+        for c in attribute.columns
+    ]
+    return Privacy(
+        mode=spec.mode,
+        epsilon=sum(column.epsilon or 0 for column in columns) or None,
+        flip_probability=1 - float(np.prod([1 - column.flip_probability for column in columns])),
+        columns=columns,
+        counts=summary.counts,
+        measured_counts=Counts.of(attribute, measured.rows.sampling),
+        estimator=grouped.estimator(any_private=bool(attribute.private_rows.any())),
+        statement=_STATEMENTS[spec.mode],
+        inference=inference,
+    )
+
+
+def sampling(measured: MeasuredRows, grouped: GroupedDecisions) -> Sampled | None:
+    own = measured.rows.sampling
+    if own.is_plain:
+        return None
+    return Sampled(
+        people=own.count_people(),
+        clusters=own.count_clusters(),
+        weighted=own.weights is not None,
+        design_effect=grouped.design_effect(),
+    )
