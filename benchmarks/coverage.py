@@ -7,10 +7,13 @@ from itertools import product, repeat
 import numpy as np
 
 from benchmarks.harness import heading, row
+from tests.support.designs import DESIGNS
 from tests.support.population import Population, coverage, tally
 
+KINDS = ("rate", "gap", "ratio", "share")
 
-def main(draws=300):
+
+def independent_rows(draws=300):
     grid = product(
         (2, 5), (0.5, 1, 3), (0, 0.02, 0.2), (500, 5_000, 50_000), (0, 0.2), (False, True)
     )
@@ -27,7 +30,7 @@ def main(draws=300):
         "Lowest setting",
         "Settings under 93%",
     )
-    for kind in ("rate", "gap", "ratio", "share"):
+    for kind in KINDS:
         every = sum(total[kind, outcome] for outcome in ("covered", "missed", "null"))
         each = [
             coverage(counts, kind)
@@ -40,3 +43,18 @@ def main(draws=300):
             *(f"{share:.1%}" for share in shares),
             f"{sum(c < 0.93 for c in each)} of {len(each)}",
         )
+
+
+def designs(draws=1_000):
+    heading(f"{draws:,} draws each: mean coverage, and the lowest", "Design", "Studies", *KINDS)
+    with ProcessPoolExecutor() as pool:
+        for name, studies in DESIGNS.items():
+            generators = np.random.default_rng(2).spawn(len(studies))
+            results = list(pool.map(tally, studies, repeat(draws), generators))
+            each = [[coverage(counts, kind) for counts in results] for kind in KINDS]
+            row(name, len(studies), *(f"{np.mean(own):.1%}, {min(own):.1%}" for own in each))
+
+
+def main():
+    independent_rows()
+    designs()

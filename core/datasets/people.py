@@ -124,10 +124,8 @@ def read_identifiers(cells: pl.Series) -> tuple[Ints, Bools]:
     else:
         keys = cells.str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)[.,]0$", "$1")
         blank = keys.is_in(list(BLANKS | MISSING_WORDS)).fill_null(True)
-    first_rows = pl.DataFrame({"key": keys, "blank": blank}).select(
-        pl.int_range(pl.len()).first().over(pl.when(~pl.col("blank")).then("key"))
-    )
-    return first_rows.to_series().to_numpy(), blank.to_numpy()
+    rows = pl.DataFrame({"key": keys.set(blank, None)}).with_row_index()
+    return rows.select(pl.col("index").first().over("key")).to_series().to_numpy(), blank.to_numpy()
 
 
 def _read_people(name: str, cells: pl.Series, warnings: list[str]) -> Ints:

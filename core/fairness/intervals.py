@@ -14,9 +14,10 @@ from core.fairness.estimate import MISS_CHANCE
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
-_IMAGINED_UNITS = 0.5
-"""Added to a rate's observed design effect, as units whose rows all agree. With no positive
-decision at all they decide it, and the interval is then the cautious one."""
+_EVENTS_TO_BELIEVE = 2
+"""The inflation cannot be seen in a rate of 0 or 1, and barely near them, so it starts from its
+largest value. After this many rows of the rarer decision, the data has three quarters of the say.
+With 1, rare decisions in 15 clusters are covered less than 93% of the time."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ def squares_per_member(membership: Membership, sampling: Sampling) -> Floats:
     return np.maximum(cubes / np.maximum(squares, 1e-300), 1)
 
 
-def inflation(variance: Floats, variance_as_counts: Floats, largest: Floats) -> Floats:
-    """The design effect: the variance, over what it would be if the weights were counts of
-    independent rows. `largest` is that ratio for units whose rows all agree."""
-    imagined = _IMAGINED_UNITS * largest
-    return np.asarray(
-        (np.maximum(variance, 0) + imagined * largest)
-        / np.maximum(np.maximum(variance_as_counts, 0) + imagined, 1e-300)
-    )
+def inflation(*, variance: Floats, as_counts: Floats, largest: Floats, one_row: Floats) -> Floats:
+    """A rate's variance, over what it would be if the weights were counts of independent rows.
+
+    `largest` is that ratio for units whose rows all agree, and `one_row` is what one row adds to
+    `as_counts`. For independent rows of equal weight the result is 1.
+    """
+    events = np.maximum(as_counts, 0) / np.maximum(one_row, 1e-300)
+    doubt = (_EVENTS_TO_BELIEVE / (_EVENTS_TO_BELIEVE + events)) ** 2
+    observed = np.maximum(variance, 0) / np.maximum(as_counts, 1e-300)
+    return np.asarray(doubt * largest + (1 - doubt) * observed)

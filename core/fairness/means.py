@@ -94,53 +94,28 @@ def group_means(
     origin = 0.0 if is_rate or not among.any() else float(values[among].mean())
     values = np.where(among, values - origin, 0)
 
-    mass = sampling.weighted(among)
-    size, squares = membership.total(mass), membership.total(mass, power=2)
-    growth = squares_per_member(membership, sampling)
-    # What randomization alone adds to the variance of the size: zero for disclosed rows.
-    person_mass = membership.total(sampling.squared_mass(among), 2) / np.maximum(squares, 1e-300)
-    size_noise = person_mass * (squares - growth * size)
-
-    headcount = sampling.headcount(among)
-    people = membership.total(headcount)
-    enough_people = (
-        (people > FEWEST_PEOPLE - 0.5)
-        & (people > _SIZE_IN_ERRORS * np.sqrt(membership.total(headcount, power=2)))
-        & (size > _SIZE_IN_ERRORS * np.sqrt(np.maximum(size_noise, 0)))
-    )
-    divisor = np.where(enough_people, size, 1)
-    mean = membership.total(mass * values) / divisor
+    sizes = _Sizes.of(membership, among, sampling)
+    divisor = np.where(sizes.enough, sizes.mass, 1)
+    mean = membership.total(sampling.weighted(values)) / divisor
 
     # Fieller's test: V(t) is the variance of Σ s·w·(v - mean - t).
     products = sum_products(membership, values, among, sampling)
     test = ScoreTest(
-        size,
+        sizes.mass,
         constant=np.diag(products.about(mean)),
         slope=-2 * (np.diag(products.ny) - mean * np.diag(products.nn)),
-        curve=size_noise,
+        curve=sizes.noise,
         freedom=products.freedom,
     )
     if is_rate:
-        # Wilson's term: were the rate r, the variance would follow r · (1 - r).
-        positive_squares = membership.total(mass * values, power=2)
-        as_counts = positive_squares * (1 - mean) ** 2 + (squares - positive_squares) * mean**2
-        largest = np.diag(products.nn) / np.maximum(squares, 1e-300)
-        binomial = inflation(test.constant, as_counts, largest) * growth * size
-        test = replace(
-            test, slope=test.slope + binomial * (1 - 2 * mean), curve=test.curve - binomial
-        )
+        heavier = _heavier_decision(values == 1, among, sampling)
+        hit_squares = membership.total(sampling.weighted(values), power=2)
+        test = _with_wilson_term(test, sizes, mean, hit_squares, np.diag(products.nn), heavier)
     else:
-        # With no formula for the variance, a small group's is itself uncertain: Student's t.
-        bessel = people / np.maximum(people - 1, 1) if sampling.independent else 1
-        test = replace(
-            test,
-            constant=test.constant * bessel,
-            curve=np.maximum(size_noise, 0),
-            freedom=np.minimum(test.freedom, people - 1),
-        )
+        test = _as_student(test, sizes.people, sampling)
 
     covariance = products.about(mean.clip(0, 1) if is_rate else mean) / np.outer(divisor, divisor)
-    return Means(origin + mean, covariance, people, enough_people, test, is_rate)
+    return Means(origin + mean, covariance, sizes.people, sizes.enough, test, is_rate)
 
 
 def paired_change(
@@ -152,3 +127,91 @@ def paired_change(
 ) -> Means:
     """The change in each group's mean, on the same rows. Rows that do not change add no noise."""
     return group_means(membership, after.astype(np.float64) - before, condition, sampling)
+
+
+@dataclass(frozen=True)
+class _Sizes:
+    """What can be said of each group without looking at the values."""
+
+    mass: Floats
+    """Σ s·w."""
+    squares: Floats
+    """Σ s·w², which is the variance of `mass` if the weights are counts."""
+    squares_per_member: Floats
+    noise: Floats
+    """What randomization alone adds to the variance of `mass`: zero for disclosed rows."""
+    people: Floats
+    people_variance: Floats
+
+    @classmethod
+    def of(cls, membership: Membership, among: Bools, sampling: Sampling) -> "_Sizes":
+        row_mass, headcount = sampling.weighted(among), sampling.headcount(among)
+        mass, squares = membership.total(row_mass), membership.total(row_mass, power=2)
+        per_member = squares_per_member(membership, sampling)
+        # A person is randomized once, so their whole mass shares one draw of the noise.
+        person_mass = membership.total(sampling.squared_mass(among), power=2) / _above_zero(squares)
+        noise = person_mass * (squares - per_member * mass)
+        people, variance = membership.total(headcount), membership.total(headcount, power=2)
+        return cls(mass, squares, per_member, noise, people, variance)
+
+    @property
+    def enough(self) -> Bools:
+        return (
+            (self.people > FEWEST_PEOPLE - 0.5)
+            & (self.people > _SIZE_IN_ERRORS * np.sqrt(self.people_variance))
+            & (self.mass > _SIZE_IN_ERRORS * np.sqrt(np.maximum(self.noise, 0)))
+        )
+
+
+def _with_wilson_term(
+    test: ScoreTest,
+    sizes: _Sizes,
+    rate: Floats,
+    hit_squares: Floats,
+    unit_squares: Floats,
+    heavier: float,
+) -> ScoreTest:
+    """Were the rate r, its variance would follow r · (1 - r). That keeps an interval open at 0."""
+    as_counts = hit_squares * (1 - rate) ** 2 + (sizes.squares - hit_squares) * rate**2
+    inflated = inflation(
+        variance=test.constant,
+        as_counts=as_counts,
+        largest=heavier * unit_squares / _above_zero(sizes.squares),
+        one_row=heavier * sizes.squares / _above_zero(sizes.people_variance),
+    )
+    binomial = inflated * sizes.squares_per_member * sizes.mass
+    return replace(
+        test,
+        constant=inflated * as_counts,
+        slope=test.slope + binomial * (1 - 2 * rate),
+        curve=test.curve - binomial,
+    )
+
+
+def _heavier_decision(hits: Bools, among: Bools, sampling: Sampling) -> float:
+    """The larger of the hits' and the misses' mean weight, over that of all the rows.
+
+    A group that shows no hit may be hiding one as heavy as the other groups' hits.
+    """
+    if sampling.weights is None or not among.any():
+        return 1
+    mean_weights = [
+        float(sampling.weighted(rows).sum()) / max(sampling.count_rows(rows), 1)
+        for rows in (among, hits, among & ~hits)
+    ]
+    return max(mean_weights) / mean_weights[0]
+
+
+def _as_student(test: ScoreTest, people: Floats, sampling: Sampling) -> ScoreTest:
+    """No formula gives a number's variance, so a small group's is itself uncertain."""
+    bessel = people / np.maximum(people - 1, 1) if sampling.independent else 1
+    return replace(
+        test,
+        constant=test.constant * bessel,
+        curve=np.maximum(test.curve, 0),
+        freedom=np.minimum(test.freedom, people - 1),
+    )
+
+
+def _above_zero(divisor: Floats) -> Floats:
+    return np.maximum(divisor, 1e-300)

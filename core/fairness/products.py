@@ -25,7 +25,8 @@ class Products:
     ny: Floats
     yy: Floats
     freedom: Floats
-    """By group: the degrees of freedom of its variance. Infinite for independent rows."""
+    """By group: the degrees of freedom of its variance. Infinite for independent rows of
+    equal weight."""
 
     def about(self, means: Floats) -> Floats:
         """Σ d·dᵀ, where d = Y - mean · N is a unit's distance from these means."""
@@ -43,16 +44,22 @@ def sum_products(
             (weights.T * membership.by_pattern(own)) @ weights
             for own in (squared, squared * values, squared * values**2)
         )
-        return Products(nn, ny, yy, np.full(groups, np.inf))
+        if sampling.is_plain:
+            return Products(nn, ny, yy, np.full(groups, np.inf))
+        absolute_sizes = membership.by_pattern(sampling.weighted(among)) @ np.abs(weights)
+        return Products(nn, ny, yy, _freedom(absolute_sizes, np.diag(nn)))
 
     mass = sampling.weighted(among)
     terms = [_over_units(units, membership, mass, mass * values) for units in sampling.units]
     squares = sum(units.factor * own for units, (own, _) in zip(sampling.units, terms, strict=True))
     nn, ny, _, yy = (block for half in np.vsplit(squares, 2) for block in np.hsplit(half, 2))
-    # Kish's effective number of the coarsest units, (Σ|N|)² / ΣN², less one for the mean.
     coarsest_squares, absolute_sizes = terms[0]
-    effective_units = absolute_sizes**2 / np.maximum(np.diag(coarsest_squares)[:groups], 1e-300)
-    return Products(nn, ny, yy, effective_units - 1)
+    return Products(nn, ny, yy, _freedom(absolute_sizes, np.diag(coarsest_squares)[:groups]))
+
+
+def _freedom(absolute_sizes: Floats, squared_sizes: Floats) -> Floats:
+    """Kish's effective number of units, (Σ|N|)² / ΣN², less one for the mean."""
+    return np.asarray(absolute_sizes**2 / np.maximum(squared_sizes, 1e-300) - 1)
 
 
 def _over_units(

@@ -29,10 +29,16 @@ def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
     )
     variances, unit_squares = np.split(np.diag(products.nn), [-1])
     as_counts = membership.total(sampling.mass, power=2) - sizes * shares
-    binomial = inflation(variances, as_counts, unit_squares / whole) * whole
+    inflated = inflation(
+        variance=variances,
+        as_counts=as_counts,
+        largest=unit_squares / whole,
+        one_row=whole / sampling.headcount(known).sum(keepdims=True),
+    )
+    binomial = inflated * whole
     test = ScoreTest(
         size=np.full_like(shares, whole),
-        constant=variances,
+        constant=inflated * as_counts,
         slope=binomial * squares_per_member(membership, sampling) * (1 - 2 * shares),
         curve=-binomial,
         freedom=np.full_like(shares, products.freedom[-1]),

@@ -24,12 +24,16 @@ class Population:
     lowest_rate: float = 0.3
 
     @property
+    def shares(self):
+        return SHARES[self.groups]
+
+    @property
     def rates(self):
         """Decisions ignore the label, so these are the true and false positive rates too."""
         return self.lowest_rate + np.linspace(0, self.gap, self.groups)
 
     def draw(self, rng, claim_random=False):
-        truth = rng.choice(self.groups, self.rows, p=SHARES[self.groups])
+        truth = rng.choice(self.groups, self.rows, p=self.shares)
         labels = (rng.random(self.rows) < 0.45).astype(np.int8)
         decisions = rng.random(self.rows) < self.rates[truth]
         willing = np.ones(self.rows)
@@ -62,7 +66,7 @@ def tally(population, draws, rng):
             (rate for rate, ok in zip(rates, measured.rates().measurable, strict=True) if ok),
             default=1,
         )
-        for group, rate, share in zip(groups, rates, SHARES[population.groups], strict=True):
+        for group, rate, share in zip(groups, rates, population.shares, strict=True):
             note("share", group.share, share)
             note("rate", group.selection_rate, rate)
             note("rate", group.true_positive_rate, rate)

@@ -10,6 +10,7 @@ from core.fairness.performance import measure_performance
 from core.fairness.planner import PlanRequest, make_plan
 from core.fairness.sampling import Sampling
 from core.privacy.randomized_response import channel, randomize
+from tests.support.designs import DESIGNS, Design
 from tests.support.population import Population, coverage, tally
 
 
@@ -83,6 +84,14 @@ def test_intervals_cover_the_truth(population):
         assert coverage(counts, kind) >= 0.93, kind
 
 
+@pytest.mark.parametrize("study", [own for kind in DESIGNS.values() for own in kind[:2]], ids=str)
+def test_intervals_cover_the_truth_however_the_rows_were_sampled(study):
+    counts = tally(study, 700, np.random.default_rng(1))
+    for kind in ("rate", "gap", "ratio"):
+        assert coverage(counts, kind) >= 0.93, kind
+        assert counts[kind, "null"] < 0.1 * counts[kind, "covered"]
+
+
 def delta_width(population):
     """The delta method's width for two groups with no clean rows, in closed form."""
     p, shares, rates = (
@@ -128,6 +137,21 @@ def test_the_planner_predicts_the_simulated_width(epsilon, clean_ratio, self_sel
     plan = make_plan(PlanRequest(rows=10_000, **study))
     assert plan.width == pytest.approx(mean_width(population), rel=0.1)
     assert make_plan(PlanRequest(width=plan.width, **study)).rows == 10_000
+
+
+def test_a_plan_with_a_measured_design_effect_predicts_a_clustered_study():
+    study = Design(2_000, rows_per_person=3, clusters=200, cluster_share=0.3, gap=0.3)
+    rng = np.random.default_rng(0)
+    plan = PlanRequest(
+        group_shares=study.shares.tolist(),
+        selection_rates=study.rates.tolist(),
+        epsilon=study.epsilon,
+        clean_ratio=study.clean_ratio,
+        rows=6_000,
+        rows_per_person=3,
+        design_effect=np.mean([study.draw(rng).design_effect() for _ in range(10)]),
+    )
+    assert make_plan(plan).width == pytest.approx(mean_width(study), rel=0.1)
 
 
 def test_a_false_claim_of_random_disclosure_falls_back_to_the_inverse():
