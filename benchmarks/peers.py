@@ -142,7 +142,7 @@ def private_sgd():
 def gaps():
     cases = [("adult", 0.2), ("compas", 0.2), ("meps", 0.2), ("adult", 0.02), ("meps", 0.02)]
     tools = {
-        "Fairlearn, reports taken as true": lambda rows: rivals.reductions(rows, 0.02),
+        "Fairlearn, answers taken as true": lambda rows: rivals.reductions(rows, 0.02),
         "Fairlearn, bound shrunk for the noise": lambda rows: rivals.reductions_for_noise(
             rows, 0.02, 0.5
         ),

@@ -15,7 +15,7 @@ from core.fairness.estimate import Estimate, Gap
 from core.fairness.means import Means
 
 _SMALL_SAMPLE_ALLOWANCE = 1.3
-"""Between equal groups the lower end uses up all of the 5%, and in small samples up to 6.5%.
+"""Between equal groups the lower end uses up all of the 5%, and in small samples 6%.
 Counting 1.3 comparisons for each pair brings that back to 5%."""
 _TOO_FEW = "Fewer than two groups are large enough to measure."
 _NOBODY = "Nobody received the favorable outcome."

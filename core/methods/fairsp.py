@@ -16,7 +16,7 @@ from core.methods.task import Fit, Progress, Task
 _CLEAN_PEOPLE_TO_ESTIMATE = 20
 """Per group. With fewer, the matrix that epsilon gives is the safer one."""
 _CORRECTION_STEPS = 100
-"""The adversaries need only a rough corrector, and more steps fit the noise."""
+"""The adversaries need only a rough corrector, so it gets the fewest steps of any network."""
 _SHARPENING = 3
 """The power that the corrector's chances are raised to: 0.7 against 0.3 becomes 0.93."""
 

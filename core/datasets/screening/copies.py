@@ -10,7 +10,7 @@ from core.privacy.randomized_response import channel
 _COPY_ERRORS = 0.02
 """A copy may have typing errors: this share of those that a constant guess would make."""
 _LEAST_EVIDENCE = 4
-"""An unrelated column gets this many rows right, where a constant would not, once in 2⁴ at most."""
+"""With fewer errors to remove than this, an unrelated column would often remove them all."""
 _MOST_COPY_VALUES = 256
 """A column with more may fix the attribute only because people recur in the table."""
 _PURITY_ERRORS, _LEAST_PURITY = 3.5, 0.75
