@@ -36,7 +36,8 @@ def quote_values(values: Values, places: list[int], sampling: Sampling) -> str:
     people = sampling.count_people_by(values.codes)
     common = [values.names[place] for place in places if people[place] >= FEWEST_PEOPLE]
     rare = len(places) - len(common)
-    rest = [f"{rare:,} held by fewer than {FEWEST_PEOPLE} people"] if rare else []
+    holders = "rows" if sampling.people is None else "people"
+    rest = [f"{rare:,} held by fewer than {FEWEST_PEOPLE} {holders}"] if rare else []
     return ", and ".join([quote_all(common), *rest] if common else rest)
 
 
