@@ -1,7 +1,7 @@
 """Score intervals (statistics.md, "The interval of a mean").
 
 An interval holds every candidate r that a test would accept, with the variance taken as if r were
-true. Write r = estimate + t. The test is (size · t)² ≤ q² · V(t), and V is a quadratic in t.
+true. Write r = estimate + t. The test is (size · t)² ≤ z² · V(t), and V is a quadratic in t.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from core.fairness.sampling import Sampling
 
 _EVENTS_TO_BELIEVE = 2
 """The inflation cannot be seen in a rate of 0 or 1, and barely near them, so it starts from its
-largest value. After this many rows of the rarer decision, the data has three quarters of the say.
-With 1, rare decisions in 15 clusters are covered less than 93% of the time."""
+largest value. After this many disclosed rows of the rarer decision, the data has three quarters of
+the say. With 1, rare decisions in 15 clusters are covered less than 93% of the time."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ScoreTest:
 
 
 def squares_per_member(membership: Membership, sampling: Sampling) -> Floats:
-    """By group: how much Σ w² grows when the group gains one member, Σ w³ / Σ w².
+    """By group: κ, how much Σ w² grows when the group gains one member, Σ w³ / Σ w².
 
     It is 1 for disclosed rows, and no noise can make it less.
     """

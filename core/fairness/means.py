@@ -102,7 +102,7 @@ def group_means(
     products = sum_products(membership, values, among, sampling)
     test = ScoreTest(
         sizes.mass,
-        constant=np.diag(products.about(mean)),
+        constant=np.diag(products.about(mean)) * products.bessel,
         slope=-2 * (np.diag(products.ny) - mean * np.diag(products.nn)),
         curve=sizes.noise,
         freedom=products.freedom,
@@ -139,7 +139,7 @@ class _Sizes:
     """Σ s·w², which is the variance of `mass` if the weights are counts."""
     squares_per_member: Floats
     noise: Floats
-    """What randomization alone adds to the variance of `mass`: zero for disclosed rows."""
+    """Σ w² - κ · Σ w: what randomization adds to V(t)'s curve. It is zero for disclosed rows."""
     people: Floats
     people_variance: Floats
 

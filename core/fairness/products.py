@@ -27,6 +27,8 @@ class Products:
     freedom: Floats
     """By group: the degrees of freedom of its variance. Infinite for independent rows of
     equal weight."""
+    bessel: Floats
+    """By group: what m / (m - 1) leaves uncorrected, for a group that is in few of the m units."""
 
     def about(self, means: Floats) -> Floats:
         """Σ d·dᵀ, where d = Y - mean · N is a unit's distance from these means."""
@@ -37,29 +39,48 @@ class Products:
 def sum_products(
     membership: Membership, values: Floats, among: Bools, sampling: Sampling
 ) -> Products:
-    groups = membership.weights.shape[1]
+    weights, squared = membership.weights, sampling.squared_mass(among)
+    groups = weights.shape[1]
     if not sampling.units:
-        weights, squared = membership.weights, sampling.squared_mass(among)
         nn, ny, yy = (
             (weights.T * membership.by_pattern(own)) @ weights
             for own in (squared, squared * values, squared * values**2)
         )
         if sampling.is_plain:
-            return Products(nn, ny, yy, np.full(groups, np.inf))
+            return Products(nn, ny, yy, np.full(groups, np.inf), np.ones(groups))
         absolute_sizes = membership.by_pattern(sampling.weighted(among)) @ np.abs(weights)
-        return Products(nn, ny, yy, _freedom(absolute_sizes, np.diag(nn)))
+        units = _effective_units(membership, among, sampling, absolute_sizes, np.diag(nn))
+        return Products(nn, ny, yy, units - 1, np.ones(groups))
 
-    mass = sampling.weighted(among)
-    terms = [_over_units(units, membership, mass, mass * values) for units in sampling.units]
-    squares = sum(units.factor * own for units, (own, _) in zip(sampling.units, terms, strict=True))
+    mass, coarsest = sampling.weighted(among), sampling.units[0]
+    terms = [_over_units(own, membership, mass, mass * values) for own in sampling.units]
+    squares = sum(own.factor * term for own, (term, _) in zip(sampling.units, terms, strict=True))
     nn, ny, _, yy = (block for half in np.vsplit(squares, 2) for block in np.hsplit(half, 2))
-    coarsest_squares, absolute_sizes = terms[0]
-    return Products(nn, ny, yy, _freedom(absolute_sizes, np.diag(coarsest_squares)[:groups]))
+    squared_sizes, absolute_sizes = np.diag(terms[0][0])[:groups], terms[0][1]
+    units = _effective_units(membership, among, sampling, absolute_sizes, squared_sizes)
+    bessel = np.maximum(units / np.maximum(units - 1, 1) / coarsest.factor, 1)
+    return Products(nn, ny, yy, units - 1, bessel)
 
 
-def _freedom(absolute_sizes: Floats, squared_sizes: Floats) -> Floats:
-    """Kish's effective number of units, (Σ|N|)² / ΣN², less one for the mean."""
-    return np.asarray(absolute_sizes**2 / np.maximum(squared_sizes, 1e-300) - 1)
+def _effective_units(
+    membership: Membership,
+    among: Bools,
+    sampling: Sampling,
+    absolute_sizes: Floats,
+    squared_sizes: Floats,
+) -> Floats:
+    """Kish's (ΣN)² / ΣN², for the units that the group's true members are in.
+
+    Noise gives every unit a size, so it is taken out of ΣN²: a person's w² has a mean of w plus
+    the noise's variance. That is itself noisy, and is capped by the count with the noise left in.
+    """
+    squared = sampling.squared_mass(among)
+    noise = membership.total(squared, power=2) - membership.total(squared)
+    sizes = membership.total(sampling.weighted(among))
+    return np.minimum(
+        sizes**2 / np.maximum(squared_sizes - noise, 1e-100),
+        absolute_sizes**2 / np.maximum(squared_sizes, 1e-100),
+    )
 
 
 def _over_units(

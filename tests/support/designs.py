@@ -45,6 +45,8 @@ class Design:
     """The share of a decision's latent variance that comes from its person."""
     clusters: int = 0
     cluster_share: float = 0
+    first_group_clusters: int = 0
+    """If set, the first group is in this many of the clusters only, and is alone there."""
     people_move: bool = False
     """Each of a person's rows is in a cluster of its own."""
 
@@ -100,7 +102,10 @@ class Design:
             sizes = rng.dirichlet([3] * self.clusters)
             cluster = rng.choice(self.clusters, len(person), p=sizes)
             cluster = cluster if self.people_move else cluster[person * self.rows_per_person]
-            effects = rng.normal(size=(self.clusters, len(self.shares)))
+            if self.first_group_clusters:
+                own = rng.integers(self.first_group_clusters, size=len(person))
+                cluster = np.where(truth[person] == 0, own, cluster + self.first_group_clusters)
+            effects = rng.normal(size=(cluster.max() + 1, len(self.shares)))
             latent += np.sqrt(self.cluster_share) * effects[cluster, truth[person]]
         people = person if self.rows_per_person > 1 else None
         sampling = Sampling(len(person), people=people, clusters=cluster)
@@ -165,8 +170,11 @@ DESIGNS = {
         Design(200, rows_per_person=12, person_share=0.7, clean_ratio=1, lowest_rate=0.02),
         Design(1_000, rows_per_person=12, sizes=(5,), gap=0, epsilon=2),
     ],
-    "4 to 30 clusters": [
+    "4 to 43 clusters": [
         Design(3_000, clusters=30, cluster_share=0.1),
+        Design(
+            6_000, clusters=40, cluster_share=0.1, sizes=(4,), epsilon=2, first_group_clusters=3
+        ),
         Design(
             600,
             rows_per_person=5,

@@ -19,7 +19,7 @@ def test_the_dual_reaches_the_linear_programs_optimum():
     gains = np.tanh(rng.normal(size=2_000) + membership @ [-1, 0, 1])
     phi = membership / membership.mean(axis=0)
     dual = Dual(
-        gains=gains, phi=phi, shares=phi / 2_000, compared=[[0, 1, 2]], sampling=Sampling(2_000)
+        gains=gains, phi=phi, rate_terms=phi / 2_000, compared=[[0, 1, 2]], sampling=Sampling(2_000)
     )
     decisions = dual.margins(dual.solve(Limit(0.03))) >= 0
     pairs = [(phi[:, a] - phi[:, b]) / 2_000 for a in range(3) for b in range(3) if a != b]

@@ -76,7 +76,8 @@ class LabelModel:
 
 
 def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
-    """Trees get more leaves, and take longer steps, on more rows."""
+    """More rows bear more leaves and longer steps. The penalty and the sampling of features keep
+    η smooth, since λ acts on the rows near the threshold. The values were tuned, not derived."""
     count = int(folds.max()) + 1
     parameters = _parameters(
         task,
@@ -117,6 +118,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
 def _imitate(
     task: Task, codes: Floats, log_odds: Floats, rounds: int, progress: Progress
 ) -> lightgbm.Booster:
+    """The targets have no noise, so the guards against overfitting are all but switched off."""
     parameters = _parameters(
         task,
         task.threads,

@@ -48,35 +48,35 @@ class Dual:
         *,
         gains: Floats,
         phi: Floats,
-        shares: Floats,
+        rate_terms: Floats,
         compared: list[list[int]],
         sampling: Sampling,
     ) -> None:
-        """decisions · `shares` are the measured rates, with φ's columns. `compared` has the sets
-        of columns whose rates should match."""
+        """decisions · `rate_terms` are the measured rates, with φ's columns. `compared` has the
+        sets of columns whose rates should match."""
         self._gains, self._phi, self._sampling, self.compared = gains, phi, sampling, compared
         self.no_prices: Floats = np.zeros(phi.shape[1])
         pairs = [pair for columns in compared for pair in permutations(columns, 2)]
         self._first, self._second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
         self._weighted_phi = phi * sampling.relative_weights[:, None]
-        self._bias_terms = (shares - self._weighted_phi / len(phi)).astype(np.float32)
+        self._bias_terms = (rate_terms - self._weighted_phi / len(phi)).astype(np.float32)
         self._squared_bias_terms = self._bias_terms**2
-        self.widening_by_noise = self._widening(shares) if pairs else 0.0
+        self.widening_by_noise = self._widening(rate_terms) if pairs else 0.0
 
         size = min(_STEERING_ROWS + _STEERING_ROWS_A_RATE * phi.shape[1], _MOST_STEERING_ROWS)
         steering = sampling.in_proportion(size)
         self._steering_gains = gains[steering].astype(float)
         self._steering_phi = phi[steering].astype(float)
 
-    def _widening(self, shares: Floats) -> float:
+    def _widening(self, rate_terms: Floats) -> float:
         """Noise moves one difference either way, but the largest of several up.
 
         The largest of m standard normals has a mean of at most √(2 ln m). The rates form about
-        half as many separate pairs, so this is zero for two rates.
+        half as many separate pairs, so this is zero for two rates. It is a rule of thumb.
         """
         decisions = self._gains >= 0
         columns = [column for own in self.compared for column in own]
-        influences = (decisions - self._sampling.mean(decisions))[:, None] * shares[:, columns]
+        influences = (decisions - self._sampling.mean(decisions))[:, None] * rate_terms[:, columns]
         errors = np.sqrt(self._sampling.variance_of_sum(influences))
         return float(np.median(errors) * np.sqrt(2 * np.log(len(columns) / 2)))
 
@@ -104,6 +104,7 @@ class Dual:
         multipliers, bias = np.zeros(len(self._first)), None
         for _ in range(_REFRESHES if len(multipliers) else 0):
             prices = self._prices(multipliers, limit)
+            # Against the steering sample's implied rates, so that it holds that sample's error too.
             fresh = self.rates(prices) - self._smoothed(prices)[1]
             if bias is not None and np.abs(fresh - bias).max() < _SETTLED:
                 break

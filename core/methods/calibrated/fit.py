@@ -103,9 +103,9 @@ def _cross_fit(task: Task, conditions: list[Labels], threshold: float) -> tuple[
 
     # φ(x) = P(group, condition | x) / P(group, condition).
     joint = joint_chances(eta, pi, conditions)
-    shares = np.maximum((joint * task.sampling.relative_weights[:, None]).mean(axis=0), 1e-9)
-    rule = Rule(label_model, group_model, conditions, shares, threshold)
-    return rule, _OutOfFold(eta, pi, joint / shares)
+    sizes = np.maximum((joint * task.sampling.relative_weights[:, None]).mean(axis=0), 1e-9)
+    rule = Rule(label_model, group_model, conditions, sizes, threshold)
+    return rule, _OutOfFold(eta, pi, joint / sizes)
 
 
 def _calibrate(
@@ -126,7 +126,7 @@ def _calibrate(
     dual = Dual(
         gains=row_gains,
         phi=predicted.phi,
-        shares=_measuring_shares(grouped, rule.conditions, measurable),
+        rate_terms=_rate_terms(grouped, rule.conditions, measurable),
         compared=[own for own in compared if own],
         sampling=task.sampling,
     )
@@ -140,13 +140,11 @@ def _calibrate(
     )
 
 
-def _measuring_shares(
-    grouped: GroupedDecisions, conditions: list[Labels], measurable: Bools
-) -> Floats:
-    """By row and column of φ: s·w / Σ s·w, so that decisions · shares is the measured rate."""
+def _rate_terms(grouped: GroupedDecisions, conditions: list[Labels], measurable: Bools) -> Floats:
+    """By row and column of φ: s·w / Σ s·w, so that decisions · rate_terms is the measured rate."""
     weights = grouped.membership.row_weights() * grouped.sampling.relative_weights[:, None]
-    shares = np.hstack([weights * np.isin(grouped.labels, own)[:, None] for own in conditions])
-    return np.asarray(shares / np.where(measurable.ravel(), shares.sum(axis=0), np.inf))
+    rate_terms = np.hstack([weights * np.isin(grouped.labels, own)[:, None] for own in conditions])
+    return np.asarray(rate_terms / np.where(measurable.ravel(), rate_terms.sum(axis=0), np.inf))
 
 
 def _warnings(calibration: _Calibration) -> list[str]:

@@ -17,7 +17,7 @@ _PRIOR_PRECISION, _MOST_DECAY = 7.0, 0.005
 """Weight decay is a normal prior on the weights, here with a deviation of 0.38, so it fades as
 1 / people. The cap keeps a tiny table's network from being pulled to zero."""
 _ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 120, 200, 600
-"""About two passes over the rows."""
+"""Two passes over a middling table. A small one gets more, and a large one fewer."""
 _LABEL_WEIGHT = 0.1
 """The networks also predict the label a little. That keeps their units alive where the answers say
 almost nothing, and points them at the features that matter to the decision."""
@@ -88,6 +88,7 @@ def _likelihood(task: Task, weights: Floats) -> Floats:
     for label in (0, 1):
         private = attribute.private_rows & (task.labels == label)
         disclosed = weights[attribute.clean_rows & (task.labels == label)].sum(axis=0)
+        # Noise can put the estimated number who withheld below zero. Its error is then the floor.
         error = np.sqrt((weights[private] ** 2).sum(axis=0))
         withheld = np.maximum(weights[private].sum(axis=0), error)
         likelihood[private] *= (withheld + 1) / (withheld + disclosed + 1)

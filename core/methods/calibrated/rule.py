@@ -43,7 +43,7 @@ class Rule:
     label_model: LabelModel
     group_model: GroupModel
     conditions: list[Labels]
-    shares: Floats
+    sizes: Floats
     """P(group, condition)."""
     threshold: float
 
@@ -53,7 +53,7 @@ class Rule:
         Trees follow the rule best on this scale.
         """
         eta, threshold = self.label_model.mean(features), self.threshold
-        phi = joint_chances(eta, self.group_model.mean(features), self.conditions) / self.shares
+        phi = joint_chances(eta, self.group_model.mean(features), self.conditions) / self.sizes
         own_log_odds, found = logit(eta.clip(1e-6, 1 - 1e-6)), []
         for prices in each_prices:
             moved = threshold + _gain_scale(threshold) * (phi @ prices.astype(np.float32))
@@ -71,7 +71,7 @@ class OtherLimits:
     """None for the released model's own limit."""
 
     def score(self, features: Features) -> CompanionScores:
-        free = np.zeros(len(self.rule.shares))
+        free = np.zeros(len(self.rule.sizes))
         others = [own for _, own in self.prices if own is not None]
         baseline, *log_odds = self.rule.log_odds(features, [free, *others])
         frontier = [
