@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
 
 from core.arrays import Floats
 from core.datasets.attribute import Attribute
 from core.fairness.estimate import Estimate, normal_quantile
 from core.fairness.sampling import Sampling
+from core.methods.inference import Inference, Proxy
 from core.model.encoder import Features
 
 _MOST_CELLS = 10_000_000
@@ -24,22 +24,6 @@ _RIDGE = 30.0
 _FEWEST_GUESSES = 30
 """The interval rests on the normal approximation."""
 _SHOWN_PROXIES, _WEAKEST_PROXY = 5, 0.005
-
-
-class Proxy(BaseModel):
-    column: str
-    explained: float
-    """The share of the attribute's variance that this column alone explains."""
-
-
-class Inference(BaseModel):
-    """How well the features alone give the attribute away."""
-
-    accuracy: Estimate
-    """How often a guess from the features is right, with the noise removed."""
-    accuracy_without_features: Estimate
-    """How often guessing the largest group is right."""
-    proxies: list[Proxy]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from core.datasets.binary import Outcome
 from core.datasets.dataset import Description, Rows
 from core.fairness.decisions import GroupedDecisions
 from core.fairness.performance import Performance, measure_performance
-from core.methods.proxies import Inference
+from core.methods.inference import Inference
 from core.methods.task import CompanionScores, Fit
 
 

@@ -8,7 +8,7 @@ from core.fairness.decisions import GroupedDecisions
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.gaps import impact_ratios
 from core.fairness.membership import disclosed as exact
-from core.methods.proxies import Inference
+from core.methods.inference import Inference
 from core.report.measured import MeasuredRows
 from core.report.types import Breakdown, ColumnPrivacy, DisclosedGroup, Privacy, Sampled, Unknown
 

@@ -13,7 +13,7 @@ from core.fairness.performance import Performance
 from core.fairness.target import Constraint
 from core.fairness.verdict import Judgement, Verdict
 from core.fields import Documented
-from core.methods.proxies import Inference
+from core.methods.inference import Inference
 from core.tables.writer import records_to_csv
 
 
