@@ -8,7 +8,17 @@ from importlib import import_module
 
 from benchmarks.harness import ONE_THREAD, RESULTS
 
-NAMES = ("quality", "peers", "service", "scale", "coverage", "paper", "privacy_study", "soak")
+NAMES = (
+    "quality",
+    "peers",
+    "service",
+    "scale",
+    "coverage",
+    "verdicts",
+    "paper",
+    "privacy_study",
+    "soak",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME[.PART]", help=", ".join(NAMES))

@@ -18,9 +18,10 @@ class Limits:
         unit: Literal["bytes", "rows", "columns", "groups"],
         count: int,
         what: str = "The file",
+        advice: str = "",
     ) -> None:
         limit: int = getattr(self, unit)
         if count > limit:
-            raise LimitError(
-                f"{what} has more than the limit of {limit:,} {unit} (FAIRSP_MAX_{unit.upper()})."
-            )
+            setting = f"FAIRSP_MAX_{unit.upper()}"
+            message = f"{what} has more than the limit of {limit:,} {unit} ({setting}). {advice}"
+            raise LimitError(message.strip())

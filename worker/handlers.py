@@ -2,25 +2,37 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from sqlalchemy import select
 
 from core.datasets.dataset import Dataset, Description
 from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
 from core.datasets.spec import DatasetSpec
-from core.errors import NotFoundError
+from core.errors import InputError, NotFoundError
 from core.jobs.audit import audit
 from core.jobs.experiment import RunResult, run_once, summarise
-from core.jobs.requests import AuditRequest, RunRequest, read_job_request
+from core.jobs.requests import AuditRequest, JobRequest, RunRequest
 from core.jobs.train import train
+from core.jobs.validation import describe_errors
 from core.model.runtime import Model
 from core.store import records
 from core.store.files import upload_folder
 from core.store.models import Job, Kind, Status
 from core.store.store import Store
 from worker.attempt import Attempt
+
+R = TypeVar("R", bound=BaseModel)
+
+
+def _request(attempt: Attempt, kind: type[R]) -> R:
+    """A request that waited through an upgrade may ask for what this release refuses."""
+    try:
+        return kind.model_validate(attempt.claim.request)
+    except ValidationError as error:
+        raise InputError(describe_errors(error.errors())) from None
 
 
 @lru_cache(maxsize=1)
@@ -61,7 +73,7 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
 
 
 def _train(attempt: Attempt) -> dict[str, Any]:
-    request = read_job_request(attempt.claim.request)
+    request = _request(attempt, JobRequest).root
     model, report = train(
         _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
     )
@@ -70,7 +82,7 @@ def _train(attempt: Attempt) -> dict[str, Any]:
 
 
 def _audit(attempt: Attempt) -> dict[str, Any]:
-    request, model = AuditRequest.model_validate(attempt.claim.request), None
+    request, model = _request(attempt, AuditRequest), None
     if request.job_id:
         with attempt.store.database.transaction() as session:
             job = records.find_model(session, attempt.claim.project_id, request.job_id)
@@ -81,7 +93,7 @@ def _audit(attempt: Attempt) -> dict[str, Any]:
 
 
 def _run(attempt: Attempt) -> dict[str, Any]:
-    request = RunRequest.model_validate(attempt.claim.request)
+    request = _request(attempt, RunRequest)
     result = run_once(
         _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
     )

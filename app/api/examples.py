@@ -12,16 +12,18 @@ def _examples(**bodies: dict[str, Any]) -> dict[str, Example]:
 
 
 _LATEST = {"dataset_id": "latest"}
+_WANTED = {"favorable_label": "yes"}
 JOBS = _examples(
     FairSP=_LATEST | {"method": "fairsp"},
     train_to_a_gap=_LATEST | {"method": "calibrated", "max_gap": 0.02, "tolerance": 0.1},
-    train_to_an_impact_ratio=_LATEST | {"method": "calibrated", "min_ratio": 0.9},
+    train_to_an_impact_ratio=_LATEST | {"method": "calibrated", "min_ratio": 0.9} | _WANTED,
     protect_every_row=_LATEST
     | {"method": "dp_margin", "model_epsilon": 1, "public_schema": "observed"},
 )
 AUDITS = _examples(
     scores_made_elsewhere=_LATEST
-    | {"prediction_column": "vendor_score", "threshold": 660, "min_ratio": 0.8},
+    | {"prediction_column": "vendor_score", "threshold": 660, "min_ratio": 0.8}
+    | _WANTED,
     a_stored_model=_LATEST | {"job_id": "latest", "max_gap": 0.1},
 )
 EXPERIMENTS = _examples(

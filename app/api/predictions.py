@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated
 
 from anyio.to_thread import run_sync
@@ -17,6 +18,7 @@ from core.store import records
 
 router = keyed_router("models")
 WARNINGS_HEADER = "FairSP-Warnings"
+_HEADER_BYTES = 3_000
 _INLINE_CELLS = 500
 """Up to this, a thread would cost more than the prediction."""
 
@@ -58,6 +60,14 @@ async def predict(
     return Response(content, media_type="application/json")
 
 
+def _first_warnings(warnings: list[str]) -> list[str]:
+    """Proxies refuse a response whose headers pass 4 kB."""
+    sizes = accumulate(len(json.dumps(warning)) for warning in warnings)
+    shown = sum(size <= _HEADER_BYTES for size in sizes)
+    rest = len(warnings) - shown
+    return warnings[:shown] + [f"Further warnings that do not fit here: {rest:,}."] * bool(rest)
+
+
 @router.post(
     "/v1/jobs/{job_id}/predict-file",
     response_class=StreamingResponse,
@@ -81,7 +91,7 @@ async def predict_file(
     headers = {
         "Content-Disposition": 'attachment; filename="predictions.csv"',
         "Content-Length": str(output.tell()),
-        WARNINGS_HEADER: json.dumps(warnings[:10]),
+        WARNINGS_HEADER: json.dumps(_first_warnings(warnings)),
     }
     return StreamingResponse(chunks(), media_type="text/csv", headers=headers)
 

@@ -12,8 +12,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.validation import describe_errors
 from core.errors import FairSPError, StorageFullError, UnavailableError
+from core.jobs.validation import describe_errors
 
 log = logging.getLogger("fairsp.api")
 MEDIA_TYPE = "application/problem+json"

@@ -105,11 +105,12 @@ async def create_experiment(
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
         most_runs = call.store.settings.max_experiment_runs
-        grid = checks.complete_experiment(_describe(dataset), request, most_runs)
+        description = _describe(dataset)
+        grid = checks.complete_experiment(description, request, most_runs)
         parent = _job(dataset, Kind.EXPERIMENT, as_stored(grid))
         runs = [
             _job(dataset, Kind.RUN, as_stored(run), parent_id=parent.id, rank=rank)
-            for rank, run in enumerate(grid.runs(), 1)
+            for rank, run in enumerate(grid.runs(description.spec.epsilon), 1)
         ]
         return [parent, *runs]
 

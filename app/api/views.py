@@ -7,13 +7,24 @@ from sqlalchemy.orm import Session
 
 from app.api.links import report_link
 from app.api.routing import Call
+from core.datasets.outcome import LabelValues
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts, GroupShare, Summary
 from core.fields import Documented
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
 
-_SUMMARY_FIELDS = ("rows", "people", "clusters", "counts", "columns", "groups", "warnings")
+_SUMMARY_FIELDS = (
+    "rows",
+    "people",
+    "clusters",
+    "counts",
+    "columns",
+    "groups",
+    "label_values",
+    "unknown_values",
+    "warnings",
+)
 
 
 class Ledger(Documented):
@@ -40,6 +51,9 @@ class DatasetView(Documented):
     counts: Counts | None = None
     columns: list[Column] = []
     groups: list[GroupShare] = []
+    label_values: LabelValues | None = None
+    unknown_values: dict[str, list[str]] = {}
+    """By sensitive column: the values that were read as no answer."""
     warnings: list[str] = []
     ledger: Ledger
 

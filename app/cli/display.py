@@ -30,13 +30,19 @@ def show_report(fields: dict[str, Any]) -> None:
     for sentence in filter(None, (wording.finding(report), wording.verdict(report))):
         console.print(plain(sentence), style="bold")
     console.print(wording.measured_on(report))
-    groups = Table("Group", "Share", "Selection rate", "Impact ratio")
+    ways = {"impact_ratio": "Impact ratio"}
+    if report.lowest_opposite_ratio:
+        ways = {
+            "impact_ratio": f"Ratio of {plain(report.outcome.favorable)}",
+            "opposite_impact_ratio": f"Ratio of {plain(report.outcome.unfavorable)}",
+        }
+    groups = Table("Group", "Share", "Selection rate", *ways.values())
     for group in report.groups:
         groups.add_row(
             plain(group.name),
             percent(group.share.value),
             estimate(group.selection_rate, percent),
-            estimate(group.impact_ratio, ratio),
+            *(estimate(getattr(group, way), ratio) for way in ways),
         )
     gaps = Table("Gap in points", "Corrected", "Naive", *["Unconstrained"] * bool(report.baseline))
     for key, name in wording.GAP_NAMES.items():

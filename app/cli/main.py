@@ -52,6 +52,6 @@ def main() -> None:
 
         if not isinstance(error, ValidationError):
             raise
-        from app.validation import describe_errors
+        from core.jobs.validation import describe_errors
 
         sys.exit(f"Error: {describe_errors(error.errors())}")

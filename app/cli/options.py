@@ -39,9 +39,8 @@ class UploadFields(SamplingFields):
     mode: Annotated[str | None, Option(help="randomized, raw, clean or simulate.")] = None
     sensitive: Annotated[Texts, Option(help="The attribute column. Repeatable.")] = None
     label: Annotated[str | None, Option(help="The outcome column.")] = None
-    positive_label: Annotated[str | None, Option(help="The outcome that counts as positive.")] = (
-        None
-    )
+    positive_label: Annotated[Texts, Option(help="An outcome that is positive. Repeatable.")] = None
+    ignore_label: Annotated[Texts, Option(help="An outcome that is no label. Repeatable.")] = None
     favorable_label: Annotated[str | None, Option(help="The outcome that people want.")] = None
     epsilon: Annotated[list[float] | None, Option(help="The local privacy budget.")] = None
     clean_column: Annotated[Texts, Option(help="A yes/no column marking true values.")] = None
@@ -49,6 +48,11 @@ class UploadFields(SamplingFields):
     disclosure: Annotated[str | None, Option(help="self_selected or random.")] = None
     groups: Annotated[str | None, Option(help="JSON: each sensitive column's values.")] = None
     merge_groups: Annotated[str | None, Option(help="JSON: groups to pool.")] = None
+    bands: Annotated[str | None, Option(help="JSON: where to cut a numeric attribute.")] = None
+    unknown_values: Annotated[Texts, Option(help="A value that means no answer. Repeatable.")] = (
+        None
+    )
+    include: Annotated[Texts, Option(help="A column or value to keep. Repeatable.")] = None
     exclude: Annotated[Texts, Option(help="A column to leave out. Repeatable.")] = None
     categorical: Annotated[Texts, Option(help="A column to treat as categories. Repeatable.")] = (
         None

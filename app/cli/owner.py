@@ -31,6 +31,14 @@ def randomize(
     groups: Annotated[
         str | None, Option(help="JSON: each sensitive column's possible values.")
     ] = None,
+    merge_groups: Annotated[str | None, Option(help="JSON: groups to pool.")] = None,
+    bands: Annotated[str | None, Option(help="JSON: where to cut a numeric attribute.")] = None,
+    unknown_values: Annotated[
+        list[str] | None, Option(help="A value that means no answer. Repeatable.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, Option(help="A value or column to keep as it is. Repeatable.")
+    ] = None,
     column_names: Annotated[
         str | None, Option(help="Comma-separated, if there is no header.")
     ] = None,
@@ -49,8 +57,11 @@ def randomize(
             "so reuse that file, or delete it first."
         )
     shared = given(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
+    shared |= given(unknown_values=unknown_values, include=include)
     sampling = given(person_column=person_column, count_column=count_column)
-    reading = given(groups=groups, column_names=column_names)
+    reading = given(
+        groups=groups, merge_groups=merge_groups, bands=bands, column_names=column_names
+    )
     spec = DatasetSpec(mode="raw", **shared, **sampling, **reading)
     with source.open("rb") as file:
         result = randomize_file(file, spec, Settings().limits, destination.suffix.lower())
@@ -64,7 +75,8 @@ def randomize(
 
     fields = [("mode", "randomized")]
     fields += [(name, str(value)) for name, values in shared.items() for value in values]
-    fields += [*sampling.items(), ("groups", json.dumps(result.groups, ensure_ascii=False))]
+    fields += (sampling | given(person_column=result.person_column)).items()
+    fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
     for name, value in fields:
         print(f"  -F {shlex.quote(f'{name}={value}')}")

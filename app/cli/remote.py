@@ -63,10 +63,10 @@ def _run(
     if file:
         with file.open("rb") as table:
             request["dataset_id"] = client.upload(table, fields | {"name": file.name})["id"]
-    elif fields.keys() - {"seed"}:
-        raise FairSPError(
-            f"--{next(iter(fields)).replace('_', '-')} is for a file, not for --dataset."
-        )
+    elif for_files := sorted(fields.keys() - {"seed", "favorable_label"}):
+        raise FairSPError(f"--{for_files[0].replace('_', '-')} is for a file, not for --dataset.")
+    else:
+        request |= given(favorable_label=fields.get("favorable_label"))
     job = client.run(route, request)
     saved = output.report or Path(f"report-{job['id']}.html")
     saved.write_bytes(client.call("GET", f"/v1/jobs/{job['id']}/report.html").content)
@@ -153,8 +153,11 @@ def audit(
     threshold: Annotated[
         float | None, Option(help="Scores from this value up are positive.")
     ] = None,
+    higher_score_means: Annotated[
+        str | None, Option(help="The label value that high scores predict.")
+    ] = None,
     positive_prediction: Annotated[
-        str | None, Option(help="The predicted label that is positive.")
+        list[str] | None, Option(help="A predicted label that is positive. Repeatable.")
     ] = None,
     job: Annotated[str | None, Option(help="A training job whose model to check instead.")] = None,
     target: TargetFields,
@@ -168,6 +171,7 @@ def audit(
         dataset_id=dataset,
         prediction_column=prediction_column,
         threshold=threshold,
+        higher_score_means=higher_score_means,
         positive_prediction=positive_prediction,
         job_id=job,
         **vars(target),

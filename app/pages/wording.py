@@ -38,6 +38,9 @@ def span(estimate: Estimate, as_ratio: bool = False) -> str:
 def finding(report: Report) -> str:
     """The gap and its uncertainty. Where the interval reaches zero, the interval leads."""
     gap, rate = report.gaps.of(report.constraint), _RATE_NAMES[report.constraint]
+    field = rate.replace(" ", "_")
+    if report.constraint == "equal_opportunity" and report.deserving_label == "negative":
+        rate, field = "false positive rate", "false_positive_rate"
     if gap.value is None:
         return f"The gap in {rate} between groups could not be measured. {gap.reason}"
     if gap.low == 0:
@@ -47,7 +50,6 @@ def finding(report: Report) -> str:
         )
     extremes = ""
     if report.constraint != "equalized_odds":
-        field = rate.replace(" ", "_")
         rates = {
             g.name: value for g in report.groups if (value := getattr(g, field).value) is not None
         }
@@ -67,17 +69,18 @@ def verdict(report: Report) -> str | None:
     if judged is None:
         return None
     limit, lead = f"a gap of at most {points(judged.limit)} points", ""
+    if judged.max_gap is not None:
+        limit = f"the tolerance of {points(judged.limit)} points"
+        lead = f"A gap of {points(judged.max_gap)} points was asked for. "
     if judged.measure == "impact_ratio":
         limit = f"an impact ratio of at least {ratio(judged.limit)}"
         if judged.measured.value is not None:
-            lead = (
-                f"The lowest impact ratio is {ratio(judged.measured.value)} "
-                f"(95% interval {span(judged.measured, as_ratio=True)}). "
-            )
+            lead = _lowest_ratios(report, judged.measured)
     if report.verdict == "met":
         return f"{lead}The limit, {limit}, is met: the whole interval is within it."
     if report.verdict == "not_met":
-        return f"{lead}The limit, {limit}, is not met: the whole interval is beyond it."
+        sentence = f"{lead}The limit, {limit}, is not met: the whole interval is beyond it."
+        return " ".join([sentence, *judged.reasons])
     sentences = [f"{lead}Whether the model keeps to {limit} is inconclusive.", *judged.reasons]
     if judged.rows_to_settle:
         rows = report.run.measured_rows
@@ -85,6 +88,19 @@ def verdict(report: Report) -> str | None:
             f"About {judged.rows_to_settle:,} rows would settle it; {rows:,} were measured."
         )
     return " ".join(sentences)
+
+
+def _lowest_ratios(report: Report, lowest: Estimate) -> str:
+    def shown(found: Estimate) -> str:
+        return f"{ratio(found.value)} (95% interval {span(found, as_ratio=True)})"
+
+    if (opposite := report.lowest_opposite_ratio) is None or opposite.value is None:
+        return f"The lowest impact ratio is {shown(lowest)}. "
+    favorable, other = report.outcome.favorable, report.outcome.unfavorable
+    return (
+        f"The lowest impact ratio is {shown(lowest)} if people want “{favorable}”, and "
+        f"{shown(opposite)} if they want “{other}”. "
+    )
 
 
 def measured_on(report: Report) -> str:

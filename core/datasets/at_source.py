@@ -9,20 +9,22 @@ import numpy as np
 import polars as pl
 import xlsxwriter
 
+from core.datasets.attribute import Attribute
 from core.datasets.dataset import Rows
-from core.datasets.people import read_sampling
+from core.datasets.population import read_population
 from core.datasets.randomizing import randomize_rows
 from core.datasets.screening.screen import screen
-from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec, split_names
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.target import NO_LABEL
 from core.limits import Limits
 from core.privacy.noise import system_uniform
-from core.tables.columns import Table, height, take
+from core.tables.cells import value_key
+from core.tables.columns import Table, height, read_values, take
 from core.tables.infer import Conventions, infer_columns
 from core.tables.names import quote
+from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
 from core.tables.writer import as_text, csv_rows, looks_like_formula
 
@@ -34,6 +36,7 @@ class Randomized:
     content: bytes
     rows: int
     groups: dict[str, list[str]]
+    person_column: str | None
     warnings: list[str]
 
 
@@ -42,10 +45,10 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
     original, conventions = source.read_typed(), Conventions(source.separator)
-    sampled = read_sampling(as_cells(original), spec, conventions)
+    refuse_odd_rows(as_cells(original), source.first_line)
+    sampled, sensitive = read_population(as_cells(original), spec, conventions, limits)
     table, sampling = sampled.table, sampled.sampling
-    sensitive = SensitiveCells.read(table, spec, sampling, limits)
-    groups = {column.name: column.values for column in sensitive.columns}
+    groups = {column.name: column.groups for column in sensitive.attribute.columns}
     warnings = source.notes + sampled.warnings + sensitive.warnings
 
     others = {n: cells for n, cells in table.items() if n not in groups and n not in sampled.roles}
@@ -60,9 +63,9 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
     if suffix == ".parquet":  # It can hold the other columns in their own types.
         typed_cells = original if sampled.kept is None else take(original, sampled.kept)
         table = typed_cells | {name: table[name] for name in groups}
-    count = next((name for name, role in sampled.roles.items() if role == "count"), None)
+    column_of = {role: name for name, role in sampled.roles.items()}
     table = _randomized_table(
-        Rows(table, no_labels, sensitive.attribute(spec, limits), sampling, truth=None), count
+        Rows(table, no_labels, sensitive.attribute, sampling, truth=None), column_of.get("count")
     )
 
     from_text = source.separator is not None
@@ -74,7 +77,7 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
             "spreadsheet, write it as .xlsx, where they stay text."
         )
     content = _write(table, suffix, source.separator or ",", guard=not from_text)
-    return Randomized(content, height(table), groups, warnings)
+    return Randomized(content, height(table), groups, column_of.get("person"), warnings)
 
 
 def _randomized_table(rows: Rows, count_column: str | None) -> Table:
@@ -82,23 +85,32 @@ def _randomized_table(rows: Rows, count_column: str | None) -> Table:
     # Blank the cells that will be written again, or they would keep the parts from being pooled.
     attribute, table = rows.attribute, dict(rows.table)
     for place, column in enumerate(attribute.columns):
-        kept = pl.Series(attribute.clean[:, place] | (attribute.answers[:, place] == UNKNOWN))
-        table[column.name] = table[column.name].set(~kept, None)
+        rewritten = _rewritten(table[column.name], attribute, place)
+        table[column.name] = table[column.name].set(rewritten, None)
     if count_column and rows.sampling.counts is not None:
         table[count_column] = table[count_column].clear(len(attribute))
 
     rows = randomize_rows(replace(rows, table=table), system_uniform)
     attribute, table = rows.attribute, dict(rows.table)
     for place, column in enumerate(attribute.columns):
-        # Private cells take their group's one spelling: an odd one would show a cell unchanged.
         cells, answers = table[column.name], attribute.answers[:, place]
-        spelt = pl.Series(column.groups).gather(np.maximum(answers, 0)).cast(cells.dtype)
-        table[column.name] = cells.zip_with(
-            pl.Series(attribute.clean[:, place] | (answers == UNKNOWN)), spelt
-        )
+        names = pl.Series(column.groups)
+        if names.cast(cells.dtype, strict=False).has_nulls():  # Such as the names of bands.
+            cells = cells.cast(pl.String)
+        spelt = names.gather(np.maximum(answers, 0)).cast(cells.dtype)
+        table[column.name] = spelt.zip_with(cells.is_null() & pl.Series(answers != UNKNOWN), cells)
     if count_column and rows.sampling.counts is not None:
         table[count_column] = pl.Series(rows.sampling.counts)
     return table
+
+
+def _rewritten(cells: pl.Series, attribute: Attribute, place: int) -> pl.Series:
+    """Private cells take their group's one spelling: an odd one would show a cell unchanged. So do
+    clean cells that were merged into a group of another name."""
+    answers, values = attribute.answers[:, place], read_values(cells)
+    group_keys = set(map(value_key, attribute.columns[place].groups))
+    names_a_group = np.array([key in group_keys for key in values.keys])[values.codes]
+    return pl.Series((answers != UNKNOWN) & ~(attribute.clean[:, place] & names_a_group))
 
 
 def _write(table: Table, suffix: str, separator: str, *, guard: bool) -> bytes:

@@ -1,7 +1,7 @@
 """The semi-private attribute: what each row answered, and through which channel."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product
 from typing import Self
@@ -24,6 +24,9 @@ class SensitiveColumn:
     """The file's values in each group: more than one where groups were merged."""
     epsilon: float | None
     merged_after_noise: bool = False
+    drawn_nonresponse: list[str] = field(default_factory=list)
+    """Values such as "prefer not to say" that were randomized with the rest. Together they are one
+    more answer, after the groups', and no group."""
 
     @property
     def sizes(self) -> list[int]:
@@ -35,8 +38,17 @@ class SensitiveColumn:
         return channel(self.epsilon or math.inf, self.sizes)
 
     @property
+    def full_channel(self) -> Floats:
+        """With a last row and column for any `drawn_nonresponse`."""
+        return channel(self.epsilon or math.inf, self._full_sizes)
+
+    @property
+    def _full_sizes(self) -> list[int]:
+        return [*self.sizes, len(self.drawn_nonresponse)] if self.drawn_nonresponse else self.sizes
+
+    @property
     def flip_probability(self) -> float:
-        return flip_probability(self.epsilon or math.inf, sum(self.sizes))
+        return flip_probability(self.epsilon or math.inf, sum(self._full_sizes))
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,14 @@ class Attribute:
 
     @property
     def random_disclosure(self) -> bool:
-        return self.disclosure != "self_selected"
+        return self.usable_disclosure != "self_selected"
+
+    @property
+    def usable_disclosure(self) -> Disclosure:
+        """Where "no answer" was randomized too, the clean rows are no sample of the private ones,
+        since those who gave it are missing from them."""
+        drawn = any(column.drawn_nonresponse for column in self.columns)
+        return "self_selected" if drawn else self.disclosure
 
     @cached_property
     def groups(self) -> list[str]:
@@ -77,7 +96,7 @@ class Attribute:
     def answered_group(self) -> Ints:
         shape = [len(column.groups) for column in self.columns]
         joint = np.ravel_multi_index(tuple(self.answers.T), shape, mode="clip")
-        return np.where(self.known, joint, UNKNOWN)
+        return np.where(self.known & (self.answers < shape).all(axis=1), joint, UNKNOWN)
 
     @property
     def channel(self) -> Floats:
@@ -86,11 +105,13 @@ class Attribute:
 
     @cached_property
     def membership(self) -> Membership:
-        by_column = zip(self.answers.T, self.clean.T, self.columns, strict=True)
-        return reduce(
-            intersect,
-            (randomized(answers, clean, own.channel) for answers, clean, own in by_column),
+        by_column = (
+            randomized(answers, clean, column.full_channel, len(column.groups))
+            for answers, clean, column in zip(
+                self.answers.T, self.clean.T, self.columns, strict=True
+            )
         )
+        return reduce(intersect, by_column)
 
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, answers=self.answers[rows], clean=self.clean[rows])

@@ -1,6 +1,6 @@
 """A prepared dataset: its rows, and what is known of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -36,11 +36,14 @@ class Rows:
     sampling: Sampling
     truth: Attribute | None
     """In simulate mode only."""
+    spelt: Table = field(default_factory=dict, kw_only=True)
+    """For numbers and dates: the text of any cell that a model might read another way."""
 
     def take(self, places: Ints) -> Self:
         return replace(
             self,
             table=take(self.table, places),
+            spelt=take(self.spelt, places),
             labels=self.labels[places],
             attribute=self.attribute.take(places),
             sampling=self.sampling.take(places),

@@ -18,7 +18,9 @@ from core.tables.names import find_columns, quote
 class OtherColumns:
     table: Table
     """The columns to store."""
+    spelt: Table
     rules: dict[str, Rule]
+    assumed_marks: list[str]
     columns: list[Column]
     """Every column of the file, in its order."""
     warnings: list[str]
@@ -35,17 +37,22 @@ def sort_out(
 ) -> OtherColumns:
     excluded = find_columns(spec.exclude, table, "exclude")
     categorical = find_columns(spec.categorical, table, "categorical")
-    others = {name: cells for name, cells in table.items() if name not in roles}
-    typed = infer_columns(others, conventions, categorical, excluded)
-    copies = screen(typed, sensitive, labels, sampling, spec, excluded)
+    included = spec.included_columns(table)
+    # A guessed person's column is kept as it would be otherwise, so that the guess stops no job.
+    guessed = [name for name, role in roles.items() if role == "person" and not spec.person_column]
+    others = {name: cells for name, cells in table.items() if name not in roles or name in guessed}
+    typed = infer_columns(others, conventions, categorical, [*excluded, *guessed], included)
+    copies = screen(typed, sensitive, labels, sampling, spec, [*excluded, *guessed])
+    copies_of_attribute = {n: why for n, why in copies.of_attribute.items() if n not in included}
 
     # Where a column has several reasons, the last is the one shown.
     reasons = {name: column.unusable for name, column in typed.items() if column.unusable}
     reasons |= dict.fromkeys(excluded, "It is listed in exclude.")
-    reasons |= copies.of_label | copies.of_attribute
+    reasons |= {name: why for name, why in copies.of_label.items() if name not in included}
+    reasons |= copies_of_attribute
     dropped = {name for name, column in typed.items() if column.is_text_identifier}
     if spec.mode in ("raw", "randomized"):
-        dropped |= copies.of_attribute.keys()
+        dropped |= {*copies_of_attribute, *guessed}
     stored = {name: column for name, column in typed.items() if name not in dropped}
 
     columns = [
@@ -53,7 +60,9 @@ def sort_out(
     ]
     return OtherColumns(
         {name: column.cells for name, column in stored.items()},
+        {name: column.spelt for name, column in stored.items() if column.spelt is not None},
         {name: column.rule for name, column in stored.items()},
+        [name for name, column in stored.items() if column.assumed],
         columns,
         _warnings(columns, typed, excluded),
     )
@@ -62,7 +71,7 @@ def sort_out(
 def _describe(
     name: str, role: Role | None, typed: TypedColumn | None, reason: str | None
 ) -> Column:
-    if typed is None:
+    if typed is None or role:
         is_number = role in ("weight", "count")
         return Column(
             name=name, type="number" if is_number else "category", role=role or "excluded"

@@ -16,13 +16,16 @@ from core.tables.names import quote
 
 _FORMAT_KEY = "fairsp_format"
 _FORMATS = ("1", "2")
-"""Format 1 has no mark, and none of the sampling columns."""
+"""Format 1 has no mark, and no sampling or `spelt` columns."""
 _SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
 
 
 def to_frame(rows: Rows) -> pl.DataFrame:
     """Columns are named by place, since polars reads some names as patterns."""
     columns = {f"column_{place}": cells for place, cells in enumerate(rows.table.values())}
+    for place, name in enumerate([*rows.table, *(own.name for own in rows.attribute.columns)]):
+        if name in rows.spelt:
+            columns[f"spelt_{place}"] = rows.spelt[name]
     columns["label"] = pl.Series(rows.labels)
     matrices: dict[str, Array] = {"reported": rows.attribute.answers, "clean": rows.attribute.clean}
     if rows.truth is not None:
@@ -62,6 +65,8 @@ def _from_frame(frame: pl.DataFrame, summary: Summary) -> Rows:
 
     stored = [column.name for column in summary.columns if column.name in summary.rules]
     table = {name: frame[f"column_{place}"] for place, name in enumerate(stored)}
+    names = [*stored, *(column.name for column in summary.sensitive)]
+    spelt = {n: frame[f"spelt_{at}"] for at, n in enumerate(names) if f"spelt_{at}" in frame}
     attribute = Attribute(
         summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
     )
@@ -70,4 +75,4 @@ def _from_frame(frame: pl.DataFrame, summary: Summary) -> Rows:
         truth = replace(attribute, answers=matrix("truth")).taken_as_true()
     sampled = {name: frame[name].to_numpy() for name in _SAMPLING_COLUMNS if name in frame}
     sampling = Sampling(frame.height, **sampled)
-    return Rows(table, frame["label"].to_numpy(), attribute, sampling, truth)
+    return Rows(table, frame["label"].to_numpy(), attribute, sampling, truth, spelt=spelt)

@@ -1,6 +1,6 @@
 """Read the columns that say how rows were sampled: weights, counts, people and clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -66,6 +66,21 @@ def read_sampling(table: Table, spec: DatasetSpec, conventions: Conventions) -> 
     return SampledTable(table, kept, sampling, roles, warnings)
 
 
+def with_person_column(sampled: SampledTable, name: str) -> SampledTable:
+    """For a column that was guessed."""
+    warnings = [
+        f"Values of {quote(name)} recur, so it was taken as person_column: rows with one value are "
+        "one person. If they are not, give person_column=none."
+    ]
+    people = _read_people(name, sampled.table[name], warnings)
+    return replace(
+        sampled,
+        sampling=replace(sampled.sampling, people=people),
+        roles=sampled.roles | {name: "person"},
+        warnings=sampled.warnings + warnings,
+    )
+
+
 def _simplest(given: Sampling) -> Sampling:
     """Without the fields that change nothing, such as weights that are all the same."""
     weights, counts, people = given.weights, given.counts, given.people
@@ -89,12 +104,13 @@ def _refuse(what: str, name: str, fault: str, rows: Bools, fix: str) -> None:
 
 def _read_amounts(table: Table, name: str, what: str, conventions: Conventions) -> Floats:
     cells = table[name]
-    rule = infer_columns({name: cells}, conventions, (), ())[name].rule
+    rule = infer_columns({name: cells}, conventions)[name].rule
     if rule.kind != "number":
         rule = Rule("number", decimal=conventions.decimal or ".")
-    amounts, strays = read_numbers(cells, rule)
+    numbers = read_numbers(cells, replace(rule, bounds=False))
+    amounts = numbers.values
     fix = f"Give every row a {what} of zero or more. Zero leaves a row out."
-    if strays:
+    if numbers.strays:
         texts, codes = spellings(cells)
         blank = np.array([means_no_number(text) for text in texts])[codes]
         _refuse(what, name, f"a {what} that is not a number", np.isnan(amounts) & ~blank, fix)

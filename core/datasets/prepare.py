@@ -4,25 +4,26 @@ from collections.abc import Iterable
 from typing import IO
 
 import numpy as np
+import polars as pl
 
-from core.arrays import Ints
-from core.datasets.binary import Outcome, read_labels
 from core.datasets.dataset import Dataset, Rows
 from core.datasets.other_columns import sort_out
-from core.datasets.people import read_sampling
+from core.datasets.outcome import Labels, read_labels
+from core.datasets.population import read_population
 from core.datasets.randomizing import randomize_rows, simulate
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec, split_names
 from core.datasets.summary import Counts, GroupShare, Role, Summary
-from core.errors import InputError
 from core.fairness.sampling import Sampling
+from core.fairness.shares import possible_shares
 from core.fairness.target import NO_LABEL
 from core.limits import Limits
 from core.privacy.noise import system_uniform
 from core.tables.columns import Table
 from core.tables.infer import Conventions
-from core.tables.names import find_column, find_columns, quote
-from core.tables.reader import TableFile, refuse_totals
+from core.tables.names import find_column, find_columns
+from core.tables.odd_rows import refuse_odd_rows
+from core.tables.reader import TableFile
 
 _FEWEST_PEOPLE = 10
 """Two groups, each just large enough to show."""
@@ -34,35 +35,44 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
     )
     roles = _declared_roles(spec, source.names)
     table = source.read()
-    refuse_totals(table)
+    refuse_odd_rows(table, source.first_line)
     conventions = Conventions(source.separator, spec.decimal, spec.day_first)
 
-    # Who the rows are, what happened to them, and which groups they are in.
-    sampled = read_sampling(table, spec, conventions)
+    # Who the rows are, which groups they are in, and what happened to them.
+    sampled, sensitive = read_population(table, spec, conventions, limits, _FEWEST_PEOPLE)
     table, sampling, roles = sampled.table, sampled.sampling, roles | sampled.roles
-    _require_people(sampling)
-    outcome, labels, label_warnings = _read_outcome(table, spec, sampling)
-    sensitive = SensitiveCells.read(table, spec, sampling, limits)
-    attribute = sensitive.attribute(spec, limits)
+    labels = _read_labels(table, spec, sampling)
 
     # Which of the other columns are features, and which may be stored.
-    others = sort_out(table, roles, conventions, sensitive, labels, sampling, spec)
-    rows = _protect(Rows(others.table, labels, attribute, sampling, truth=None), spec)
+    others = sort_out(table, roles, conventions, sensitive, labels.by_row, sampling, spec)
+    spelt = others.spelt | _regrouped_cells(table, sensitive, spec)
+    rows = Rows(others.table, labels.by_row, sensitive.attribute, sampling, None, spelt=spelt)
+    rows = _protect(rows, spec)
 
-    warnings = [source.notes, sampled.warnings, sensitive.warnings, others.warnings, label_warnings]
+    warnings = [
+        source.notes,
+        sampled.warnings,
+        sensitive.warnings,
+        others.warnings,
+        labels.warnings,
+    ]
     summary = Summary(
         rows=sampling.rows,
         people=sampling.count_people(),
         clusters=sampling.count_clusters(),
-        labelled_people=sampling.count_people(labels != NO_LABEL),
+        labelled_people=sampling.count_people(labels.by_row != NO_LABEL),
         counts=Counts.of(rows.attribute, rows.sampling),
         columns=others.columns,
         groups=_shares(rows),
         warnings=[warning for own in warnings for warning in own],
-        outcome=outcome,
+        outcome=labels.outcome,
+        label_values=labels.values,
+        unknown_values={c.name: c.unknown_values for c in sensitive.columns if c.unknown_values},
+        person_is_guessed="person" in roles.values() and not spec.person_column,
         sensitive=rows.attribute.columns,
         disclosure=rows.attribute.disclosure,
         rules=others.rules,
+        assumed_marks=others.assumed_marks,
     )
     return Dataset(**vars(rows), spec=spec, summary=summary)
 
@@ -80,30 +90,21 @@ def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
     return roles
 
 
-def _require_people(sampling: Sampling) -> None:
-    if (people := sampling.count_people()) < _FEWEST_PEOPLE:
-        what = "rows" if people == sampling.rows else "people"
-        raise InputError(
-            f"Too few {what}: the file has {people}, and {_FEWEST_PEOPLE} is the least."
-        )
-
-
-def _read_outcome(
-    table: Table, spec: DatasetSpec, sampling: Sampling
-) -> tuple[Outcome | None, Ints, list[str]]:
+def _read_labels(table: Table, spec: DatasetSpec, sampling: Sampling) -> Labels:
     if not spec.label:
-        return None, np.full(sampling.rows, NO_LABEL, dtype=np.int8), []
+        return Labels(None, None, np.full(sampling.rows, NO_LABEL, dtype=np.int8), [])
     name = find_column(spec.label, table, "label")
-    outcome, labels = read_labels(
-        name, table[name], spec.positive_label, spec.favorable_label, sampling
-    )
-    warnings = []
-    if unlabelled := sampling.count_rows(labels == NO_LABEL):
-        warnings.append(
-            f"Rows with no value in {quote(name)}: {unlabelled:,}. Audits count them in "
-            "selection rates. Training leaves them out."
-        )
-    return outcome, labels, warnings
+    return read_labels(name, table[name], spec, sampling)
+
+
+def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec) -> Table:
+    """Where no privacy is asked for, a stored model can be given what the file had."""
+    return {
+        column.name: table[column.name].cast(pl.String)
+        for values, column in zip(sensitive.columns, sensitive.attribute.columns, strict=True)
+        if spec.mode == "clean"
+        and (spec.bands or values.unknown_values or values.values != column.groups)
+    }
 
 
 def _protect(rows: Rows, spec: DatasetSpec) -> Rows:
@@ -116,9 +117,8 @@ def _protect(rows: Rows, spec: DatasetSpec) -> Rows:
 
 
 def _shares(rows: Rows) -> list[GroupShare]:
-    sizes = rows.attribute.membership.total(rows.sampling.mass)
-    known = float(rows.sampling.weighted(rows.attribute.known).sum())
+    shares = possible_shares(rows.attribute.membership, rows.sampling)
     return [
-        GroupShare(name=name, share=size / known if known and 0 <= size <= known else None)
-        for name, size in zip(rows.attribute.groups, sizes, strict=True)
+        GroupShare(name=name, share=None if np.isnan(share) else share)
+        for name, share in zip(rows.attribute.groups, shares, strict=True)
     ]

@@ -9,6 +9,7 @@ import polars as pl
 from core.arrays import Array, Ints, number_by_first_row
 from core.datasets.dataset import Rows
 from core.datasets.parquet import to_frame
+from core.datasets.spec import for_column
 from core.fairness.membership.interface import UNKNOWN
 from core.privacy.noise import Uniform, binomial
 from core.privacy.randomized_response import randomize, randomize_counts, randomize_people
@@ -43,11 +44,13 @@ def simulate(rows: R, seed: int | None, clean_ratio: float | None) -> R:
     return randomize_rows(rows, generator.random)
 
 
-def simulate_again(rows: R, epsilon: float, clean_ratio: float, seed: int) -> R:
-    """A simulation with another budget and clean share."""
+def simulate_again(rows: R, epsilons: list[float], clean_ratio: float, seed: int) -> R:
+    """With another clean share, and other budgets: one for all the columns, or one each."""
     if rows.truth is None:
         raise ValueError("Only a simulation keeps the truth.")
-    columns = [replace(column, epsilon=epsilon) for column in rows.truth.columns]
+    columns = [
+        replace(own, epsilon=for_column(epsilons, at)) for at, own in enumerate(rows.truth.columns)
+    ]
     truth = replace(rows.truth, columns=columns)
     return simulate(replace(rows, attribute=truth), seed, clean_ratio)
 

@@ -1,12 +1,12 @@
 """What a user says about an uploaded table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
-from core.fields import Epsilon, Fraction, Name, Seed, Strict, storable
+from core.fields import Epsilon, Fraction, Name, Names, OneOrMore, Seed, Strict, storable
 from core.tables.cells import DecimalMark, fold
 
 T = TypeVar("T")
@@ -21,6 +21,9 @@ def _parse_json(value: Any) -> Any:
 
 Mode = Literal["randomized", "raw", "clean", "simulate"]
 JsonText = BeforeValidator(_parse_json, json_schema_input_type=str)
+Cuts = Annotated[
+    list[float], Field(min_length=1, max_length=63), AfterValidator(lambda cuts: sorted(set(cuts)))
+]
 
 
 class DatasetSpec(Strict):
@@ -32,10 +35,13 @@ class DatasetSpec(Strict):
     """The attribute column. Repeat it for intersections."""
     label: Name | None = None
     """The outcome column. Without it, the dataset can be audited for selection rates only."""
-    positive_label: Name | None = None
-    """The value that counts as positive. Not needed for 0/1, true/false and yes/no."""
+    positive_label: OneOrMore = []
+    """The value that counts as positive. Not needed for 0/1, true/false and yes/no. Repeat it for
+    several. Every other value is then negative."""
+    ignore_label: Names = []
+    """Outcomes that count as no label, such as a withdrawn application."""
     favorable_label: Name | None = None
-    """The outcome that people want, where it is not the positive one."""
+    """The outcome that people want. Left out, an impact ratio is judged both ways."""
     epsilon: list[Epsilon] = []
     """The local privacy budget: one for every sensitive column, or one each."""
     clean_column: list[Name] = []
@@ -48,17 +54,23 @@ class DatasetSpec(Strict):
     """JSON, each sensitive column's possible values: `{"sex": ["F", "M"]}`."""
     merge_groups: Annotated[dict[Name, dict[Name, list[Name]]], JsonText] = Field({}, examples=[""])
     """JSON, to pool groups: `{"race": {"Rest": ["Asian", "Other"]}}`."""
+    bands: Annotated[dict[Name, Cuts], JsonText] = Field({}, examples=[""])
+    """JSON, cut points for a numeric attribute: `{"age": [40]}` gives under 40, and 40 or over."""
+    unknown_values: Names = []
+    """Values of a sensitive column that mean "no answer", beyond the usual words."""
     weight_column: Name | None = None
     """Each row's sampling weight."""
     count_column: Name | None = None
     """How many identical people a row stands for."""
     person_column: Name | None = None
-    """Rows with one value here are one person."""
+    """Rows with one value here are one person. Left out, it is guessed. `none` stops that."""
     cluster_column: list[Name] = Field([], max_length=6)
     """Rows with one value here were sampled together. Repeat it for a combination, such as stratum
     and unit."""
     exclude: list[Name] = []
     """Columns to leave out of the features."""
+    include: Names = []
+    """Columns, or values of a sensitive column, to keep although they would be left out."""
     categorical: list[Name] = []
     """Columns to treat as categories, whatever they look like."""
     column_names: Annotated[str, AfterValidator(storable)] | None = None
@@ -118,6 +130,11 @@ class DatasetSpec(Strict):
         if self.clean_column:
             return None
         return DEFAULT_CLEAN_RATIO if self.clean_ratio is None else self.clean_ratio
+
+    def included_columns(self, names: Iterable[str]) -> list[str]:
+        """The file's spelling of those entries of `include` that are columns."""
+        wanted = set(map(fold, self.include))
+        return [name for name in names if fold(name) in wanted]
 
     @property
     def named_columns(self) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import AliasChoices, BaseModel, Field
 
 from core.datasets.attribute import Attribute, SensitiveColumn
-from core.datasets.binary import Outcome
+from core.datasets.outcome import LabelValues, Outcome
 from core.errors import InputError
 from core.fairness.decisions import Disclosure
 from core.fairness.sampling import Sampling
@@ -69,19 +69,27 @@ class Summary(BaseModel):
     groups: list[GroupShare]
     warnings: list[str]
     outcome: Outcome | None
+    label_values: LabelValues | None = None
+    unknown_values: dict[str, list[str]] = {}
+    """By sensitive column: the values that were read as no answer."""
+    person_is_guessed: bool = False
     sensitive: list[SensitiveColumn]
     disclosure: Disclosure
     rules: dict[str, Rule]
     """How each stored column was read."""
+    assumed_marks: list[str] | None = None
+    """The columns whose decimal mark nothing in the file shows. Null for table format 1, which
+    also keeps no text of the cells of numbers and dates."""
 
     def named(self, role: Role) -> list[str]:
         return [column.name for column in self.columns if column.role == role]
 
-    def find_stored(self, name: str, field: str) -> str:
+    def find_stored(self, name: str, field: str, advice: str = "") -> str:
         """The dataset's spelling of a column whose cells a job needs."""
         columns = {column.name: column for column in self.columns}
         column = columns[find_column(name, columns, field)]
         if column.name not in self.rules:
-            why = column.reason or f"It is the dataset's {column.role} column."
+            why = f"It is the dataset's {column.role} column."
+            why = f"{column.reason} {advice}".strip() if column.reason else why
             raise InputError(f"{field}: column {quote(column.name)} cannot be used here. {why}")
         return column.name

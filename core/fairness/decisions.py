@@ -1,7 +1,7 @@
 """The fairness measures of one set of yes/no decisions."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from core.arrays import Bools, Floats, Ints
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.gaps import gap, impact_ratios, lowest_impact_ratio
-from core.fairness.means import Means, group_means
+from core.fairness.means import Means, expected_rates, group_means
 from core.fairness.membership.efficient import (
     contradicts_random_disclosure,
     efficient,
@@ -19,13 +19,13 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 from core.fairness.shares import group_shares
 from core.fairness.target import (
-    CONDITIONS,
     EVERYONE,
     NEGATIVES,
     NO_LABEL,
     POSITIVES,
     Constraint,
     Labels,
+    conditions_of,
 )
 
 Disclosure = Literal["self_selected", "random", "drawn"]
@@ -58,6 +58,9 @@ class Group(BaseModel):
     true_positive_rate: Estimate
     false_positive_rate: Estimate
     impact_ratio: Estimate
+    favorable_rate: Estimate | None = None
+    opposite_impact_ratio: Estimate | None = None
+    """With no `favorable_label`: the ratio, were the other outcome the favorable one."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,9 @@ class GroupedDecisions:
     labels: Ints
     decisions: Bools
     sampling: Sampling
+    positive_is_favorable: bool = True
+    chances: Floats | None = None
+    """For decisions made from the answers: by pattern and group, the chance of a positive one."""
     is_efficient: bool = False
     disclosure_contradicted: bool = False
     """Disclosure was declared random, and the data says otherwise."""
@@ -98,6 +104,8 @@ class GroupedDecisions:
         """With the efficient weights, where the disclosure allows them. `prior` is by row."""
         if disclosure == "self_selected" or not has_several_noise_classes(self.membership):
             return self
+        if self.chances is not None:  # Clean rows then get other decisions than private ones do.
+            return self
         inverse = self.membership if prior is None else self.membership.one_pattern_a_row()
         tighter = efficient(inverse, self.sampling, prior)
         if disclosure == "random" and contradicts_random_disclosure(
@@ -113,10 +121,41 @@ class GroupedDecisions:
         """Each group's rate of this decision, among the rows with one of these labels."""
         if (labels, decision) not in self._rates:
             among = np.isin(EVERYONE, labels)[self.labels]
-            self._rates[labels, decision] = group_means(
-                self.membership, self.decisions == decision, among, self.sampling
-            )
+            if self.chances is None:
+                found = group_means(
+                    self.membership, self.decisions == decision, among, self.sampling
+                )
+            else:
+                chances = self.chances if decision else 1 - self.chances
+                found = expected_rates(self.membership, chances, among, self.sampling)
+            self._rates[labels, decision] = found
         return self._rates[labels, decision]
+
+    def favorable_rates(self) -> Means:
+        return self.rates(decision=self.positive_is_favorable)
+
+    def constrained_rates(self, constraint: Constraint) -> list[Means]:
+        return [self.rates(own) for own in conditions_of(constraint, self.positive_is_favorable)]
+
+    def reversed(self) -> Self:
+        """With the other decision as the favorable one."""
+        other = replace(self, positive_is_favorable=not self.positive_is_favorable)
+        object.__setattr__(other, "_rates", self._rates)  # The rates themselves are the same.
+        return other
+
+    def beside_unknown(self) -> Self:
+        """With each group a second time, joined by every unknown row that could belong to it."""
+        own = self.membership
+        weights = np.hstack([own.weights, own.weights + own.unknown_weights])
+        chances = None if self.chances is None else np.tile(self.chances, 2)
+        return replace(
+            self, names=self.names * 2, membership=replace(own, weights=weights), chances=chances
+        )
+
+    @property
+    def unknown_share(self) -> float:
+        unknown = self.membership.of_unknown().total(self.sampling.mass)[0]
+        return float(unknown / self.membership.by_pattern(self.sampling.mass).sum())
 
     @property
     def _unlabelled(self) -> bool:
@@ -125,40 +164,37 @@ class GroupedDecisions:
     def gap(self, constraint: Constraint) -> Gap:
         if self._unlabelled and constraint != "demographic_parity":
             return Gap(reason=_NO_LABELS)
-        return gap([self.rates(labels) for labels in CONDITIONS[constraint]], self.names)
+        return gap(self.constrained_rates(constraint), self.names)
 
     def gaps(self) -> Gaps:
-        return Gaps(**{constraint: self.gap(constraint) for constraint in CONDITIONS})
+        return Gaps(**{constraint: self.gap(constraint) for constraint in get_args(Constraint)})
 
-    def lowest_ratio(self, positive_is_favorable: bool) -> Gap:
-        return lowest_impact_ratio(self.rates(decision=positive_is_favorable), self.names)
+    def lowest_ratio(self) -> Gap:
+        return lowest_impact_ratio(self.favorable_rates(), self.names)
 
     def _rates_among(self, labels: Labels, people: str) -> list[Estimate]:
         if self._unlabelled:
             return [Estimate(reason=_NO_LABELS) for _ in self.names]
         return self.rates(labels).estimates(people)
 
-    def groups(self, positive_is_favorable: bool) -> list[Group]:
-        columns = zip(
-            self.names,
-            group_shares(self.membership, self.sampling),
-            self.rates().estimates(),
-            self._rates_among(POSITIVES, "rows with a positive label"),
-            self._rates_among(NEGATIVES, "rows with a negative label"),
-            impact_ratios(self.rates(decision=positive_is_favorable)),
-            strict=True,
-        )
+    def groups(self, both_ways: bool = False) -> list[Group]:
+        figures = {
+            "share": group_shares(self.membership, self.sampling),
+            "selection_rate": self.rates().estimates(),
+            "true_positive_rate": self._rates_among(POSITIVES, "rows with a positive label"),
+            "false_positive_rate": self._rates_among(NEGATIVES, "rows with a negative label"),
+            "impact_ratio": impact_ratios(self.favorable_rates()),
+            "favorable_rate": self.favorable_rates().estimates(),
+        }
+        if both_ways:
+            figures["opposite_impact_ratio"] = impact_ratios(self.reversed().favorable_rates())
         return [
             Group(
                 name=name,
-                share=share,
-                small=(share.value or 0) < SMALL_SHARE,
-                selection_rate=selection,
-                true_positive_rate=true_positive,
-                false_positive_rate=false_positive,
-                impact_ratio=ratio,
+                small=(figures["share"][place].value or 0) < SMALL_SHARE,
+                **{figure: estimates[place] for figure, estimates in figures.items()},
             )
-            for name, share, selection, true_positive, false_positive, ratio in columns
+            for place, name in enumerate(self.names)
         ]
 
     def design_effect(self) -> float | None:

@@ -8,7 +8,7 @@ from core.arrays import Array, Bools, Floats
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.membership.interface import Membership
-from core.fairness.products import sum_products
+from core.fairness.products import Values, sum_products
 from core.fairness.sampling import Sampling
 
 _SIZE_IN_ERRORS = 2.2
@@ -47,6 +47,17 @@ class Means:
         errors = np.outer(self.standard_error, self.standard_error)
         return np.asarray(self.covariance / np.maximum(errors, 1e-300)).clip(-1, 1)
 
+    def of(self, groups: list[int]) -> "Means":
+        """Some of the groups alone."""
+        return Means(
+            self.unclipped[groups],
+            self.covariance[np.ix_(groups, groups)],
+            self.people[groups],
+            self.enough_people[groups],
+            ScoreTest(**{name: own[groups] for name, own in vars(self.test).items()}),
+            self.is_rate,
+        )
+
     def reach(self, comparisons: float = 1) -> tuple[Floats, Floats]:
         """How far each interval extends below and above its mean."""
         down, up = self.test.reach(comparisons)
@@ -57,7 +68,8 @@ class Means:
         found = []
         for group, (value, down, up) in enumerate(zip(self.value, *self.reach(), strict=True)):
             if not self.enough_people[group]:
-                found.append(Estimate(reason=f"The group has too few {people} to measure."))
+                amount = "no" if people != "people" and not self.people[group] else "too few"
+                found.append(Estimate(reason=f"The group has {amount} {people} to measure."))
             elif not self.measurable[group]:
                 reason = "Most of the group is one cluster or one person, so it has no interval."
                 found.append(Estimate(reason=reason))
@@ -89,14 +101,30 @@ def group_means(
     """
     sampling = sampling or Sampling(len(values))
     among = np.ones(len(values), dtype=bool) if condition is None else condition
-    is_rate = values.dtype == bool
+    if values.dtype == bool:
+        return _estimate(membership, Values(1.0 * (values & among)), among, sampling, is_rate=True)
     # Sums of squares lose their digits if the values are far from zero.
-    origin = 0.0 if is_rate or not among.any() else float(values[among].mean())
-    values = np.where(among, values - origin, 0)
+    origin = float(values[among].mean()) if among.any() else 0.0
+    centred = Values(np.where(among, values - origin, 0))
+    means = _estimate(membership, centred, among, sampling, is_rate=False)
+    return replace(means, unclipped=means.unclipped + origin)
 
-    sizes = _Sizes.of(membership, among, sampling)
+
+def expected_rates(
+    membership: Membership, chances: Floats, condition: Bools, sampling: Sampling
+) -> Means:
+    """Rates of a decision that depends on the group. `chances` is by pattern and group."""
+    return _estimate(
+        membership, Values(1.0 * condition, chances), condition, sampling, is_rate=True
+    )
+
+
+def _estimate(
+    membership: Membership, values: Values, among: Bools, sampling: Sampling, *, is_rate: bool
+) -> Means:
+    sizes, mass = _Sizes.of(membership, among, sampling), sampling.weighted(among)
     divisor = np.where(sizes.enough, sizes.mass, 1)
-    mean = membership.total(sampling.weighted(values)) / divisor
+    mean = values.total(membership, mass, w=1, v=1) / divisor
 
     # Fieller's test: V(t) is the variance of Σ s·w·(v - mean - t).
     products = sum_products(membership, values, among, sampling)
@@ -108,14 +136,15 @@ def group_means(
         freedom=products.freedom,
     )
     if is_rate:
-        heavier = _heavier_decision(values == 1, among, sampling)
-        hit_squares = membership.total(sampling.weighted(values), power=2)
-        test = _with_wilson_term(test, sizes, mean, hit_squares, np.diag(products.nn), heavier)
+        heavier = _heavier_decision(values.by_row == 1, among, sampling)
+        firsts, seconds = (values.total(membership, mass, w=2, v=power) for power in (1, 2))
+        as_counts = seconds - 2 * mean * firsts + mean**2 * sizes.squares  # Σ s·w²·(v - mean)².
+        test = _with_wilson_term(test, sizes, mean, as_counts, np.diag(products.nn), heavier)
     else:
         test = _as_student(test, sizes.people, sampling)
 
     covariance = products.about(mean.clip(0, 1) if is_rate else mean) / np.outer(divisor, divisor)
-    return Means(origin + mean, covariance, sizes.people, sizes.enough, test, is_rate)
+    return Means(mean, covariance, sizes.people, sizes.enough, test, is_rate)
 
 
 def paired_change(
@@ -167,12 +196,11 @@ def _with_wilson_term(
     test: ScoreTest,
     sizes: _Sizes,
     rate: Floats,
-    hit_squares: Floats,
+    as_counts: Floats,
     unit_squares: Floats,
     heavier: float,
 ) -> ScoreTest:
     """Were the rate r, its variance would follow r · (1 - r). That keeps an interval open at 0."""
-    as_counts = hit_squares * (1 - rate) ** 2 + (sizes.squares - hit_squares) * rate**2
     inflated = inflation(
         variance=test.constant,
         as_counts=as_counts,

@@ -44,12 +44,13 @@ def measure_performance(
     if positives and negatives:
         found.balanced_accuracy = (true_positive / positives + true_negative / negatives) / 2
         if scores is not None:
-            found.auc = _area_under_curve(labels, scores, sampling.mass)
+            found.auc = area_under_curve(labels, scores, sampling)
     return found
 
 
-def _area_under_curve(labels: Ints, scores: Floats, mass: Array | None) -> float:
+def area_under_curve(labels: Ints, scores: Floats, sampling: Sampling) -> float | None:
     """The chance that a positive outscores a negative, with ties counting half."""
+    mass = sampling.mass
 
     def ranked(rows: Bools) -> tuple[Floats, Array]:
         if mass is None:  # Sorting values is several times quicker than sorting their places.
@@ -58,10 +59,22 @@ def _area_under_curve(labels: Ints, scores: Floats, mass: Array | None) -> float
         return scores[rows][order], mass[rows][order].astype(np.float64)
 
     (positives, positive_mass), (negatives, negative_mass) = (ranked(labels == y) for y in (1, 0))
+    if not (len(positives) and len(negatives)):
+        return None
     up_to = np.concatenate([[0], negative_mass.cumsum()])
     below = up_to[negatives.searchsorted(positives, side="left")]
     not_above = up_to[negatives.searchsorted(positives, side="right")]
     return float(positive_mass @ (below + not_above) / (2 * positive_mass.sum() * up_to[-1]))
+
+
+def chance_spread_of_area(labels: Ints, sampling: Sampling) -> float:
+    """The AUC's standard error for a score that says nothing: Mann and Whitney's, on each label's
+    effective number of people."""
+    inverse_sizes = [
+        sampling.squared_mass(labels == side).sum() / sampling.weighted(labels == side).sum() ** 2
+        for side in (0, 1)
+    ]
+    return float(np.sqrt(sum(inverse_sizes) / 12))
 
 
 def predicts_one_class(labels: Ints, decisions: Bools, sampling: Sampling) -> bool:

@@ -15,6 +15,23 @@ _HELD_TOTALS = 2_000_000
 
 
 @dataclass(frozen=True)
+class Values:
+    """The value that is averaged: v = by_row · by_group."""
+
+    by_row: Floats
+    by_group: Floats | float = 1
+    """By pattern and group, for a value that depends on which group the row is in."""
+
+    def weights(self, membership: Membership) -> Floats:
+        return membership.weights * self.by_group
+
+    def total(self, membership: Membership, mass: Floats, *, w: int, v: int) -> Floats:
+        """For each group: Σ mass · weight · value, with those two raised to these powers."""
+        by_pattern = membership.by_pattern(mass * self.by_row**v)
+        return np.asarray(by_pattern @ (membership.weights**w * self.by_group**v))
+
+
+@dataclass(frozen=True)
 class Products:
     """Sums over the units, by pair of groups. A unit has N = Σ s·w and Y = Σ s·w·v for each group.
 
@@ -37,14 +54,16 @@ class Products:
 
 
 def sum_products(
-    membership: Membership, values: Floats, among: Bools, sampling: Sampling
+    membership: Membership, values: Values, among: Bools, sampling: Sampling
 ) -> Products:
     weights, squared = membership.weights, sampling.squared_mass(among)
-    groups = weights.shape[1]
+    groups, valued = weights.shape[1], values.weights(membership)
     if not sampling.units:
         nn, ny, yy = (
-            (weights.T * membership.by_pattern(own)) @ weights
-            for own in (squared, squared * values, squared * values**2)
+            (left.T * membership.by_pattern(squared * values.by_row**power)) @ right
+            for power, (left, right) in enumerate(
+                [(weights, weights), (weights, valued), (valued, valued)]
+            )
         )
         if sampling.is_plain:
             return Products(nn, ny, yy, np.full(groups, np.inf), np.ones(groups))
@@ -53,7 +72,7 @@ def sum_products(
         return Products(nn, ny, yy, units - 1, np.ones(groups))
 
     mass, coarsest = sampling.weighted(among), sampling.units[0]
-    terms = [_over_units(own, membership, mass, mass * values) for own in sampling.units]
+    terms = [_over_units(own, membership, mass, values) for own in sampling.units]
     squares = sum(own.factor * term for own, (term, _) in zip(sampling.units, terms, strict=True))
     nn, ny, _, yy = (block for half in np.vsplit(squares, 2) for block in np.hsplit(half, 2))
     squared_sizes, absolute_sizes = np.diag(terms[0][0])[:groups], terms[0][1]
@@ -84,7 +103,7 @@ def _effective_units(
 
 
 def _over_units(
-    units: Units, membership: Membership, sizes: Floats, totals: Floats
+    units: Units, membership: Membership, mass: Floats, values: Values
 ) -> tuple[Floats, Floats]:
     """Σ [N Y]·[N Y]ᵀ, and Σ |N|."""
     rows, starts = units.members.indices, units.members.indptr
@@ -93,12 +112,16 @@ def _over_units(
         scipy.sparse.csr_array(
             (own[rows], membership.pattern[rows], starts), shape=(len(starts) - 1, patterns)
         )
-        for own in (sizes, totals)
+        for own in (mass, mass * values.by_row)
     ]
     squares, absolute_sizes = np.zeros((2 * groups, 2 * groups)), np.zeros(groups)
+    tables = (membership.weights, values.weights(membership))
     edges = [*range(0, len(starts) - 1, _HELD_TOTALS // groups), len(starts) - 1]
     for first, last in pairwise(edges):
-        block = [np.asarray(own[first:last] @ membership.weights) for own in by_unit_and_pattern]
+        block = [
+            np.asarray(own[first:last] @ table)
+            for own, table in zip(by_unit_and_pattern, tables, strict=True)
+        ]
         both = np.hstack(block)
         squares += both.T @ both
         absolute_sizes += np.abs(both[:, :groups]).sum(axis=0)

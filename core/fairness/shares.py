@@ -1,51 +1,79 @@
-"""Each group's share of the rows whose attribute is known (statistics.md, "Shares")."""
+"""Each group's share of the people whose attribute is known (statistics.md, "Shares")."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from core.arrays import Floats
 from core.fairness.estimate import Estimate
 from core.fairness.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.membership.interface import Membership
-from core.fairness.products import sum_products
+from core.fairness.products import Values, sum_products
 from core.fairness.sampling import Sampling
 
 _ROUNDING = 1e-9
 _IMPOSSIBLE = "The group is empty, or noise puts an estimated count below zero."
 
 
-def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
-    known = membership.known
-    whole = float(sampling.weighted(known).sum())
+def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
+    """The estimates, but none below the share of those who are surely in the group. What that adds
+    is taken from the other groups' noisy parts. NaN where the estimate is below zero."""
     sizes = membership.total(sampling.mass)
-    if not whole:
-        return [Estimate(reason="No row's attribute is known.") for _ in sizes]
-    shares = sizes / whole
+    if (whole := sizes.sum()) <= 0:
+        return np.full_like(sizes, np.nan)
+    sure = membership.certain().total(sampling.mass)
+    noisy = sizes - sure
+    if (noisy < -_ROUNDING * whole).any():
+        kept = np.maximum(noisy, 0)
+        whole = max(whole, sure.sum())
+        sizes = sure + kept * (whole - sure.sum()) / max(kept.sum(), _ROUNDING)
+    return np.where((noisy < -_ROUNDING * whole) & (sure == 0), np.nan, sizes.clip(0) / whole)
 
-    # A row's influence is w - share. The last column, of ones, gives the units' own sizes.
-    influences = np.column_stack([membership.weights - shares, np.ones(len(membership.weights))])
+
+def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
+    shares = possible_shares(membership, sampling)
+    if np.isnan(shares).all():
+        return [Estimate(reason="No row's attribute is known.") for _ in shares]
+    answered = membership.weights.sum(axis=1, keepdims=True)
+    lows, highs = _ends(membership, answered, sampling)
+    # The share of those who are surely members is a floor with little error of its own.
+    floors, ceilings = _ends(membership.certain(), answered, sampling)
+    return [
+        Estimate.of_fraction(low, share, high)
+        if share > _ROUNDING
+        else Estimate(reason=_IMPOSSIBLE)
+        for low, share, high in zip(
+            np.maximum(lows, floors), shares, np.maximum(highs, ceilings), strict=True
+        )
+    ]
+
+
+def _ends(membership: Membership, answered: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
+    """`answered` is each pattern's weight for being in any group: 1, or 0 if it is unknown."""
+    known, mass = answered[membership.pattern, 0] != 0, membership.by_pattern(sampling.mass)
+    whole = mass @ answered
+    shares = mass @ membership.weights / whole
+
+    # A row's influence is w - share. The last column gives the units' own sizes.
+    influences = np.hstack([membership.weights - shares * answered, answered])
     products = sum_products(
-        replace(membership, weights=influences), np.zeros(len(known)), known, sampling
+        replace(membership, weights=influences), Values(np.zeros(len(known))), known, sampling
     )
     variances, unit_squares = np.split(np.diag(products.nn), [-1])
-    as_counts = membership.total(sampling.mass, power=2) - sizes * shares
+    as_counts, whole_squares = np.split(mass @ influences**2, [-1])
     inflated = inflation(
         variance=variances,
         as_counts=as_counts,
-        largest=unit_squares / whole,
-        one_row=whole / sampling.headcount(known).sum(keepdims=True),
+        largest=unit_squares / whole_squares,
+        one_row=whole / sampling.headcount(known).sum(),
     )
     binomial = inflated * whole
     test = ScoreTest(
-        size=np.full_like(shares, whole),
+        size=np.broadcast_to(whole, shares.shape),
         constant=inflated * as_counts,
         slope=binomial * squares_per_member(membership, sampling) * (1 - 2 * shares),
         curve=-binomial,
         freedom=np.full_like(shares, products.freedom[-1]),
     )
-    return [
-        Estimate.of_fraction(share - down, share, share + up)
-        if _ROUNDING < share < 1 + _ROUNDING
-        else Estimate(reason=_IMPOSSIBLE)
-        for share, down, up in zip(shares, *test.reach(), strict=True)
-    ]
+    down, up = test.reach()
+    return shares - down, shares + up

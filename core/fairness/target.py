@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from core.fields import Fraction, Strict
+from core.fields import Fraction, Name, Strict
 
 Constraint = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
 Measure = Literal["gap", "impact_ratio"]
@@ -13,12 +13,13 @@ NO_LABEL = 2
 """A row's label is 1 (positive), 0 (negative) or this."""
 Labels = tuple[int, ...]
 EVERYONE, POSITIVES, NEGATIVES = (0, 1, NO_LABEL), (1,), (0,)
-CONDITIONS: dict[Constraint, list[Labels]] = {
-    "demographic_parity": [EVERYONE],
-    "equal_opportunity": [POSITIVES],
-    "equalized_odds": [POSITIVES, NEGATIVES],
-}
-"""For each constraint, the labels of each set of rows in which the groups' rates should match."""
+
+
+def conditions_of(constraint: Constraint, positive_is_favorable: bool) -> list[Labels]:
+    """The labels of each set of rows in which the groups' rates should match."""
+    if constraint == "equal_opportunity":  # Those who deserve the favorable outcome.
+        return [POSITIVES if positive_is_favorable else NEGATIVES]
+    return [EVERYONE] if constraint == "demographic_parity" else [POSITIVES, NEGATIVES]
 
 
 class Target(Strict):
@@ -28,12 +29,19 @@ class Target(Strict):
     min_ratio: float | None = Field(None, gt=0, le=1)
     """The lowest impact ratio allowed, in place of `max_gap`, for demographic parity."""
     tolerance: Fraction | None = None
-    """The gap that the verdict is judged by, in place of `max_gap` or `min_ratio`."""
+    """The gap that the verdict is judged by, in place of `max_gap`."""
+    favorable_label: Name | None = None
+    """The outcome that people want, in place of the dataset's."""
 
     @model_validator(mode="after")
     def _one_limit(self) -> Self:
         if self.min_ratio is not None and self.max_gap is not None:
             raise ValueError("give max_gap or min_ratio, not both")
+        if self.min_ratio is not None and self.tolerance is not None:
+            raise ValueError(
+                "give min_ratio or tolerance, not both: tolerance is a gap, and low rates can be "
+                "within it at any ratio"
+            )
         if self.min_ratio is not None and self.constraint != "demographic_parity":
             raise ValueError(
                 f"min_ratio is for demographic_parity; use max_gap for {self.constraint}"

@@ -27,8 +27,9 @@ def complete_training(description: Description, settings: S, split: Split) -> S:
     features = feature_names(summary, split)
     if not features:
         raise InputError("The dataset has no feature columns. Its columns list says why.")
+    summary.outcome.favoring(settings.favorable_label, summary.label_values)
     people = min(summary.labelled_people, max(summary.rows, MOST_EXPANDED_ROWS))
-    if split.test_column:  # Only the rows can say how many it holds out, so take the most.
+    if split.test_column or summary.person_is_guessed:  # Only the rows can say, so take the most.
         return settings.completed(description, features, people)
     held_out = round(people * split.test_fraction)
     require_people(
@@ -38,8 +39,11 @@ def complete_training(description: Description, settings: S, split: Split) -> S:
 
 
 def check_audit(description: Description, request: AuditRequest) -> None:
+    summary = description.summary
     if request.prediction_column:
-        description.summary.find_stored(request.prediction_column, "prediction_column")
+        summary.find_stored(request.prediction_column, "prediction_column")
+    if summary.outcome:
+        summary.outcome.favoring(request.favorable_label, summary.label_values)
 
 
 def complete_experiment(
@@ -56,7 +60,7 @@ def complete_experiment(
     if own_ratio is None:
         own_ratio = round(summary.counts.clean / summary.counts.total, 4)
     grid = {
-        "epsilons": request.epsilons or spec.epsilon[:1],
+        "epsilons": request.epsilons or (spec.epsilon[:1] if len(set(spec.epsilon)) == 1 else []),
         "clean_ratios": request.clean_ratios or [own_ratio],
     }
     request = request.model_copy(update=grid)

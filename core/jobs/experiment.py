@@ -1,6 +1,7 @@
 """Run one cell and seed of an experiment, and sum the runs up."""
 
 from collections import defaultdict
+from dataclasses import replace
 from importlib.metadata import version
 from statistics import fmean, stdev
 from typing import Any
@@ -28,7 +29,8 @@ def run_once(
 ) -> RunResult:
     """One run, scored on the true attribute. Its model is not kept."""
     seed = request.split.seed
-    dataset = simulate_again(dataset.expanded(seed), request.epsilon, request.clean_ratio, seed)
+    epsilons = request.column_epsilons or [request.epsilon]
+    dataset = simulate_again(dataset.expanded(seed), epsilons, request.clean_ratio, seed)
     trained = fit_model(
         dataset,
         request.settings,
@@ -37,18 +39,18 @@ def run_once(
         progress=progress,
         wants_companions=False,
     )
-    rows, decisions = trained.held_out, trained.predictions.decisions
+    rows, predictions = trained.held_out, replace(trained.predictions, scores=None)
     if rows.truth is None:
         raise ValueError("Runs are scored on the truth, which only a simulation keeps.")
     measured = MeasuredRows(dataset.description, rows)
     performance, gaps = (
-        measured.performance(decisions),
-        measured.grouped_by(rows.truth, decisions).gaps(),
+        measured.performance(predictions),
+        measured.grouped_by(rows.truth, predictions).gaps(),
     )
     metrics = {"accuracy": performance.accuracy, "f1": performance.f1}
     return RunResult(
         metrics=metrics | {name: gap.value for name, gap in gaps},
-        one_class=predicts_one_class(rows.labels, decisions, rows.sampling),
+        one_class=predicts_one_class(rows.labels, predictions.decisions, rows.sampling),
     )
 
 
@@ -83,6 +85,7 @@ def summarise(
         Cell(
             **_place(run),
             model_epsilon=cost.epsilon if (cost := run.settings.cost()) else None,
+            column_epsilons=run.column_epsilons or None,
             runs=len(results[cell]),
             one_class_runs=sum(result.one_class for result in results[cell]),
             **{

@@ -9,7 +9,8 @@ from pydantic_core import to_json
 from core.datasets.spec import split_names
 from core.fields import Strict
 from core.limits import Limits
-from core.model.runtime import Model, stray_warnings
+from core.model.inputs import Oddities, describe_oddities
+from core.model.runtime import Model
 from core.tables.cells import Cell, DecimalMark
 from core.tables.infer import Conventions, rules_for_file
 from core.tables.names import find_column, find_columns
@@ -30,9 +31,9 @@ class FileFields(Strict):
 
 def predict_rows(model: Model, rows: list[dict[str, Cell]]) -> bytes:
     """The answer as JSON."""
-    scores, strays = model.score_rows(rows)
+    scores, oddities = model.score_rows(rows)
     predictions = [{"label": model.label(score), "score": score} for score in scores]
-    return to_json({"predictions": predictions, "warnings": stray_warnings(strays)})
+    return to_json({"predictions": predictions, "warnings": describe_oddities(oddities)})
 
 
 def predict_table(
@@ -47,14 +48,14 @@ def predict_table(
         csv_header([*(f"{n}_" if n in ("label", "score") else n for n in copied), "label", "score"])
     )
     labels = as_text(pl.Series([outcome.negative, outcome.positive]))
-    strays: Counter[str] = Counter()
+    oddities: Oddities = Counter()
     stated, rules = Conventions(source.separator, form.decimal, form.day_first), None
     for batch in source.batches():
         rules = rules or rules_for_file(batch, model.card.rules, stated)
-        scores, unreadable = model.score_table(batch, rules)
-        strays += unreadable
+        scores, in_batch = model.score_table(batch, rules)
+        oddities += in_batch
         ids = [as_text(batch[name]) for name in copied]
         output.write(
             csv_rows([*ids, labels.gather((scores >= 0.5).astype(int)), pl.Series(scores)])
         )
-    return source.notes + stray_warnings(strays)
+    return source.notes + describe_oddities(oddities)

@@ -3,12 +3,13 @@
 import operator
 from functools import reduce
 from itertools import product
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 
 from pydantic import Field, RootModel, create_model, model_validator
 
 from core.fairness.target import Target
-from core.fields import Epsilon, Fraction, Name, Seed, Strict
+from core.fields import Epsilon, Fraction, Name, OneOrMore, Seed, Strict
 from core.methods.catalogue import AnySettings, Method, with_default_method
 from core.methods.dp_margin.settings import ModelEpsilon
 from core.methods.settings import MethodSettings
@@ -62,6 +63,7 @@ def read_job_request(fields: dict[str, Any]) -> TrainingRequest:
 def as_stored(request: Strict) -> dict[str, Any]:
     """Every setting, defaults included, in a form that can be submitted again."""
     fields = request.model_dump(mode="json", exclude_none=True)
+    fields = {name: value for name, value in fields.items() if value is not None}
     if fields.get("test_column"):
         del fields["test_fraction"]
     return fields
@@ -72,8 +74,11 @@ class AuditRequest(Target, OnDataset):
     """Predictions made elsewhere: labels, or scores if `threshold` is given."""
     threshold: float | None = None
     """Scores from this value up are positive."""
-    positive_prediction: Name | None = None
-    """The predicted label that is positive, where it is not the dataset's own or a yes."""
+    higher_score_means: Name | None = None
+    """The label value that high scores predict, where it is not the positive one."""
+    positive_prediction: OneOrMore = []
+    """The predicted label that is positive, where it is not the dataset's own or a yes. It may be
+    a list. Every other value is then negative."""
     job_id: Name | None = None
     """A training job, to check its model on this dataset, in place of `prediction_column`."""
 
@@ -83,6 +88,8 @@ class AuditRequest(Target, OnDataset):
             raise ValueError("give either prediction_column or job_id")
         if self.job_id and (self.threshold is not None or self.positive_prediction):
             raise ValueError("a stored model has its own threshold and labels: leave them out")
+        if self.higher_score_means and self.threshold is None:
+            raise ValueError("higher_score_means is for scores, so give threshold too")
         if self.threshold is not None and self.positive_prediction:
             raise ValueError(
                 "give threshold for scores or positive_prediction for labels, not both"
@@ -96,6 +103,8 @@ class RunRequest(Strict):
     cell: int
     settings: Method
     epsilon: float
+    column_epsilons: list[float] = []
+    """Where the sensitive columns differ. `epsilon` is then their mean."""
     clean_ratio: float
     split: Split
 
@@ -103,7 +112,7 @@ class RunRequest(Strict):
 class ExperimentRequest(OnDataset):
     methods: list[Method] = Field(min_length=1)
     epsilons: list[Epsilon] = []
-    """Left out, the dataset's own."""
+    """Each applies to every sensitive column. Left out, each column keeps its own."""
     clean_ratios: list[Fraction] = []
     """Left out, the dataset's own."""
     seeds: list[Seed] = Field([5, 7, 11, 19, 29], min_length=1)
@@ -126,19 +135,21 @@ class ExperimentRequest(OnDataset):
 
     def count_runs(self) -> int:
         variants = sum(len(self._budgets(method)) or 1 for method in self.methods)
-        return variants * len(self.epsilons) * len(self.clean_ratios) * len(self.seeds)
+        return variants * (len(self.epsilons) or 1) * len(self.clean_ratios) * len(self.seeds)
 
-    def runs(self) -> list[RunRequest]:
+    def runs(self, column_epsilons: list[float]) -> list[RunRequest]:
         variants: list[Method] = []
         for method in self.methods:
             swept = [method.with_cost(epsilon) for epsilon in self._budgets(method)]
             variants += swept or [method]
-        cells = list(enumerate(product(variants, self.epsilons, self.clean_ratios)))
+        epsilons = self.epsilons or [fmean(column_epsilons)]
+        cells = list(enumerate(product(variants, epsilons, self.clean_ratios)))
         return [
             RunRequest(
                 cell=cell,
                 settings=settings,
                 epsilon=epsilon,
+                column_epsilons=[] if self.epsilons else column_epsilons,
                 clean_ratio=ratio,
                 split=Split(seed=seed, test_fraction=self.test_fraction),
             )

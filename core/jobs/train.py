@@ -1,7 +1,7 @@
 """Split, encode, fit, score and report. Experiments share the first four steps."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from core.errors import InputError, TrainingError
 from core.jobs.checks import feature_names
 from core.jobs.requests import Split, TrainingRequest, as_stored
 from core.jobs.split import split_rows
+from core.jobs.stored_model import decisions_under_each_answer
 from core.methods.fitting import FITS
 from core.methods.proxies import AttributeModel
 from core.methods.settings import MethodSettings
@@ -22,12 +23,15 @@ from core.report.builder import build_report
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
 from core.report.types import Report
 
+_RARE_OUTCOME = "If the outcome is rare, set threshold to 'balanced' or to a lower value."
+
 
 @dataclass(frozen=True)
 class Trained:
     task: Task
     fit: Fit
     model: bytes
+    runnable: Model
     held_out: Rows
     held_out_features: Features
     predictions: Predictions
@@ -58,7 +62,16 @@ def train(
         inference=guesser.inference(features, held_out.attribute, held_out.sampling),
     )
     measured = MeasuredRows(dataset.description, held_out, guesser.prior(features))
-    report = build_report(measured, trained.predictions, request, as_stored(request), results)
+    predictions = trained.predictions
+    under_each = decisions_under_each_answer(
+        trained.runnable,
+        features.cells,
+        features.encoder.rules,
+        held_out.attribute,
+        predictions.decisions,
+    )
+    predictions = replace(predictions, under_each_answer=under_each)
+    report = build_report(measured, predictions, request, as_stored(request), results)
     return trained.model, report
 
 
@@ -84,6 +97,7 @@ def fit_model(
     summary, outcome = dataset.summary, dataset.summary.outcome
     if outcome is None:
         raise InputError("The dataset has no label.")
+    outcome = outcome.favoring(settings.favorable_label, summary.label_values)
     progress("encoding", 0)
     rows = split_rows(dataset, split)
     rules = {name: summary.rules[name] for name in feature_names(summary, split)}
@@ -94,7 +108,7 @@ def fit_model(
         Features(encoder, table, rows.training, threads),
         dataset.labels[rows.training],
         dataset.attribute.take(rows.training),
-        dataset.sampling.take(rows.training),
+        rows.training_sampling,
         outcome.positive_is_favorable,
         split.seed,
         part(progress, 0.05, 0.75),
@@ -107,10 +121,24 @@ def fit_model(
         export(encoder, fit.scorer, outcome),
         Features(encoder, table, rows.held_out, threads),
     )
-    scores = Model(model, threads).score_table(features.cells)[0]
+    runnable = Model(model, threads)
+    scores = runnable.score_table(features.cells)[0]
     if not np.isfinite(scores).all():
         raise TrainingError("Training diverged: the model's scores are not numbers.")
-    predictions = Predictions(outcome, scores >= 0.5, scores, list(encoder.rules), rows.warnings)
+    predictions = Predictions(
+        outcome,
+        scores >= 0.5,
+        scores,
+        list(encoder.rules),
+        rows.warnings,
+        one_class_advice=_RARE_OUTCOME,
+    )
     return Trained(
-        task, fit, model, dataset.without_table().take(rows.held_out), features, predictions
+        task,
+        fit,
+        model,
+        runnable,
+        dataset.without_table().take(rows.held_out),
+        features,
+        predictions,
     )

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from core.arrays import Bools, Floats
 from core.errors import InputError
-from core.fairness.target import CONDITIONS
 from core.methods.network import BATCH, Layer, Network, Trainer, rows_of, tensor_of
 from core.methods.settings import AdversarialSettings, PlainSettings
 from core.methods.task import Fit, Progress, Task
@@ -29,7 +28,8 @@ def answers_as_true(task: Task) -> Floats:
 def debias(trainer: Trainer, adversaries: list[Adversary], progress: Progress) -> Network:
     """Equation 10. Each adversary predicts as well as it can, and the encoder works against it."""
     # An adversary has one linear head for each set of rows in which the rates should match.
-    conditions = [np.isin(trainer.task.labels, c) for c in CONDITIONS[trainer.settings.constraint]]
+    task = trainer.task
+    conditions = [np.isin(task.labels, own) for own in task.conditions(trainer.settings.constraint)]
     heads = [(adversary, adversary.rows & rows) for adversary in adversaries for rows in conditions]
     weighted = [a.weight / len(conditions) * _balanced(a.membership, rows) for a, rows in heads]
     targets = tensor_of(np.stack(weighted, axis=1))

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from core.arrays import Floats
-from core.fairness.target import CONDITIONS
 from core.methods.adversarial import answers_as_true
 from core.methods.network import Trainer, rows_of, tensor_of
 from core.methods.settings import DEFAULT_MAX_GAP, CorScaleSettings
@@ -41,7 +40,7 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
     members = np.stack(
         [
             answers_as_true(task) * np.isin(task.labels, labels)[:, None]
-            for labels in CONDITIONS[settings.constraint]
+            for labels in task.conditions(settings.constraint)
         ],
         axis=1,
     )

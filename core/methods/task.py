@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 from core.arrays import Bools, Floats, Ints, sample_rows
 from core.datasets.attribute import Attribute
 from core.fairness.sampling import Sampling
-from core.fairness.target import Target
+from core.fairness.target import Constraint, Labels, Target, conditions_of
 from core.methods.settings import MethodSettings
 from core.model.encoder import Features
 from core.model.scorers import Scorer
@@ -67,6 +67,9 @@ class Task:
         people = places if self.sampling.people is None else self.sampling.people[places]
         taken = self.take(places)  # A row's copies are still one person.
         return replace(taken, sampling=replace(taken.sampling, weights=None, people=people))
+
+    def conditions(self, constraint: Constraint) -> list[Labels]:
+        return conditions_of(constraint, self.positive_is_favorable)
 
     def threshold(self, settings: MethodSettings) -> float:
         if settings.threshold == "balanced":

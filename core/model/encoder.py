@@ -13,7 +13,8 @@ from onnxruntime import InferenceSession
 
 from core.arrays import Floats, Ints, sample_rows
 from core.model.graph import FLOAT, ML, STRING, Graph
-from core.model.runtime import open_session, read_inputs, run_in_batches
+from core.model.inputs import Familiar, read_table
+from core.model.runtime import open_session, run_in_batches
 from core.model.schema import CategoryFeature, Feature
 from core.tables.cells import Rule
 from core.tables.columns import Table, take
@@ -131,7 +132,7 @@ class Features:
 
     @cached_property
     def codes(self) -> Floats:
-        inputs, _ = read_inputs(self.cells, self.encoder.rules)
+        inputs, _ = read_table(self.cells, self.encoder.rules, Familiar())
         return run_in_batches(self.encoder.codes_session, inputs, self.threads)
 
     @cached_property

@@ -1,7 +1,6 @@
 """Run a trained model's ONNX file. Reports and predictions both come from here."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,17 +11,17 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from core.arrays import Array, Floats
-from core.datasets.binary import Outcome
+from core.datasets.outcome import Outcome
 from core.errors import FormatError
-from core.tables.cells import Cell, Rule, means_no_number, read_category, read_number
-from core.tables.columns import Table, read_categories, read_numbers
+from core.model.inputs import Familiar, Oddities, read_rows, read_table
+from core.tables.cells import Cell, Rule
+from core.tables.columns import Table
 from core.tables.names import find_columns, quote
 
 METADATA_KEY = "fairsp"
 MODEL_FORMAT = 1
-_BATCH_CELLS = 8_192
+_BATCH_CELLS, _FEWEST_BATCH_ROWS = 8_192, 256
 _ARRAY_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class ModelCard(BaseModel):
@@ -31,11 +30,13 @@ class ModelCard(BaseModel):
     format: int = MODEL_FORMAT
     rules: dict[str, Rule]
     outcome: Outcome
+    ranges: dict[str, tuple[float, float]] = {}
+    """For numbers and dates: a value outside this is far from those of the training rows."""
 
 
-def _read_card(content: bytes) -> ModelCard:
+def _read_card(model: onnx.ModelProto) -> ModelCard:
     """Before the graph is loaded, since a later format's graph may not load at all."""
-    metadata = {entry.key: entry.value for entry in onnx.load_from_string(content).metadata_props}
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
     fields = from_json(metadata.get(METADATA_KEY, "{}"))
     if (found := fields.get("format")) != MODEL_FORMAT:
         raise FormatError(
@@ -43,6 +44,15 @@ def _read_card(content: bytes) -> ModelCard:
             f"format {MODEL_FORMAT}. Upgrade FairSP."
         )
     return ModelCard.model_validate(fields)
+
+
+def _known_categories(model: onnx.ModelProto) -> dict[str, frozenset[str]]:
+    return {
+        node.input[0]: frozenset(key.decode() for key in attribute.strings)
+        for node in model.graph.node
+        for attribute in node.attribute
+        if attribute.name == "keys_strings"
+    }
 
 
 def open_session(content: bytes) -> onnxruntime.InferenceSession:
@@ -58,7 +68,10 @@ def run_in_batches(
 ) -> Array:
     """The graph's last output. Small batches stay in the processor's cache."""
     rows = len(next(iter(inputs.values())))
-    step = max(256, _BATCH_CELLS // sum(math.prod(cells.shape[1:]) for cells in inputs.values()))
+    step = max(
+        _FEWEST_BATCH_ROWS,
+        _BATCH_CELLS // sum(math.prod(cells.shape[1:]) for cells in inputs.values()),
+    )
     last = session.get_outputs()[-1]
     result = np.empty((rows, *last.shape[1:]), dtype=_ARRAY_TYPES[last.type])
 
@@ -71,69 +84,30 @@ def run_in_batches(
     return result
 
 
-def read_inputs(table: Table, rules: dict[str, Rule]) -> tuple[dict[str, Array], Counter[str]]:
-    """A table's columns as the graph takes them, and the count of unreadable cells in each."""
-    inputs: dict[str, Array] = {}
-    strays: Counter[str] = Counter()
-    found = find_columns(rules, table, "The model needs a feature")
-    for (name, rule), column in zip(rules.items(), found, strict=True):
-        if rule.kind == "category":
-            inputs[name] = read_categories(table[column], rule)
-        else:
-            numbers, strays[name] = read_numbers(table[column], rule)
-            inputs[name] = _single_precision(numbers)
-    return inputs, +strays
-
-
-def _single_precision(numbers: Floats) -> Floats:
-    return np.minimum(np.maximum(numbers, -_LARGEST), _LARGEST).astype(np.float32)
-
-
-def stray_warnings(strays: Counter[str]) -> list[str]:
-    return [
-        f"Cells of {quote(name)} that could not be read were taken as missing: {count:,}."
-        for name, count in strays.items()
-    ]
-
-
 class Model:
     def __init__(self, content: bytes, threads: int = 1) -> None:
         self.size, self._threads = len(content), threads
-        self.card = _read_card(content)
+        parsed = onnx.load_from_string(content)
+        self.card = _read_card(parsed)
+        self.familiar = Familiar(_known_categories(parsed), self.card.ranges)
         self._session = open_session(content)
         self._score = [self._session.get_outputs()[-1].name]
-        rules = self.card.rules.items()
-        self._numbers = {name: rule for name, rule in rules if rule.kind != "category"}
-        self._categories = {name: rule for name, rule in rules if rule.kind == "category"}
 
     def label(self, score: float) -> str:
         return self.card.outcome.positive if score >= 0.5 else self.card.outcome.negative
 
     def score_table(
         self, table: Table, rules: dict[str, Rule] | None = None
-    ) -> tuple[Floats, Counter[str]]:
-        inputs, strays = read_inputs(table, rules or self.card.rules)
-        return run_in_batches(self._session, inputs, self._threads), strays
+    ) -> tuple[Floats, Oddities]:
+        inputs, oddities = read_table(table, rules or self.card.rules, self.familiar)
+        return run_in_batches(self._session, inputs, self._threads), oddities
 
-    def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Counter[str]]:
+    def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Oddities]:
         rows = [self._own_names(row, place) for place, row in enumerate(rows)]
-        numbers = [[read_number(row[n], rule) for row in rows] for n, rule in self._numbers.items()]
-        texts = [
-            [read_category(row[n], rule) for row in rows] for n, rule in self._categories.items()
-        ]
-        inputs: dict[str, Array] = {
-            **dict(zip(self._numbers, _single_precision(np.array(numbers)), strict=True)),
-            **dict(zip(self._categories, np.array(texts, dtype=object), strict=True)),
-        }
-        strays = Counter(
-            name
-            for name, values in zip(self._numbers, numbers, strict=True)
-            for row, value in zip(rows, values, strict=True)
-            if math.isnan(value) and not means_no_number(str(row[name]))
-        )
-        if len(rows) > 256:
-            return run_in_batches(self._session, inputs, self._threads).tolist(), strays
-        return self._session.run(self._score, inputs)[0].tolist(), strays
+        inputs, oddities = read_rows(rows, self.card.rules, self.familiar)
+        if len(rows) > _FEWEST_BATCH_ROWS:
+            return run_in_batches(self._session, inputs, self._threads).tolist(), oddities
+        return self._session.run(self._score, inputs)[0].tolist(), oddities
 
     def _own_names(self, row: Mapping[str, Cell], place: int) -> Mapping[str, Cell]:
         if row.keys() >= self.card.rules.keys():

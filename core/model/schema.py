@@ -1,5 +1,6 @@
 """Choose how each column is encoded, from the training rows."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -34,6 +35,19 @@ class NumberFeature:
     @property
     def width(self) -> int:
         return len(self.knots) - 1 + self.flag_missing
+
+    @property
+    def familiar_range(self) -> tuple[float, float]:
+        """The knots' range, widened by its own length on each side, and rounded so that it shows
+        nobody's value. An amount is also far at a tenth of the least, as one given in thousands is.
+        """
+        least, most = float(self.knots[0]), float(self.knots[-1])
+        span = most - least
+        step = 10.0 ** math.floor(math.log10(span))
+        low, high = step * math.floor((least - span) / step), step * math.ceil((most + span) / step)
+        if self.rule.kind == "number" and least >= 0:
+            low = max(low, 10.0 ** math.floor(math.log10(least / 10)) if least else 0)
+        return low, high
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from core.arrays import Floats
-from core.datasets.binary import Outcome
+from core.datasets.outcome import Outcome
 from core.model.encoder import Encoder
 from core.model.graph import DOUBLE, FLOAT, STRING, Graph
 from core.model.runtime import METADATA_KEY, ModelCard
+from core.model.schema import NumberFeature
 
 
 class Scorer(Protocol):
@@ -46,5 +47,7 @@ def export(encoder: Encoder, scorer: Scorer, outcome: Outcome) -> bytes:
     labels = (np.array([label], dtype=object) for label in (outcome.positive, outcome.negative))
     graph.output("label", graph.op("Where", positive, *labels), STRING)
     graph.output("score", score, FLOAT)
-    card = ModelCard(rules=encoder.rules, outcome=outcome)
+    numbers = [own for own in encoder.features if isinstance(own, NumberFeature) and not own.period]
+    ranges = {feature.name: feature.familiar_range for feature in numbers}
+    card = ModelCard(rules=encoder.rules, outcome=outcome, ranges=ranges)
     return graph.serialize({METADATA_KEY: card.model_dump_json()})

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import scipy
 
 from core.arrays import Floats, Ints
 from core.privacy.noise import Uniform, binomial, system_uniform
@@ -71,12 +70,3 @@ def randomize_counts(
     parts = np.hstack([(np.arange(len(codes)), codes, counts - redrawn), (rows, low, sizes)])
     rows, answers, sizes = parts[:, parts[-1] > 0]
     return rows, answers.astype(codes.dtype), sizes
-
-
-def shortfall_p_values(counts: Ints, epsilon: float) -> Floats:
-    """For counts of answers by subgroup and value: the chance of so few, at most.
-
-    Whatever the truth, each person answers each value with a chance of at least 1 / (e^ε + k - 1).
-    """
-    totals, least = counts.sum(axis=1, keepdims=True), other_probability(epsilon, counts.shape[1])
-    return np.asarray(scipy.special.bdtr(counts, totals, least))

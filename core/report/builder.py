@@ -1,18 +1,23 @@
 """The one builder of reports, for training jobs and audits."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-from core.arrays import Bools
+import numpy as np
+
 from core.fairness.decisions import GroupedDecisions
 from core.fairness.performance import gain_over_constant, predicts_one_class, runs_against_labels
 from core.fairness.target import Target
 from core.fairness.verdict import Evidence, decide
 from core.report import sections
+from core.report.assumptions import list_assumptions
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
 from core.report.training import training_sections
 from core.report.types import Report, Run
-from core.tables.names import quote_all
+from core.report.warnings import measuring_warnings
+
+_ASK_FAVORABLE = "Give favorable_label, the outcome that people want. It needs no new upload."
 
 
 def build_report(
@@ -23,47 +28,79 @@ def build_report(
     training: TrainingResults | None = None,
 ) -> Report:
     """`settings` is the request as it is stored. With no `training`, this is an audit."""
-    rows, decisions, outcome = measured.rows, predictions.decisions, predictions.outcome
-    favorable = outcome.positive_is_favorable
-    grouped = measured.grouped(decisions)
-    evidence = _evidence(measured, predictions, grouped, target, training)
+    alternatives = _alternatives(measured, predictions) if target.judged_by else {}
+    if predictions.undecided is not None:
+        decided = np.flatnonzero(~predictions.undecided)
+        measured = replace(measured, rows=measured.rows.take(decided))
+        predictions = predictions.take(decided)
+    rows, outcome = measured.rows, predictions.outcome
+    evidence = _evidence(measured, predictions, alternatives, target, training)
     verdict, judgement = decide(target, evidence)
+    grouped, both_ways = evidence.grouped, not outcome.knows_favorable
     report = Report(
         kind="train" if training else "audit",
         outcome=outcome,
         constraint=target.constraint,
-        performance=measured.performance(decisions, predictions.scores),
+        deserving_label="positive" if outcome.positive_is_favorable else "negative",
+        performance=measured.performance(predictions),
         one_class=evidence.one_class,
         worse_than_constant=evidence.worse_than_constant,
         gaps=grouped.gaps(),
-        groups=grouped.groups(favorable),
-        by_attribute=sections.by_attribute(measured, decisions, favorable),
-        naive_gaps=measured.grouped_by(rows.attribute.taken_as_true(), decisions).gaps(),
-        true_gaps=None if rows.truth is None else measured.grouped_by(rows.truth, decisions).gaps(),
-        lowest_impact_ratio=grouped.lowest_ratio(favorable),
+        groups=grouped.groups(both_ways),
+        by_attribute=sections.by_attribute(measured, predictions),
+        naive_gaps=measured.grouped_by(rows.attribute.taken_as_true(), predictions).gaps(),
+        true_gaps=None
+        if rows.truth is None
+        else measured.grouped_by(rows.truth, predictions).gaps(),
+        lowest_impact_ratio=grouped.lowest_ratio(),
+        lowest_opposite_ratio=grouped.reversed().lowest_ratio() if both_ways else None,
         verdict=verdict,
         judgement=judgement,
-        unknown=sections.unknown(measured, decisions),
-        disclosed=sections.disclosed(measured, decisions, favorable),
+        unknown=sections.unknown(measured, predictions),
+        disclosed=sections.disclosed(measured, predictions),
         privacy=sections.privacy(measured, grouped, training.inference if training else None),
         sampling=sections.sampling(measured, grouped),
         run=_describe_run(measured, predictions, settings, training),
+        assumptions=list_assumptions(
+            measured, predictions, grouped, is_outside="prediction_column" in settings
+        ),
         warnings=[
             *measured.description.summary.warnings,
-            *_warnings(measured, decisions, evidence, target),
+            *measuring_warnings(measured, predictions, evidence, target.constraint),
             *predictions.warnings,
             *(training.fit.warnings if training else []),
         ],
     )
     if training is None:
         return report
-    return report.model_copy(update=training_sections(report, measured, decisions, training))
+    return report.model_copy(update=training_sections(report, measured, predictions, training))
+
+
+def _alternatives(measured: MeasuredRows, predictions: Predictions) -> dict[str, GroupedDecisions]:
+    """Other ways that the decisions may have gone. `met` must survive each."""
+    found = {}
+    if predictions.undecided is not None:
+        for decision in (False, True):
+            kind = (
+                "favorable"
+                if decision == predictions.outcome.positive_is_favorable
+                else "unfavorable"
+            )
+            filled = predictions.deciding(
+                np.where(predictions.undecided, decision, predictions.decisions)
+            )
+            found[f"the rows with no prediction were all {kind}"] = measured.grouped(filled)
+    had_truth = measured.description.spec.mode != "randomized"
+    if predictions.under_each_answer is not None and had_truth:
+        clause = "the model is given true values, as the uploaded file had"
+        found[clause] = measured.grouped_if_given_the_truth(predictions)
+    return found
 
 
 def _evidence(
     measured: MeasuredRows,
     predictions: Predictions,
-    grouped: GroupedDecisions,
+    alternatives: dict[str, GroupedDecisions],
     target: Target,
     training: TrainingResults | None,
 ) -> Evidence:
@@ -76,41 +113,15 @@ def _evidence(
         else runs_against_labels(*judged)
     )
     judged_as_trained = target.tolerance in (None, target.max_gap)
+    knows_favorable = predictions.outcome.knows_favorable
     return Evidence(
-        grouped,
-        predictions.outcome.positive_is_favorable,
+        measured.grouped(predictions),
         one_class=one_class,
         worse_than_constant=worse and not one_class,
         sits_on_limit=bool(training and training.fit.sits_on_limit and judged_as_trained),
+        open_direction=predictions.open_direction if knows_favorable else _ASK_FAVORABLE,
+        alternatives=alternatives,
     )
-
-
-def _warnings(
-    measured: MeasuredRows, decisions: Bools, evidence: Evidence, target: Target
-) -> list[str]:
-    warnings = []
-    if evidence.one_class:
-        warnings.append(
-            f"The model predicts nearly one class: {measured.rows.sampling.mean(decisions):.1%} of "
-            "its decisions are positive. Its gaps are small for that reason alone. If the outcome "
-            "is rare, set threshold to 'balanced' or to a lower value."
-        )
-    if evidence.worse_than_constant:
-        warnings.append(
-            "On the measured rows the model does worse than giving everyone the same decision, so "
-            "a small gap says little."
-        )
-    if left_out := evidence.grouped.gap(target.constraint).left_out:
-        warnings.append(
-            f"Groups too small to measure were left out of the gap: {quote_all(left_out)}. "
-            "More rows, a larger epsilon or merge_groups would bring them in."
-        )
-    if evidence.grouped.disclosure_contradicted:
-        warnings.append(
-            "Disclosure was taken to be random, but the clean and private rows disagree beyond "
-            "chance. The inverse estimator, which does not assume it, was used instead."
-        )
-    return warnings
 
 
 def _describe_run(

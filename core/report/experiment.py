@@ -21,6 +21,8 @@ class Cell(Documented):
     epsilon: float
     clean_ratio: float
     model_epsilon: float | None
+    column_epsilons: list[float] | None = None
+    """Where the sensitive columns differ. `epsilon` is then their mean."""
     runs: int
     """How many succeeded."""
     one_class_runs: int
@@ -52,7 +54,7 @@ class ExperimentReport(Documented):
     def to_csv(self) -> bytes:
         rows = [
             {
-                **cell.model_dump(exclude={*METRICS}),
+                **cell.model_dump(exclude={*METRICS, "column_epsilons"}),
                 "settings": describe_settings(cell.settings),
                 **{f"{name}_{part}": x for name in METRICS for part, x in getattr(cell, name)},
             }

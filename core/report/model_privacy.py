@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from core.arrays import Bools, Floats
+from core.arrays import Floats
+from core.fairness.gaps import gap
 from core.fairness.means import group_means, paired_change
+from core.fairness.target import POSITIVES
 from core.methods.task import Guarantee, TwinScores
 from core.privacy.erm import ALPHA
-from core.report.measured import MeasuredRows
+from core.report.measured import MeasuredRows, Predictions
 from core.report.types import Deviation, GroupMargins, ModelPrivacy
 
 _BINS = 20
@@ -22,12 +24,13 @@ def explain_noise(
     twin: TwinScores,
     measured: MeasuredRows,
     *,
-    ordinary: Bools,
-    private: Bools,
+    ordinary: Predictions,
+    private: Predictions,
 ) -> ModelPrivacy:
     reach = max(float(np.quantile(np.abs(twin.margins), 0.99)), 1e-6)
     edges = np.linspace(-reach, reach, _BINS + 1)
-    models = {"ordinary": ordinary, "twin": twin.margins >= 0, "private": private}
+    models = {"ordinary": ordinary, "twin": private.deciding(twin.margins >= 0), "private": private}
+    names = measured.rows.attribute.groups
     return ModelPrivacy(
         model_epsilon=guarantee.epsilon,
         delta=guarantee.delta,
@@ -35,7 +38,8 @@ def explain_noise(
         statement=_STATEMENT,
         noise=guarantee.noise,
         true_positive_rate_gaps={
-            name: measured.grouped(own).gap("equal_opportunity") for name, own in models.items()
+            name: gap([measured.grouped(own).rates(POSITIVES)], names)
+            for name, own in models.items()
         },
         deviation=Deviation(
             alpha=ALPHA, radius=twin.radius, source=twin.radius_source, observed=twin.distance
@@ -46,10 +50,13 @@ def explain_noise(
 
 
 def _group_margins(
-    twin: TwinScores, measured: MeasuredRows, private: Bools, edges: Floats
+    twin: TwinScores, measured: MeasuredRows, private: Predictions, edges: Floats
 ) -> list[GroupMargins]:
     accepted, sampling = twin.margins >= 0, measured.rows.sampling
-    membership, positives = measured.grouped_by_row(accepted).membership, measured.rows.labels == 1
+    membership, positives = (
+        measured.grouped_by_row(private.deciding(accepted)).membership,
+        measured.rows.labels == 1,
+    )
     # Rows have norm 1, so coefficients within λ of the twin's move no margin by more than λ.
     near = np.abs(twin.margins) <= twin.radius
     can_fall, can_rise = (
@@ -57,7 +64,7 @@ def _group_margins(
     )
     predicted, observed = (
         paired_change(membership, accepted, after, positives, sampling).value
-        for after in (twin.positive_chances, private)
+        for after in (twin.positive_chances, private.decisions)
     )
     mass, margins = sampling.weighted(positives), twin.margins.clip(edges[0], edges[-1])
 

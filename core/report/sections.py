@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from core.arrays import Bools
 from core.datasets.summary import Counts
 from core.fairness.decisions import GroupedDecisions
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.gaps import impact_ratios
-from core.fairness.membership import disclosed as exact
 from core.methods.inference import Inference
-from core.report.measured import MeasuredRows
+from core.report.measured import MeasuredRows, Predictions
 from core.report.types import Breakdown, ColumnPrivacy, DisclosedGroup, Privacy, Sampled, Unknown
 
 _STATEMENTS = {
@@ -23,37 +21,32 @@ _STATEMENTS = {
 _HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {FEWEST_PEOPLE} people.")
 
 
-def by_attribute(
-    measured: MeasuredRows, decisions: Bools, favorable: bool
-) -> dict[str, Breakdown] | None:
-    attribute = measured.rows.attribute
+def by_attribute(measured: MeasuredRows, predictions: Predictions) -> dict[str, Breakdown] | None:
+    attribute, both_ways = measured.rows.attribute, not predictions.outcome.knows_favorable
     if len(attribute.columns) == 1:
         return None
     alone = {
-        column.name: measured.grouped_by(attribute.alone(place), decisions)
+        column.name: measured.grouped_by(attribute.alone(place), predictions)
         for place, column in enumerate(attribute.columns)
     }
     return {
-        name: Breakdown(gaps=own.gaps(), groups=own.groups(favorable))
+        name: Breakdown(gaps=own.gaps(), groups=own.groups(both_ways))
         for name, own in alone.items()
     }
 
 
-def unknown(measured: MeasuredRows, decisions: Bools) -> Unknown:
-    rows = np.flatnonzero(~measured.rows.attribute.known)
-    sampling = measured.rows.sampling.take(rows)
-    one_group = exact.disclosed(np.zeros_like(rows), count=1)
+def unknown(measured: MeasuredRows, predictions: Predictions) -> Unknown:
+    rows, membership = measured.rows, measured.rows.attribute.membership.of_unknown()
     grouped = GroupedDecisions(
-        ["unknown"], one_group, measured.rows.labels[rows], decisions[rows], sampling
-    )
-    return Unknown(
-        count=sampling.count_rows(), selection_rate=grouped.merged().rates().estimates()[0]
-    )
+        ["unknown"], membership, rows.labels, predictions.decisions, rows.sampling
+    ).merged()
+    count = max(round(grouped.membership.total(grouped.sampling.counts)[0]), 0)
+    return Unknown(count=count, selection_rate=grouped.rates().estimates()[0])
 
 
-def disclosed(measured: MeasuredRows, decisions: Bools, favorable: bool) -> list[DisclosedGroup]:
-    grouped = measured.grouped_by(measured.rows.attribute.disclosed_only(), decisions)
-    rates, ratios = grouped.rates(), impact_ratios(grouped.rates(decision=favorable))
+def disclosed(measured: MeasuredRows, predictions: Predictions) -> list[DisclosedGroup]:
+    grouped = measured.grouped_by(measured.rows.attribute.disclosed_only(), predictions)
+    rates, ratios = grouped.rates(), impact_ratios(grouped.favorable_rates())
     return [
         DisclosedGroup(name=name, count=count, selection_rate=rate, impact_ratio=ratio)
         if count >= FEWEST_PEOPLE

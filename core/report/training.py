@@ -2,46 +2,46 @@
 
 from typing import Any
 
-from core.arrays import Bools
 from core.methods.task import FrontierDecisions
-from core.report.measured import MeasuredRows, TrainingResults
+from core.report.measured import MeasuredRows, Predictions, TrainingResults
 from core.report.model_privacy import explain_noise
 from core.report.types import Baseline, FrontierPoint, Report
 
 
 def training_sections(
-    report: Report, measured: MeasuredRows, decisions: Bools, training: TrainingResults
+    report: Report, measured: MeasuredRows, predictions: Predictions, training: TrainingResults
 ) -> dict[str, Any]:
-    fit, companions = training.fit, training.companions
+    fit, companions, details = training.fit, training.companions, training.fit.details
+    if report.one_class and "target_reached" in details:  # A constant meets any limit.
+        details = details | {"target_reached": False}
     if companions is None:
         own = Baseline(performance=report.performance, gaps=report.gaps)
-        return {"training": fit.details, "baseline": own}
+        return {"training": details, "baseline": own}
 
-    margins = companions.baseline_margins
+    ordinary = predictions.deciding(companions.baseline_margins >= 0, companions.baseline_margins)
     baseline = Baseline(
-        performance=measured.performance(margins >= 0, margins),
-        gaps=measured.grouped(margins >= 0).gaps(),
+        performance=measured.performance(ordinary), gaps=measured.grouped(ordinary).gaps()
     )
-    frontier = [_point(report, measured, decisions, point) for point in companions.frontier]
-    found = {"training": fit.details, "baseline": baseline, "frontier": frontier or None}
+    frontier = [_point(report, measured, predictions, point) for point in companions.frontier]
+    found = {"training": details, "baseline": baseline, "frontier": frontier or None}
     if fit.guarantee and companions.twin:
         found["model_privacy"] = explain_noise(
-            fit.guarantee, companions.twin, measured, ordinary=margins >= 0, private=decisions
+            fit.guarantee, companions.twin, measured, ordinary=ordinary, private=predictions
         )
     return found
 
 
 def _point(
-    report: Report, measured: MeasuredRows, released: Bools, point: FrontierDecisions
+    report: Report, measured: MeasuredRows, released: Predictions, point: FrontierDecisions
 ) -> FrontierPoint:
-    decisions = released if point.decisions is None else point.decisions
-    performance, grouped = measured.performance(decisions), measured.grouped(decisions)
+    own = released.deciding(released.decisions if point.decisions is None else point.decisions)
+    performance, grouped = measured.performance(own), measured.grouped(own)
     return FrontierPoint(
         max_gap=point.limit.max_gap,
         min_ratio=point.limit.min_ratio,
         accuracy=performance.accuracy,
         f1=performance.f1,
         gap=grouped.gap(report.constraint),
-        lowest_impact_ratio=grouped.lowest_ratio(report.outcome.positive_is_favorable),
+        lowest_impact_ratio=grouped.lowest_ratio(),
         chosen=point.decisions is None,
     )

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from core.datasets.binary import Outcome
+from core.datasets.outcome import Outcome
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts
 from core.fairness.decisions import Estimator, Gaps, Group
@@ -146,6 +146,8 @@ class Report(Breakdown):
     kind: Literal["train", "audit"]
     outcome: Outcome
     constraint: Constraint
+    deserving_label: Literal["positive", "negative"] = "positive"
+    """Equal opportunity compares the rows with this label."""
     performance: Performance
     one_class: bool
     """The model predicts nearly one class, which makes any gap small."""
@@ -157,6 +159,8 @@ class Report(Breakdown):
     true_gaps: Gaps | None
     """On the kept truth, in simulate mode only."""
     lowest_impact_ratio: Gap
+    lowest_opposite_ratio: Gap | None = None
+    """With no `favorable_label`: the same, were the other outcome the favorable one."""
     verdict: Verdict | None
     judgement: Judgement | None
     unknown: Unknown
@@ -164,6 +168,7 @@ class Report(Breakdown):
     privacy: Privacy
     sampling: Sampled | None = None
     run: Run
+    assumptions: list[str] = []
     warnings: list[str]
     baseline: Baseline | None = None
     frontier: list[FrontierPoint] | None = None

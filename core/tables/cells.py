@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -14,6 +14,8 @@ DecimalMark = Literal[".", ","]
 BLANKS = frozenset({"", "?"})
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null"})
 """Words that usually mean missing. `None` is not among them: it is often a real answer."""
+SQL_NULL = "\\n"
+"""`\\N`, folded: what databases export for a missing value. To a model it is a category."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Rule:
     """Decides `01/02/2024`."""
     na_is_value: bool = False
     """`NA` is a code here, such as North America's."""
+    bounds: bool = False
+    """`<400` and `90+` are read as their bound, and not as stray words."""
+    last_year: int = 2049
+    """The latest year that two digits can mean."""
 
 
 def fold(text: str) -> str:
@@ -83,11 +89,25 @@ def number_readings(text: str, unit: str = "") -> dict[str, float]:
     return readings
 
 
+_BOUND = re.compile(r"(?P<sign>[<>]=?|[≤≥]) ?(?P<after>.+)|(?P<before>.+?) ?(?:\+|(?:and|or) over)")
+
+
+def split_bound(text: str) -> tuple[str, str] | None:
+    """For a cell such as `<400` or `90+`: its sign, as one of < ≤ > ≥, and its number's text."""
+    if not (found := _BOUND.fullmatch(fold(text[:_LONGEST_NUMBER]))):
+        return None
+    sign = (found["sign"] or "≥").replace("<=", "≤").replace(">=", "≥")
+    return sign, found["after"] or found["before"]
+
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})[a-z]*)\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:,? (?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)? ?(?P<half>[ap]m)?)?"
+    r"(?:(?:,? |:)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?"
+    r" ?(?P<half>[ap]m)?"
+    # A zone's offset is applied. A bare name such as EST can mean several, and is taken as UTC.
+    r" ?(?:z|utc|[a-z]{2,3}t)? ?(?:(?P<zone>[+-]\d\d?)(?::?(?P<zone_minutes>\d\d))?)?)?"
 )
 _DATES = [
     re.compile(date + _TIME)
@@ -96,6 +116,7 @@ _DATES = [
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
         rf"(?:(?P<day>\d\d?)\.?[- ])?{_MONTH}[- ]{_YEAR}",
+        rf"(?P<day>\d\d?){_MONTH}{_YEAR}",
         rf"{_MONTH} (?P<day>\d\d?),? {_YEAR}",
     )
 ]
@@ -107,7 +128,7 @@ def _days(moment: datetime) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400
 
 
-def date_readings(text: str) -> dict[bool, float]:
+def date_readings(text: str, last_year: int = Rule.last_year) -> dict[bool, float]:
     """Days since 1970 in UTC, for each value of `day_first` that gives a real date."""
     text = fold(text)
     if _ISO_DATE.match(text):
@@ -118,11 +139,13 @@ def date_readings(text: str) -> dict[bool, float]:
         return {}
     year = int(parts["year"])
     if year < 100:
-        year += 2000 if year < 50 else 1900
+        year = last_year - (last_year - year) % 100
     hour = int(parts["hour"] or 0)
     if parts["half"]:
         hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
     minute, second = int(parts["minute"] or 0), int(parts["second"] or 0)
+    zone = parts["zone"] or "+0"
+    ahead = int(zone) + int(zone[0] + (parts["zone_minutes"] or "0")) / 60
     readings = {}
     for day_first in (True, False):
         day, month = parts.get("day") or "1", parts.get("month", "")
@@ -132,7 +155,8 @@ def date_readings(text: str) -> dict[bool, float]:
                 day, month = month, day
         with suppress(ValueError):
             number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
-            readings[day_first] = _days(datetime(year, number, int(day), hour, minute, second))
+            local = _days(datetime(year, number, int(day), hour, minute, second))
+            readings[day_first] = local - ahead / 24
     return readings
 
 
@@ -143,9 +167,13 @@ def read_number(cell: Cell, rule: Rule) -> float:
     if not isinstance(cell, str):
         return float(cell) if abs(cell) < 1e308 else math.nan
     if rule.kind == "date":
-        dates = date_readings(cell)
+        dates = date_readings(cell, rule.last_year)
         return dates.get(rule.day_first, dates.get(not rule.day_first, math.nan))
     numbers = number_readings(cell, rule.unit)
+    if not numbers and rule.bounds and (bound := split_bound(cell)):
+        sign, value = bound[0], read_number(bound[1], replace(rule, bounds=False))
+        # `<400` must fall below a threshold of 400.
+        return math.nextafter(value, {"<": -math.inf, ">": math.inf}.get(sign, value))
     value = numbers.get(rule.decimal, next(iter(numbers.values()), math.nan))
     return value if math.isfinite(value) else math.nan
 
@@ -156,4 +184,4 @@ def read_category(cell: Cell, rule: Rule) -> str:
 
 def means_no_number(text: str) -> bool:
     """Whether the cell says "missing" in a column of numbers, as opposed to being a stray word."""
-    return category_key(text) in ("", "-", "--", "none")
+    return category_key(text) in ("", "-", "--", "none", SQL_NULL)

@@ -6,8 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from core.arrays import Array, Floats, Ints
-from core.tables.cells import Rule, means_no_number, read_category, read_number, value_key
+from core.arrays import Floats, Ints
+from core.tables.cells import (
+    Rule,
+    category_key,
+    means_no_number,
+    read_number,
+    value_key,
+)
 
 Table = dict[str, pl.Series]
 """Columns by name. The series' own names are not used: polars reads some names as patterns."""
@@ -65,23 +71,34 @@ def read_values(column: pl.Series) -> Values:
     return Values(keys, [names[key] for key in keys], [totals[key] for key in keys], recode[codes])
 
 
-def read_numbers(column: pl.Series, rule: Rule) -> tuple[Floats, int]:
-    """The column's numbers, NaN where missing, and the count of cells that held a stray word."""
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats
+    """NaN where missing."""
+    strays: int = 0
+    """The cells that held a stray word."""
+    unusual: Ints | None = None
+    """The rows whose text says more than their value does, such as `$5` or a stray word."""
+
+
+def read_numbers(column: pl.Series, rule: Rule) -> Numbers:
     if column.dtype.is_numeric():
         values = column.cast(pl.Float64).to_numpy()
-        return np.where(np.isinf(values), np.nan, values), 0
+        return Numbers(np.where(np.isinf(values), np.nan, values))
     column = column.cast(pl.String)
     quick = _read_plain(column, rule)
     values = quick.to_numpy()
     values = np.where(np.isinf(values), np.nan, values)
     if quick.null_count() == column.null_count():
-        return values, 0
-    rest = (quick.is_null() & column.is_not_null()).arg_true()
+        return Numbers(values)
+    rest = (quick.is_null() & column.is_not_null()).arg_true().to_numpy()
     texts, codes = spellings(column.gather(rest))
     read = np.array([read_number(text, rule) for text in texts])
-    values[rest.to_numpy()] = read[codes]
-    stray = [place for place in np.flatnonzero(np.isnan(read)) if not means_no_number(texts[place])]
-    return values, int(np.isin(codes, stray).sum())
+    values[rest] = read[codes]
+    unread = np.flatnonzero(np.isnan(read))
+    stray = [place for place in unread if not means_no_number(texts[place])]
+    blank = [place for place in unread if not category_key(texts[place])]
+    return Numbers(values, int(np.isin(codes, stray).sum()), rest[~np.isin(codes, blank)])
 
 
 def _read_plain(column: pl.Series, rule: Rule) -> pl.Series:
@@ -95,8 +112,3 @@ def _read_plain(column: pl.Series, rule: Rule) -> pl.Series:
     if rule.decimal == ",":
         column = column.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
     return column.cast(pl.Float64, strict=False)
-
-
-def read_categories(column: pl.Series, rule: Rule) -> Array:
-    texts, codes = spellings(column)
-    return np.array([read_category(text, rule) for text in texts], dtype=object)[codes]

@@ -106,14 +106,23 @@ class DelimitedText:
             return row
         if len(row) < self._named_width or filled_width(row) > width:
             raise InputError(
-                f"Line {line:,} is ragged: it has {len(row)} cells, and the table has {width} "
-                "columns. Put quotes round any cell that holds the separator, or mend the line."
+                f"Line {line:,} is ragged: it has {len(row)} cell{'s' * (len(row) > 1)}, and the "
+                f"table has {width} columns. {_ragged_advice(len(row), width)}"
             )
         return (row + [""] * width)[:width]
 
     @staticmethod
     def _open_quote(line: int) -> InputError:
         return InputError(f"Line {line:,} opens a quote that is never closed. Close or remove it.")
+
+
+def _ragged_advice(cells: int, width: int) -> str:
+    if cells < width:
+        return "If it is a note or a footer, remove it. Otherwise it may be cut short."
+    return (
+        "Put quotes round any cell that holds the separator. If every row has one more cell, such "
+        "as a row name, add a name for it to the header."
+    )
 
 
 def _count_inside(frame: pl.DataFrame, mark: str) -> int:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -16,13 +17,17 @@ from core.tables.cells import (
     fold,
     means_no_number,
     number_readings,
+    split_bound,
 )
+from core.tables.headings import names_birth, names_code, names_postcode
 from core.tables.workbook import LEADING_ZERO
 
 SAMPLE = 2_000
 EITHER_MARK = r"^\D*[1-9]\d?\d?[.,]\d{3}\D*$"
 _UNIT = re.compile(r".*\d( ?[a-z/°]+)")
-_POSTCODE_NAME = re.compile(r"(.*[ _-])?(zip|post(al)?[ _-]?code|zip[ _-]?code|plz)")
+_LETTERED_CODE = re.compile(r"\s*[A-Za-z]\d+(\.\d+)?\s*")
+_FEWEST_AMOUNTS = 10
+"""A column with more distinct numbers than this holds amounts, and not a few classes."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,11 @@ def _draw(cells: pl.Series) -> pl.Series:
 
 def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
     drawn = _draw(cells)
-    categorical = categorical or bool(_POSTCODE_NAME.fullmatch(fold(name)))
+    categorical = categorical or names_postcode(name)
+    # A code that nearly every row has to itself is an identifier, and is found later.
+    categorical = categorical or (names_code(name) and 2 * cells.n_unique() <= len(cells))
     if cells.dtype.is_numeric() and not categorical:
-        return Guess(Rule("number"), {})
+        return Guess(Rule("number", bounds=True), {})
     drawn = drawn.cast(pl.String)
     sample = Counter(drawn.to_list())
     category = Guess(Rule("category", na_is_value="NA" in sample and na_is_code(sample)), sample)
@@ -65,15 +72,30 @@ def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
     unit = ""
     if drawn.cast(pl.Float64, strict=False).has_nulls():
         filled = {text: count for text, count in sample.items() if not means_no_number(text)}
-        if not _mostly(filled, {text for text in filled if number_readings(text)}):
+        numbers = {text for text in filled if number_readings(text)}
+        if len(numbers) > _FEWEST_AMOUNTS:
+            numbers |= {text for text in filled.keys() - numbers if _is_bound(text)}
+        if _has_lettered_codes(filled):
+            return category
+        if not _mostly(filled, numbers):
             if _mostly(filled, {text for text in filled if date_readings(text)}):
-                return _guess_dates(cells, sample)
+                return _guess_dates(name, cells, sample)
             unit = _common_unit(filled)
             if not unit:
                 return category
     if _has_leading_zero(cells):
         return category
     return _guess_numbers(cells, drawn, sample, unit)
+
+
+def _is_bound(text: str) -> bool:
+    return bool((bound := split_bound(text)) and number_readings(bound[1]))
+
+
+def _has_lettered_codes(sample: dict[str, int]) -> bool:
+    """Such as the diagnosis V57 among 250 and 428. A slip of the finger does not recur."""
+    recurs = 2 * len(sample) <= sum(sample.values())
+    return recurs and any(n > 1 and _LETTERED_CODE.fullmatch(text) for text, n in sample.items())
 
 
 def _mostly(sample: dict[str, int], readable: set[str]) -> bool:
@@ -88,7 +110,7 @@ def _common_unit(sample: dict[str, int]) -> str:
     units = Counter(found[1] for text in sample if (found := _UNIT.fullmatch(fold(text))))
     unit = max(units, key=units.__getitem__, default="")
     numbers = {text for text in sample if unit and number_readings(text, unit)}
-    return unit if len(numbers) > 10 and _mostly(sample, numbers) else ""
+    return unit if len(numbers) > _FEWEST_AMOUNTS and _mostly(sample, numbers) else ""
 
 
 def _has_leading_zero(cells: pl.Series) -> bool:
@@ -107,11 +129,11 @@ def _guess_numbers(cells: pl.Series, drawn: pl.Series, sample: dict[str, int], u
         evidence = telling(cells)
     readings = (number_readings(text, unit) for text in evidence.head(50))
     votes = Counter(next(iter(marks)) for marks in readings if len(marks) == 1)
-    rule = Rule("number", decimal="," if votes[","] > votes["."] else ".", unit=unit)
+    rule = Rule("number", decimal="," if votes[","] > votes["."] else ".", unit=unit, bounds=True)
     return Guess(rule, sample, settled=not ambiguous, shows_convention=bool(votes))
 
 
-def _guess_dates(cells: pl.Series, sample: dict[str, int]) -> Guess:
+def _guess_dates(name: str, cells: pl.Series, sample: dict[str, int]) -> Guess:
     readings = [date_readings(text) for text in sample]
     ambiguous = [both for both in readings if len(set(both.values())) == 2]
     if ambiguous and all(len(both) != 1 for both in readings):
@@ -122,5 +144,26 @@ def _guess_dates(cells: pl.Series, sample: dict[str, int]) -> Guess:
             days = np.array([int(both[day_first]) for both in ambiguous], dtype="datetime64[D]")
             if (days == days.astype("datetime64[M]")).all():
                 votes[day_first] = 1
-    rule = Rule("date", day_first=votes[True] > votes[False])
+    rule = Rule("date", day_first=votes[True] > votes[False], last_year=_last_year(name, sample))
     return Guess(rule, sample, settled=not ambiguous, shows_convention=len(votes) == 1)
+
+
+def _last_year(name: str, sample: dict[str, int]) -> int:
+    """Choose the century of two-digit years. Nobody is born in the future. Other dates should form
+    one run, with its widest gap at the turn, and should not all lie in the future."""
+    today = date.today().year
+    if names_birth(name):
+        return today
+    days = [
+        next(iter(early.values()))
+        for text in sample
+        if (early := date_readings(text, 1999)) != date_readings(text, 2099) and early
+    ]
+    if not days:
+        return Rule.last_year
+    years = (
+        np.unique(np.array(days).astype("datetime64[D]").astype("datetime64[Y]").astype(int)) + 70
+    )
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    first = today - (today - int(years[gaps.argmax()])) % 100
+    return first + 99 - int(gaps.max()) // 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from core.errors import InputError
-from core.tables.cells import fold
+from core.tables.cells import fold, number_readings
 from core.tables.names import quote_all, suggestion
 
 SEARCHED_ROWS = 100
@@ -45,7 +45,22 @@ def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]
 
     best = max(filled, key=fit)
     above = sum(filled_width(rows[place]) * 2 > len(rows[best]) for place in filled if place < best)
+    below = [rows[place] for place in filled if place > best]
+    if _has_row_numbers(below, len(rows[best])):
+        return Header(["", *rows[best]], best + 1, (fit(best)[0], True, True), above)
     return Header(list(rows[best]), best + 1, fit(best), above)
+
+
+def _has_row_numbers(rows: Rows, header_width: int) -> bool:
+    """R writes 1, 2, 3 before the rows, and nothing before the header."""
+    return (
+        len(rows) > 2
+        and all(
+            len(row) == header_width + 1 and row[0] == str(number)
+            for number, row in enumerate(rows, 1)
+        )
+        and any(row[-1].strip() for row in rows)
+    )
 
 
 def _first_data_row(rows: Rows, filled: list[int], names: Sequence[str]) -> Header:
@@ -62,7 +77,9 @@ def require_header(header: Header, wanted: Sequence[str]) -> None:
     if not header.names:
         raise InputError("The file is empty.")
     if wanted and not {fold(name) for name in wanted} & {fold(name) for name in header.names}:
-        hint = next(filter(None, (suggestion(name, header.names) for name in wanted)), "")
+        may_be_data = any(map(number_readings, header.names))
+        nearly = () if may_be_data else header.names
+        hint = next(filter(None, (suggestion(name, nearly, likeness=0.8) for name in wanted)), "")
         raise InputError(
             f"No header row names the columns {quote_all(wanted)}.{hint} "
             "If the file has no header, list its columns in column_names."

@@ -14,13 +14,15 @@ from core.tables.cells import (
     DecimalMark,
     Rule,
     date_readings,
-    means_no_number,
 )
 from core.tables.columns import Table, read_numbers
 from core.tables.guess import EITHER_MARK, SAMPLE, Guess, guess_column
+from core.tables.headings import names_identifier, names_person
 from core.tables.names import find_columns, quote
 
-_IDENTIFIER_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|index|row|ssn)|id[ _.-].*)|.*[a-z](Id|ID)")
+_IDENTIFIER = "It is an identifier."
+MANY_VALUES = 50
+"""A column that is named for people, and has this many values, tells them apart."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,18 @@ class TypedColumn:
     """Why the column cannot be a feature."""
     stray_cells: int = 0
     is_text_identifier: bool = False
+    spelt: pl.Series | None = None
+    """For numbers and dates: the text of any cell that a model might read another way."""
+    assumed: bool = False
+    """Nothing in the file shows what its ambiguous cells mean."""
 
 
 def infer_columns(
-    table: Table, conventions: Conventions, categorical: Collection[str], unused: Collection[str]
+    table: Table,
+    conventions: Conventions,
+    categorical: Collection[str] = (),
+    unused: Collection[str] = (),
+    included: Collection[str] = (),
 ) -> dict[str, TypedColumn]:
     """Type every column. An ambiguous one is refused, unless it is among the `unused`."""
     guesses = {
@@ -63,20 +73,15 @@ def infer_columns(
             if name not in unused:
                 raise
             rule = Rule("category")
-        typed[name] = _read(name, table[name], replace(guess, rule=rule), name in categorical)
-    _refuse_units_row(table, typed)
+        shows_mark = conventions.decimal or any(own.kind == "number" for own in shown)
+        typed[name] = _read(
+            name,
+            table[name],
+            replace(guess, rule=rule),
+            kept=name in categorical or name in included,
+            assumed=rule.kind == "number" and not guess.settled and not shows_mark,
+        )
     return typed
-
-
-def _refuse_units_row(table: Table, typed: dict[str, TypedColumn]) -> None:
-    numeric = [name for name, column in typed.items() if column.rule.kind != "category"]
-    if all(np.isnan(typed[name].cells[0]) for name in numeric):
-        words = sum(not means_no_number(str(table[name][0])) for name in numeric)
-        if words >= 2:
-            raise InputError(
-                "The first row under the header has words in the columns of numbers, as a row of "
-                "units does. Remove it."
-            )
 
 
 def rules_for_file(table: Table, rules: dict[str, Rule], stated: Conventions) -> dict[str, Rule]:
@@ -136,44 +141,59 @@ def _settle(name: str, guess: Guess, conventions: Conventions, shown: list[Rule]
     return replace(guess.rule, decimal="," if marks == {","} else ".")
 
 
-def _read(name: str, cells: pl.Series, guess: Guess, categorical: bool) -> TypedColumn:
+def _read(name: str, cells: pl.Series, guess: Guess, *, kept: bool, assumed: bool) -> TypedColumn:
+    """`kept`: the user wants the column as a feature, even if it looks like an identifier."""
     if guess.rule.kind == "category":
-        return _read_category(name, cells, guess, categorical)
-    values, stray = read_numbers(cells, guess.rule)
+        return _read_category(name, cells, guess, kept)
+    numbers = read_numbers(cells, guess.rule)
+    values = numbers.values
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     unusable = None
     if np.isnan(low):
         unusable = "It is empty."
     elif low == high and not np.isnan(values).any():
         unusable = "It has one value only."
-    elif guess.rule.kind == "number" and _numbers_identify(name, values, low, high):
-        unusable = "It is an identifier."
-    return TypedColumn(guess.rule, pl.Series(values), unusable, stray)
+    elif guess.rule.kind == "number" and not kept and _numbers_identify(name, values, low, high):
+        unusable = _IDENTIFIER
+    spelt = None
+    if guess.rule.kind == "date" or assumed:
+        spelt = cells.cast(pl.String)
+    elif numbers.unusual is not None and len(numbers.unusual):
+        unusual = np.zeros(len(cells), dtype=bool)
+        unusual[numbers.unusual] = True
+        spelt = cells.set(pl.Series(~unusual), None)
+    return TypedColumn(
+        guess.rule, pl.Series(values), unusable, numbers.strays, spelt=spelt, assumed=assumed
+    )
 
 
-def _read_category(name: str, cells: pl.Series, guess: Guess, categorical: bool) -> TypedColumn:
+def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> TypedColumn:
     text = cells.cast(pl.String)
-    if not categorical and len(guess.sample) > 0.7 * sum(guess.sample.values()):
+    if not kept and len(guess.sample) > 0.7 * sum(guess.sample.values()):
         filled = len(text) - text.null_count()
-        if filled >= 10 and text.n_unique() > (0.5 if _named_id(name) else 0.9) * filled:
+        if filled >= 10 and text.n_unique() > (0.5 if names_identifier(name) else 0.9) * filled:
             reason = "It is an identifier or free text: nearly every row has its own value."
             return TypedColumn(guess.rule, text, reason, is_text_identifier=True)
+    if not kept and names_person(name) and len(guess.sample) >= MANY_VALUES:
+        return TypedColumn(guess.rule, text, _IDENTIFIER)
     constant = len(guess.sample) <= 1 and text.n_unique() == 1
     return TypedColumn(guess.rule, text, "It has one value only." if constant else None)
-
-
-def _named_id(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.fullmatch(name))
 
 
 def _numbers_identify(name: str, values: Floats, low: float, high: float) -> bool:
     """Distinct whole numbers may be amounts, so the name or the pattern must also say so."""
     drawn = values[sample_rows(len(values), SAMPLE)]
-    distinct = len(np.unique(drawn)) / len(drawn)
-    if distinct < 0.5 or (drawn != np.round(drawn)).any():
+    if names_identifier(name):
+        drawn = drawn[~np.isnan(drawn)]
+    distinct = len(np.unique(drawn))
+    if (drawn != np.round(drawn)).any():
         return False
+    if names_person(name) and distinct >= MANY_VALUES:
+        return True
+    if 2 * distinct < len(drawn):
+        return False
+    if names_identifier(name):
+        return len(np.unique(values)) > 0.5 * len(values)
     counts_rows = high - low < 2 * len(values) or bool((np.diff(drawn) > 0).all())
     account_number = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    if _named_id(name):
-        return len(np.unique(values)) > 0.5 * len(values)
-    return distinct == 1 and (counts_rows or account_number)
+    return distinct == len(drawn) and (counts_rows or account_number)

@@ -21,23 +21,23 @@ def quote_all(texts: Iterable[str], most: int = 8) -> str:
     return ", ".join(map(quote, listed[:most])) + rest
 
 
-def suggestion(name: str, names: Iterable[str]) -> str:
+def suggestion(name: str, names: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence that offers the nearest of `names`, or nothing if none is near."""
     folded = {fold(candidate): candidate for candidate in names}
-    nearest = get_close_matches(fold(name), folded, n=1)
+    nearest = get_close_matches(fold(name), folded, n=1, cutoff=likeness)
     return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
 
 
 def find_columns(wanted: Iterable[str], names: Iterable[str], field: str) -> list[str]:
     """The file's spelling of each wanted column. `field` says where the user named it."""
     folded = {fold(name): name for name in names}
-    found = []
-    for name in wanted:
-        if fold(name) not in folded:
-            hint = suggestion(name, folded.values())
-            raise InputError(f"{field}: there is no column {quote(name)}.{hint}")
-        found.append(folded[fold(name)])
-    return found
+    wanted = list(wanted)
+    if missing := [name for name in wanted if fold(name) not in folded]:
+        hint = next(filter(None, (suggestion(own, folded.values()) for own in missing[:20])), "")
+        listed = quote_all(missing, most=50)
+        what = f"is no column {listed}" if len(missing) == 1 else f"are no columns {listed}"
+        raise InputError(f"{field}: there {what}.{hint}")
+    return [folded[fold(name)] for name in wanted]
 
 
 def find_column(name: str, names: Iterable[str], field: str) -> str:

@@ -1,26 +1,31 @@
-"""The one reader of users' files: delimited text, gzip, Parquet and xlsx."""
+"""The one reader of users' files: delimited text, Parquet, xlsx and JSON, also compressed."""
 
 import gzip
 import io
-import re
+import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import IO, cast
 
 import polars as pl
 
-from core.errors import InputError
+from core.errors import InputError, LimitError
 from core.limits import Limits
+from core.tables import formats
 from core.tables.cells import fold
-from core.tables.columns import Table, height
+from core.tables.columns import Table
 from core.tables.delimited import DelimitedText
 from core.tables.header import Header, require_header
-from core.tables.names import quote
+from core.tables.names import quote, quote_all
 from core.tables.text import read_blocks, utf8_blocks
 from core.tables.workbook import read_workbook
 
-_BATCH_CELLS = 2_000_000
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?")
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+"""`zipfile` raises the last for a password, or for a kind of compression that it lacks."""
+_MOST_ZIPPED_FILES = 100
+"""Each is opened to look for the named columns."""
 
 
 class TableFile:
@@ -40,23 +45,18 @@ class TableFile:
         self.separator: str | None = None
         """None unless the file is delimited text."""
         self.notes: list[str] = []
-        self._limits = limits
+        self._wanted, self._column_names, self._limits = wanted, column_names, limits
         self._frames: Iterable[pl.DataFrame]
         size = file.seek(0, io.SEEK_END)
         limits.check("bytes", size)
-        if _starts_with(file, b"\x1f\x8b"):
+        if formats.find_format(file) == "gzip":
             file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
             size = _unpacked_size(file, limits)
-        if _starts_with(file, b"\xd0\xcf\x11\xe0"):
-            raise InputError("The file is an old or locked workbook. Save it as plain xlsx or CSV.")
-        if _starts_with(file, b"PAR1"):
-            header, self._frames = _read_parquet(file, limits)
-        elif _starts_with(file, b"PK\x03\x04"):
-            header, frame, self.notes = read_workbook(file, wanted, column_names, limits)
-            self._frames = [frame]
-        else:
-            text = self._open_text(file, size, wanted, column_names)
-            header, self.separator, self._frames = text.header, text.separator, text
+        header = (
+            self._open_zip(file) if formats.find_format(file) == "zip" else self._open(file, size)
+        )
+        self.first_line = header.start + 1
+        """The line of the table's first row."""
         limits.check("columns", len(header.names))
         require_header(header, wanted)
         if header.skipped:
@@ -64,12 +64,68 @@ class TableFile:
         self._unnamed = {at for at, name in enumerate(header.names) if not name.strip()}
         self.names = [name.strip() or f"column {at + 1}" for at, name in enumerate(header.names)]
 
-    def _open_text(
-        self, file: IO[bytes], size: int, wanted: Sequence[str], column_names: Sequence[str]
-    ) -> DelimitedText:
+    def _open(self, file: IO[bytes], size: int) -> Header:
+        """Make ready to read the rows, and return their header."""
+        kind = formats.find_format(file)
+        if kind == "parquet":
+            header, self._frames = formats.read_parquet(file, self._limits)
+        elif kind in ("json", "json_lines"):
+            header, frame = formats.read_json(file, lines=kind == "json_lines")
+            self._frames = [frame]
+        elif kind == "zip":
+            header, frame, self.notes = read_workbook(
+                file, self._wanted, self._column_names, self._limits
+            )
+            self._frames = [frame]
+        else:
+            text = self._open_text(file, size)
+            header, self.separator, self._frames = text.header, text.separator, text
+        return header
+
+    def _open_zip(self, file: IO[bytes]) -> Header:
+        """A workbook is a zip too. Of any other, take the table that has the wanted columns."""
+        try:
+            archive = zipfile.ZipFile(file)
+            if "[Content_Types].xml" in archive.namelist():
+                return self._open(file, 0)
+            member = self._choose_member(archive)
+            stream = archive.open(member)
+            return self._open(stream, _unpacked_size(stream, self._limits))
+        except _ZIP_FAULTS:
+            raise InputError(
+                "The zip or xlsx file is damaged, cut short or locked. Save it again."
+            ) from None
+
+    def _choose_member(self, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+        members = [
+            member
+            for member in archive.infolist()
+            if member.file_size and not PurePosixPath(member.filename).name.startswith(".")
+        ]
+        self._limits.check("bytes", sum(own.file_size for own in members), "Unpacked, the zip")
+        if len(members) > _MOST_ZIPPED_FILES:
+            raise LimitError(f"The zip has more than the limit of {_MOST_ZIPPED_FILES} files.")
+        if len(members) == 1:
+            return members[0]
+        wanted, fitting = set(map(fold, self._wanted)), []
+        for member in members:
+            with suppress(InputError):  # Such as a PDF that explains the table.
+                header = self._open(archive.open(member), 0)
+                if wanted <= set(map(fold, header.names)) and all(header.fit[1:]):
+                    fitting.append(member)
+        self.notes, self.separator = [], None
+        if len(fitting) != 1:
+            found = quote_all(member.filename for member in fitting) or "none"
+            raise InputError(
+                f"Exactly one file in the zip must have the columns {quote_all(self._wanted)}. "
+                f"Those that do: {found}."
+            )
+        return fitting[0]
+
+    def _open_text(self, file: IO[bytes], size: int) -> DelimitedText:
         def start() -> DelimitedText:
             file.seek(0)
-            return DelimitedText(utf8_blocks(file), wanted, column_names)
+            return DelimitedText(utf8_blocks(file), self._wanted, self._column_names)
 
         text = start()
         if size <= self._limits.rows * len(text.header.names):  # A cell takes at least a byte.
@@ -133,21 +189,6 @@ def as_cells(table: Table) -> Table:
     return {name: plain(column) for name, column in table.items()}
 
 
-def refuse_totals(table: Table) -> None:
-    """A row of totals under the data would count as one more person."""
-    cells = (column for column in table.values() if column[-1] not in (None, ""))
-    column = next(cells)
-    if _TOTAL.fullmatch(fold(str(column[-1]))) and (column == column[-1]).sum() == 1:
-        raise InputError(f"Row {height(table):,}, the last, is a row of totals. Remove it.")
-
-
-def _starts_with(file: IO[bytes], magic: bytes) -> bool:
-    file.seek(0)
-    found = file.read(len(magic)) == magic
-    file.seek(0)
-    return found
-
-
 def _unpacked_size(file: IO[bytes], limits: Limits) -> int:
     size = 0
     try:
@@ -172,29 +213,3 @@ def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     if not frame.width or not frame.select(_is_blank(frame.to_series()).any()).item():
         return frame
     return frame.filter(~pl.all_horizontal(map(_is_blank, frame)))
-
-
-def _read_parquet(file: IO[bytes], limits: Limits) -> tuple[Header, Iterator[pl.DataFrame]]:
-    damaged = InputError("The Parquet file is damaged or cut short. Export it again.")
-    try:
-        scan = pl.scan_parquet(file.read())
-        schema = scan.collect_schema()
-        rows = scan.select(pl.len()).collect().item()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise damaged from None
-    limits.check("rows", rows)
-    limits.check("columns", len(schema))
-    limits.check("bytes", rows * len(schema), "Decompressed, the file")
-
-    def frames() -> Iterator[pl.DataFrame]:
-        query = scan.select(pl.nth(place).alias(str(place)) for place in range(len(schema)))
-        size = 0
-        try:
-            for frame in query.collect_batches(chunk_size=_BATCH_CELLS // len(schema)):
-                size += int(frame.estimated_size())
-                limits.check("bytes", size, "Decompressed, the file")
-                yield frame
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            raise damaged from None
-
-    return Header(schema.names(), 0, ()), frames()

@@ -12,8 +12,8 @@ BLOCK_BYTES = 4 * 1024**2
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """In order of trust. Almost any bytes are valid Windows-1252, so it comes last."""
 _NOT_TEXT = (
-    "The file is not text in one of UTF-8, UTF-16 and Windows-1252, nor gzip, Parquet or xlsx. "
-    "Save it again as one of these."
+    "The file is not text in one of UTF-8, UTF-16 and Windows-1252, nor Parquet, xlsx, gzip or "
+    "zip. Save it again as one of these."
 )
 
 

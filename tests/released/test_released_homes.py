@@ -78,9 +78,27 @@ def test_each_kind_of_model_gives_the_same_predictions(home):
 def test_audits_of_the_old_rows_give_the_same_figures(home):
     api, old = home
     for name, job in old["jobs"].items():
-        if job["kind"] == "audit":
+        if job["kind"] == "audit" and name not in ("audit of raw", "audit of a model"):
             again = api.report(api.ended(api.post("/v1/audits", json=job["request"])))
             assert_holds(again, {part: old["reports"][name][part] for part in FIGURES}, name)
+
+
+def test_an_audit_that_was_wrong_is_now_asked_about_and_keeps_its_rates(home):
+    """Its positive label is "no", and its high scores mean "yes". It also waited in the queue."""
+    api, old = home
+    assert "higher_score_means" in api.ended(old["waiting_job"])["error"]
+    request = old["jobs"]["audit of raw"]["request"] | {"higher_score_means": "no"}
+    again = api.report(api.ended(api.post("/v1/audits", json=request)))
+    before = old["reports"]["audit of raw"]
+    assert_holds(again, {part: before[part] for part in ("groups", "performance", "disclosed")})
+
+
+def test_an_old_model_is_audited_on_old_rows_that_hold_its_inputs(home):
+    api, old = home
+    model = {"job_id": old["jobs"]["trees"]["id"]}
+    assert api.audited(old["datasets"]["simulate"], **model)["performance"]["accuracy"] > 0.7
+    merged = api.ended(api.submit(old["datasets"]["clean"], "audits", **model))
+    assert "only its merged groups" in merged["error"]
 
 
 def test_the_old_rows_train_as_they_did(home):
@@ -97,9 +115,7 @@ def test_the_old_rows_train_as_they_did(home):
         assert again["status"] == "succeeded", again["error"]
 
 
-def test_work_that_waited_through_the_upgrade_is_done(home):
+def test_an_upload_that_waited_through_the_upgrade_is_read(home):
     api, old = home
     dataset = api.ended(old["waiting_upload"], "datasets")
     assert (dataset["status"], dataset["groups"]) == ("ready", old["datasets"]["clean"]["groups"])
-    report = api.report(api.ended(old["waiting_job"]))
-    assert_holds(report["gaps"], old["reports"]["audit of raw"]["gaps"])

@@ -86,9 +86,31 @@ def test_an_unreadable_number_is_missing_as_in_training_and_is_reported(api, ref
     job, row = reference[0], TABLE.row(0, named=True)
     answer = api.predict(job, [row | {"age": "unknown"}, row | {"age": None}]).json()
     assert answer["predictions"][0] == answer["predictions"][1]
-    assert answer["warnings"] == ["Cells of 'age' that could not be read were taken as missing: 1."]
-    response = api.predict_file(job, pl.DataFrame([row | {"age": "unknown"}]))
+    assert answer["warnings"] == [
+        "Cells of 'age' that could not be read were taken as missing: 1.",
+        "Cells of 'age' that are missing: 1.",
+    ]
+    response = api.predict_file(job, pl.DataFrame([row | {"age": "unknown"}, row | {"age": None}]))
     assert json.loads(response.headers["FairSP-Warnings"]) == answer["warnings"]
+
+
+def test_unseen_and_far_values_are_counted_and_every_missing_feature_is_named(api, reference):
+    job, row = reference[0], TABLE.drop_nulls().row(0, named=True)
+    assert api.predict(job, [row]).json()["warnings"] == []
+    rows = [row | {"home": "rnet"}, row | {"home": "rnet", "age": 390}, row | {"income": 52}]
+    warnings = api.predict(job, rows).json()["warnings"]
+    assert [(own.split("'")[1], own[-2]) for own in warnings] == [
+        ("home", "2"),
+        ("age", "1"),
+        ("income", "1"),
+    ]
+    assert "unseen" in warnings[0]
+    assert "far outside" in warnings[1]
+    from_file = api.predict_file(job, pl.DataFrame(rows)).headers["FairSP-Warnings"]
+    assert json.loads(from_file) == warnings
+    lacking = TABLE.drop("age", "home")
+    for refused in (api.predict_file(job, lacking), api.predict(job, lacking.head(1).to_dicts())):
+        assert "'age', 'home'" in problem(refused, 422)
 
 
 def test_text_that_is_not_unicode_is_refused(api, reference):

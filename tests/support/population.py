@@ -61,7 +61,7 @@ def tally(population, draws, rng):
 
     for _ in range(draws):
         measured = population.draw(rng)
-        groups = measured.groups(True)
+        groups = measured.groups()
         highest = max(
             (rate for rate, ok in zip(rates, measured.rates().measurable, strict=True) if ok),
             default=1,

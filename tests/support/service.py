@@ -28,6 +28,19 @@ REAL_DATA = {
     "student": {"label": "pass", "sensitive": "sex"},
     "arrhythmia": {"label": "arrhythmia", "sensitive": "sex"},
 }
+_RECIDIVISM = {"label": "two_year_recid", "sensitive": ["race"]}
+ALL_DATA = {
+    **{
+        f"{name}.csv": (own | {"sensitive": [own["sensitive"]]}, [])
+        for name, own in REAL_DATA.items()
+    },
+    "compas_scores.csv": (_RECIDIVISM, []),
+    "compas_proxy.csv": (_RECIDIVISM, []),
+    "census.csv.gz": ({"label": "over_50k", "sensitive": ["race"]}, ["salary"]),
+    "hmda.csv.gz": ({"label": "high_priced", "sensitive": ["race"]}, []),
+    "nhanes.csv": ({"label": "Diabetes", "sensitive": ["Race1"]}, []),
+}
+"""By file: its upload's fields, and the columns that are rightly no features."""
 
 
 def sample_frame(rows=3_000):

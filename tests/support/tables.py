@@ -5,11 +5,15 @@ import io
 import numpy as np
 import polars as pl
 
+from core.datasets.dataset import Description
+from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
 from core.datasets.spec import DatasetSpec
 from core.jobs import train as training
-from core.jobs.requests import read_job_request
+from core.jobs.audit import audit
+from core.jobs.requests import AuditRequest, read_job_request
 from core.limits import Limits
+from core.model.runtime import Model
 from tests.support.service import as_bytes
 
 BIASED_FIELDS = {
@@ -41,7 +45,16 @@ def biased(rows, groups=2, seed=0, shift=1.5, intercept=0.0, extra=0):
 
 
 def prepared(table, limits=None, **fields):
-    return prepare(io.BytesIO(as_bytes(table)), DatasetSpec(**fields), limits or Limits())
+    """As a job sees it: after it has been stored."""
+    fresh = prepare(io.BytesIO(as_bytes(table)), DatasetSpec(**fields), limits or Limits())
+    described = (own.model_dump(mode="json") for own in fresh.description)
+    return read_table(write_table(fresh).getvalue(), Description.read(*described))
+
+
+def audited(dataset, model=None, **settings):
+    """The report on a column, or on the model whose bytes are given."""
+    request = AuditRequest(dataset_id="test", job_id=model and "test", **settings)
+    return audit(dataset, request, model and Model(model))
 
 
 def train(dataset, **settings):

@@ -86,5 +86,5 @@ def test_values_match_whatever_their_spelling():
     st.sampled_from([POINT, COMMA, Rule("date")]),
 )
 def test_a_column_reads_as_its_cells_do_one_by_one(cells, rule):
-    column, _ = read_numbers(pl.Series(cells, dtype=pl.String), rule)
+    column = read_numbers(pl.Series(cells, dtype=pl.String), rule).values
     np.testing.assert_allclose(column, [read_number(cell, rule) for cell in cells], rtol=1e-15)

@@ -42,10 +42,10 @@ def test_clean_rows_give_fairlearns_figures_and_wilsons_intervals():
     for constraint, gap in measured.gaps():
         reference = getattr(metrics, f"{constraint}_difference")(labels, decisions, **given)
         assert gap.value == pytest.approx(reference)
-    assert measured.lowest_ratio(True).value == pytest.approx(
+    assert measured.lowest_ratio().value == pytest.approx(
         metrics.demographic_parity_ratio(labels, decisions, **given)
     )
-    for place, group in enumerate(measured.groups(True)):
+    for place, group in enumerate(measured.groups()):
         own = groups == place
         for name in ("selection_rate", "true_positive_rate", "false_positive_rate"):
             assert getattr(group, name).value == pytest.approx(
@@ -170,7 +170,7 @@ def test_thin_groups_are_null_and_spare_the_others():
     measured = disclosed(
         groups, labels, [1, 1, 0, 1] * 10 + [0, 0, 1, 0] * 10 + [1] + [0] * 20, count=5
     )
-    _, _, lone, no_positives, empty = measured.groups(True)
+    _, _, lone, no_positives, empty = measured.groups()
     for estimate in (
         lone.selection_rate,
         no_positives.true_positive_rate,
@@ -194,7 +194,7 @@ def test_no_interval_has_no_width(rates):
     measured = disclosed(
         groups, np.arange(1_000) % 2, np.arange(1_000) % 500 < 500 * np.take(rates, groups)
     )
-    estimates = [e for group in measured.groups(True) for _, e in group if hasattr(e, "low")]
+    estimates = [e for group in measured.groups() for _, e in group if hasattr(e, "low")]
     for estimate in [*estimates, *dict(measured.gaps()).values()]:
         assert estimate.reason or estimate.low <= estimate.value <= estimate.high != estimate.low
-    assert (measured.groups(True)[0].impact_ratio.value is None) == (rates == (0, 0))
+    assert (measured.groups()[0].impact_ratio.value is None) == (rates == (0, 0))

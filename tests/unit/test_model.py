@@ -5,7 +5,7 @@ import onnxruntime
 import polars as pl
 import pytest
 
-from core.datasets.binary import Outcome
+from core.datasets.outcome import Outcome
 from core.fairness.sampling import Sampling
 from core.model.encoder import Encoder, Features
 from core.model.runtime import Model

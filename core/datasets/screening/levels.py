@@ -1,14 +1,15 @@
 """A column's distinct values, on the rows that are screened."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 
-from core.arrays import Bools, Ints
-from core.tables.cells import category_key
+from core.arrays import Bools, Floats, Ints
+from core.tables.cells import Rule, category_key
 from core.tables.columns import read_values
-from core.tables.infer import TypedColumn
 
 _RANGES, _COMMON_CATEGORIES = 10, 32
 """Subgroups must be large to show anything, and each one more makes every test stricter."""
@@ -17,23 +18,45 @@ _RANGES, _COMMON_CATEGORIES = 10, 32
 @dataclass(frozen=True)
 class Levels:
     codes: Ints
-    """By row: the number of its value. A blank is a value too."""
-    filled: Bools
+    """By row: the number of its value, from 0. Numbers are in rising order."""
+    blank: int | None
+    """The code of a blank, which is a value too."""
     ordered: bool
 
     @classmethod
-    def of(cls, column: TypedColumn, rows: Ints) -> Self:
-        cells = column.cells.gather(rows)
-        if column.rule.kind == "category":
+    def of(cls, cells: pl.Series, rule: Rule) -> Self:
+        if rule.kind == "category":
             values = read_values(cells)
-            filled = np.array([bool(category_key(key)) for key in values.keys])
-            return cls(values.codes, filled[values.codes], ordered=False)
-        numbers = cells.to_numpy()
-        return cls(np.unique(numbers, return_inverse=True)[1], ~np.isnan(numbers), ordered=True)
+            keys = [category_key(key, rule.na_is_value) for key in values.keys]
+            distinct, recode = np.unique(np.array(keys, dtype=object), return_inverse=True)
+            return cls(recode[values.codes], None if distinct[0] else 0, ordered=False)
+        distinct, codes = np.unique(cells.to_numpy(), return_inverse=True)
+        return cls(codes, len(distinct) - 1 if np.isnan(distinct[-1]) else None, ordered=True)
+
+    @property
+    def filled(self) -> Bools:
+        return np.asarray(self.codes != self.blank if self.blank is not None else self.codes >= 0)
+
+    @cached_property
+    def people(self) -> Ints:
+        """By level."""
+        return np.bincount(self.codes)
+
+    def sums(self, values: Floats) -> Floats:
+        """Each column of `values`, added up by level."""
+        return np.column_stack([np.bincount(self.codes, own) for own in values.T])
+
+    def take(self, places: Ints) -> "Levels":
+        """Without the levels that these rows lack."""
+        codes = self.codes[places]
+        occurs = np.bincount(codes, minlength=len(self.people)) > 0
+        recode = np.cumsum(occurs) - 1
+        blank = int(recode[self.blank]) if self.blank is not None and occurs[self.blank] else None
+        return Levels(recode[codes], blank, self.ordered)
 
     def subgroups(self) -> Ints:
         """A few large sets of rows: ranges of a number, or the most common categories."""
-        counts = np.bincount(self.codes)
+        counts = self.people
         if self.ordered:
             return ((np.cumsum(counts) - counts) * _RANGES // len(self.codes))[self.codes]
         return np.minimum(np.argsort(np.argsort(-counts)), _COMMON_CATEGORIES)[self.codes]

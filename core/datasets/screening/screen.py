@@ -8,6 +8,7 @@ from core.arrays import Bools, Ints, sample_rows
 from core.datasets.groups import GroupValues
 from core.datasets.screening.answers import FALSE_REFUSALS, require_randomized
 from core.datasets.screening.copies import copies_attribute, copies_hidden_truth, copies_label
+from core.datasets.screening.leaks import leaks_label, trial_rows
 from core.datasets.screening.levels import Levels
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec, for_column
@@ -15,6 +16,7 @@ from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
+from core.tables.headings import names_birth
 from core.tables.infer import TypedColumn
 from core.tables.names import quote
 
@@ -52,12 +54,16 @@ def screen(
     """In randomized mode, this also refuses answers that the stated epsilon cannot have given."""
     rows = screened_rows(sampling, len(typed))
     labels, labelled = labels[rows], labels[rows] != NO_LABEL
-    levels = {n: Levels.of(own, rows) for n, own in typed.items() if not own.is_text_identifier}
+    levels = {
+        n: Levels.of(own.cells.gather(rows), own.rule)
+        for n, own in typed.items()
+        if not own.is_text_identifier
+    }
     columns = [
         _Screened(
             column,
             column.codes[rows],
-            sensitive.clean[rows, place],
+            sensitive.attribute.clean[rows, place],
             for_column(spec.epsilon, place) if spec.mode == "randomized" else None,
         )
         for place, column in enumerate(sensitive.columns)
@@ -66,7 +72,7 @@ def screen(
     of_attribute: dict[str, str] = {}
     for column in columns:
         name = quote(column.source.name)
-        if spec.mode == "raw" and column.is_copied_by(Levels(labels, labelled, ordered=False)):
+        if spec.mode == "raw" and column.is_copied_by(Levels(labels, NO_LABEL, ordered=False)):
             raise InputError(
                 f"label: it is a copy of the sensitive column {name}, so storing it would keep the "
                 "true values that raw mode protects."
@@ -77,15 +83,20 @@ def screen(
     if spec.mode == "randomized":
         unused = {*of_attribute, *excluded, *(n for n, own in typed.items() if own.unusable)}
         subgroups = {name: own.subgroups() for name, own in levels.items() if name not in unused}
-        subgroups[spec.label or ""] = labels
+        subgroups[spec.label or "the label"] = labels
         for column in columns:
             chance = FALSE_REFUSALS / len(columns)
             require_randomized(
                 column.source, column.answers, column.epsilon or 0, subgroups, chance
             )
 
-    of_label = [name for name, own in levels.items() if copies_label(own, labels, labelled)]
-    return Copies(of_attribute, dict.fromkeys(of_label, "It is a copy of the label."))
+    of_label, trial = {}, trial_rows(labels)
+    for name, own in levels.items() if labelled.any() else ():
+        if copies_label(own, labels, labelled):
+            of_label[name] = "It is a copy of the label."
+        elif not names_birth(name) and leaks_label(own, labels, trial):  # Birth comes first.
+            of_label[name] = "It gives the label away, so it is hardly known before the outcome."
+    return Copies(of_attribute, of_label)
 
 
 @dataclass(frozen=True)
@@ -112,4 +123,4 @@ class _Screened:
         enough = np.count_nonzero(self.disclosed) >= _FEWEST_DISCLOSED
         return (
             enough and copies_attribute(levels, self.codes, self.disclosed)
-        ) or copies_hidden_truth(levels, self.answers, len(self.source.values), self.epsilon)
+        ) or copies_hidden_truth(levels, self.answers, self.source.channel_size, self.epsilon)

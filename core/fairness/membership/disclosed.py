@@ -13,4 +13,5 @@ def disclosed(groups: Ints, count: int) -> Membership:
         weights=np.vstack([np.eye(count), np.zeros(count)]),
         likelihood=np.vstack([np.eye(count), np.ones(count)]),
         noise_class=np.zeros(count + 1, dtype=np.int64),
+        unknown_weights=np.vstack([np.zeros((count, count)), np.ones(count)]),
     )

@@ -29,6 +29,8 @@ class Membership:
     """By pattern and group: the chance of this evidence from a member."""
     noise_class: Ints
     """By pattern: equal for patterns that went through the same noise."""
+    unknown_weights: Floats
+    """By pattern and group: the weight for having no answer, while all else fits the group."""
 
     def __len__(self) -> int:
         return len(self.pattern)
@@ -58,8 +60,25 @@ class Membership:
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, pattern=self.pattern[rows])
 
+    def with_patterns(self, sources: Ints, pattern: Ints) -> "Membership":
+        """With new patterns, each a copy of the one that `sources` gives for it."""
+        tables: list[Array] = [
+            self.weights,
+            self.likelihood,
+            self.noise_class,
+            self.unknown_weights,
+        ]
+        return Membership(pattern, *(table[sources] for table in tables))
+
     def one_pattern_a_row(self) -> "Membership":
-        own = self.pattern
-        return Membership(
-            np.arange(len(own)), self.weights[own], self.likelihood[own], self.noise_class[own]
-        )
+        return self.with_patterns(self.pattern, np.arange(len(self)))
+
+    def certain(self) -> Self:
+        """With weights of 1 where only one group could have given the evidence, and 0 elsewhere."""
+        possible = self.likelihood > 0
+        return replace(self, weights=possible * (possible.sum(axis=1, keepdims=True) == 1) * 1.0)
+
+    def of_unknown(self) -> Self:
+        """With one group: those who are in none of these."""
+        rest = 1 - self.weights.sum(axis=1, keepdims=True)
+        return replace(self, weights=rest * self.unknown_weights.any(axis=1, keepdims=True))

@@ -14,12 +14,18 @@ def intersect(first: Membership, second: Membership) -> Membership:
     pairs = first.pattern * np.int32(len(second.weights)) + second.pattern
     occurs = np.bincount(pairs) > 0
     of_first, of_second = np.divmod(np.flatnonzero(occurs), len(second.weights))
+    pattern = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs]
     classes = int(second.noise_class.max(initial=0)) + 1
+    first, second = first.with_patterns(of_first, pattern), second.with_patterns(of_second, pattern)
+    weights = _every_product(first.weights, second.weights)
+    # A row may be in an intersection if, in each attribute, it is a member or has no answer.
+    possible = _every_product(*(own.weights + own.unknown_weights for own in (first, second)))
     return Membership(
-        pattern=(np.cumsum(occurs, dtype=np.int32) - 1)[pairs],
-        weights=_every_product(first.weights[of_first], second.weights[of_second]),
-        likelihood=_every_product(first.likelihood[of_first], second.likelihood[of_second]),
-        noise_class=first.noise_class[of_first] * classes + second.noise_class[of_second],
+        pattern,
+        weights,
+        likelihood=_every_product(first.likelihood, second.likelihood),
+        noise_class=first.noise_class * classes + second.noise_class,
+        unknown_weights=possible - weights,
     )
 
 

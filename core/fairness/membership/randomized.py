@@ -6,17 +6,26 @@ from core.arrays import Bools, Floats, Ints
 from core.fairness.membership.interface import UNKNOWN, Membership
 
 
-def randomized(answers: Ints, clean: Bools, channel: Floats) -> Membership:
-    """The inverse weights. `channel[a, r]` is the chance that a member of group a answers r.
+def randomized(
+    answers: Ints, clean: Bools, channel: Floats, groups: int | None = None
+) -> Membership:
+    """The inverse weights. `channel[g, h]` is the chance that a member of group g answers h.
 
-    A private row that answered r gets row r of the channel's inverse. For a member of a, the mean
-    of that is row a of channel · inverse, which is one-hot. A clean row is one-hot as it stands.
+    A private row that answered h gets row h of the channel's inverse. For a member of g, the mean
+    of that is row g of channel · inverse, which is one-hot. A clean row is one-hot as it stands.
+
+    If `groups` is given, any values after that many mean "no answer".
     """
-    groups = len(channel)
-    # The patterns are each private answer, then each clean answer, then no answer.
+    values = len(channel)
+    groups = groups or values
+    # The patterns are each private answer, then each clean answer, then a blank.
+    weights = np.vstack([np.linalg.inv(channel), np.eye(values), np.zeros(values)])
+    no_answer = weights[:, groups:].sum(axis=1)
+    no_answer[-1] = 1
     return Membership(
-        pattern=np.where(answers == UNKNOWN, 2 * groups, answers + np.int32(groups) * clean),
-        weights=np.vstack([np.linalg.inv(channel), np.eye(groups), np.zeros(groups)]),
-        likelihood=np.vstack([channel.T, np.eye(groups), np.ones(groups)]),
-        noise_class=(np.arange(2 * groups + 1) >= groups).astype(np.int64),
+        pattern=np.where(answers == UNKNOWN, 2 * values, answers + np.int32(values) * clean),
+        weights=weights[:, :groups],
+        likelihood=np.vstack([channel.T, np.eye(values), np.ones(values)])[:, :groups],
+        noise_class=(np.arange(2 * values + 1) >= values).astype(np.int64),
+        unknown_weights=np.repeat(no_answer[:, None], groups, axis=1),
     )

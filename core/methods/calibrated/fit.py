@@ -12,11 +12,11 @@ import numpy as np
 
 from core.arrays import Bools, Floats, Ints
 from core.fairness.decisions import GroupedDecisions
-from core.fairness.target import CONDITIONS, Labels
+from core.fairness.target import Labels
 from core.methods.calibrated.boosting import distil, fit_labels
 from core.methods.calibrated.dual import Dual
 from core.methods.calibrated.group_model import GroupModel
-from core.methods.calibrated.path import Choice, Path
+from core.methods.calibrated.path import NOTHING_USEFUL, Choice, Path
 from core.methods.calibrated.rule import OtherLimits, Rule, gains, joint_chances
 from core.methods.settings import CalibratedSettings
 from core.methods.task import Fit, Task, part
@@ -51,7 +51,7 @@ class _Calibration:
 
 
 def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
-    threshold, conditions = task.threshold(settings), CONDITIONS[settings.constraint]
+    threshold, conditions = task.threshold(settings), task.conditions(settings.constraint)
     task = _affordable(task)
     rule, predicted = _cross_fit(task, conditions, threshold)
     calibration = _calibrate(task, settings, rule, predicted)
@@ -117,7 +117,7 @@ def _calibrate(
     own_pi = predicted.pi[np.arange(len(task)), task.labels]
     grouped = GroupedDecisions(
         attribute.groups, attribute.membership, task.labels, row_gains >= 0, task.sampling
-    ).tightened(attribute.disclosure, own_pi)
+    ).tightened(attribute.usable_disclosure, own_pi)
     measurable = np.array([grouped.rates(labels).measurable for labels in rule.conditions])
 
     # φ has a column for each group within each condition. Rates are compared within a condition.
@@ -149,13 +149,15 @@ def _rate_terms(grouped: GroupedDecisions, conditions: list[Labels], measurable:
 
 def _warnings(calibration: _Calibration) -> list[str]:
     warnings, choice = [], calibration.choice
-    if choice.obstacle:
+    if choice.obstacle == NOTHING_USEFUL:
+        warnings.append(f"The target cannot be reached on this data: {choice.obstacle}.")
+    elif choice.obstacle:
         nearest = f"a gap of {choice.distance:.3f}"
         if calibration.path.by_ratio:
             nearest = f"an impact ratio of {1 - choice.distance:.2f}"
         warnings.append(
-            f"The target cannot be reached usefully on this data: {choice.obstacle}. This is the "
-            f"nearest useful model, trained to {nearest}."
+            f"The target cannot be reached on this data: {choice.obstacle}. The model was trained "
+            f"to the nearest limit that can be, {nearest}."
         )
     if unheld := calibration.unheld_groups:
         warnings.append(

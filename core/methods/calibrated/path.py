@@ -21,6 +21,7 @@ unconstrained one's gain over a constant, and of its rarer decision."""
 _REACHED = 0.005
 """The solver works on smoothed decisions, and ends within half a point of a limit that it can
 reach."""
+NOTHING_USEFUL = "even with no limit, the model is hardly better than a constant"
 _HALVINGS = 6
 """They find the nearest useful distance to a 64th of the way."""
 
@@ -43,6 +44,8 @@ class Path:
     def nearest_useful(self, wanted: float) -> Choice:
         prices = self._solve(wanted)
         obstacle = self._obstacle(prices, wanted)
+        if not self._free_rule_is_useful():
+            return Choice(wanted, prices, NOTHING_USEFUL)
         if obstacle is None:
             return Choice(wanted, prices, None)
         tight, loose, best = wanted, self._distance(self.dual.no_prices), self.dual.no_prices
@@ -56,6 +59,16 @@ class Path:
             else:
                 loose, best = middle, prices
         return Choice(loose, best, obstacle)
+
+    def _free_rule_is_useful(self) -> bool:
+        """Whether, with no limit, it beats the better constant by more than one standard error."""
+        labels, sampling = self.task.labels, self.task.sampling
+        decisions = self.dual.margins(self.dual.no_prices) >= 0
+        if predicts_one_class(labels, decisions, sampling):
+            return False
+        constant = sampling.mean(labels) > self.threshold
+        gains = (labels - self.threshold) * (decisions * 1.0 - constant) * sampling.relative_weights
+        return bool(gains.sum() > np.sqrt(sampling.variance_of_sum(gains - gains.mean())))
 
     def frontier(self, choice: Choice) -> list[tuple[Target, Floats | None]]:
         """Other limits and their prices, tightest first. The choice itself has None."""

@@ -86,7 +86,7 @@ def declared_features(
             keys = list(dict.fromkeys(read_category(text, rule) for text in entry.categories))
             features.append(category_feature(name, rule, keys, entry.categories, len(keys)))
             continue
-        rule = Rule("number", decimal=spec.decimal or ".")
+        rule = Rule("number", decimal=spec.decimal or ".", bounds=read_as[name].bounds)
         if isinstance(entry.min, date):
             rule = Rule("date", day_first=bool(spec.day_first))
         if read_as[name].kind != "category" and read_as[name] != rule:

@@ -1,0 +1,38 @@
+"""A stand-in for a model that was made elsewhere: what its output would be from the features."""
+
+import lightgbm
+import numpy as np
+
+from core.arrays import Floats
+
+_PARAMETERS = {
+    "objective": "regression",
+    "num_leaves": 16,
+    "learning_rate": 0.3,
+    "min_data_in_leaf": 40,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+_ROUNDS = 30
+"""These small trees stay too smooth to learn single rows, and take a fraction of a second."""
+
+
+def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
+    """By row: the output less the stand-in's.
+
+    Outside scores are often weighted sums, which trees follow badly. So the best such sum is found
+    first, and given to the trees as their start and as one more feature.
+    """
+    numbers = np.nan_to_num(inputs[:, ~np.array(is_category)]).clip(-1e30, 1e30)
+    numbers = (numbers - numbers.mean(axis=0)) / (numbers.std(axis=0) + 1e-30)
+    outputs = (outputs - outputs.mean()) / (outputs.std() + 1e-30)
+    ridge = numbers.T @ numbers + np.eye(numbers.shape[1])
+    linear = numbers @ np.linalg.solve(ridge, numbers.T @ outputs)
+    inputs = np.column_stack([inputs, linear])
+    rows = lightgbm.Dataset(
+        inputs, outputs - linear, categorical_feature=np.flatnonzero(is_category).tolist()
+    )
+    return np.asarray(outputs - linear - lightgbm.train(_PARAMETERS, rows, _ROUNDS).predict(inputs))

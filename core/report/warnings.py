@@ -1,0 +1,56 @@
+"""Warnings about the measured figures themselves."""
+
+from core.fairness.decisions import GroupedDecisions
+from core.fairness.target import POSITIVES, Constraint, conditions_of
+from core.fairness.verdict import Evidence
+from core.report.measured import MeasuredRows, Predictions
+from core.tables.names import quote_all
+
+
+def measuring_warnings(
+    measured: MeasuredRows, predictions: Predictions, evidence: Evidence, constraint: Constraint
+) -> list[str]:
+    warnings = []
+    if evidence.one_class:
+        positive = measured.rows.sampling.mean(predictions.decisions)
+        warnings.append(
+            f"The model predicts nearly one class: {positive:.1%} of its decisions are positive. "
+            f"Its gaps are small for that reason alone. {predictions.one_class_advice}"
+        )
+    if evidence.worse_than_constant:
+        warnings.append(
+            "On the measured rows the model does worse than giving everyone the same decision, so "
+            "a small gap says little."
+        )
+    warnings += _left_out(evidence.grouped, constraint)
+    if evidence.grouped.disclosure_contradicted:
+        warnings.append(
+            "Disclosure was taken to be random, but the clean and private rows disagree beyond "
+            "chance. The inverse estimator, which does not assume it, was used instead."
+        )
+    return warnings
+
+
+def _left_out(grouped: GroupedDecisions, constraint: Constraint) -> list[str]:
+    if not (left_out := grouped.gap(constraint).left_out):
+        return []
+    is_large = dict(zip(grouped.names, grouped.rates().measurable, strict=True))
+    warnings = []
+    if small := [name for name in left_out if not is_large[name]]:
+        warnings.append(
+            f"Groups too small to measure were left out of the gap: {quote_all(small)}. "
+            "More rows, a larger epsilon or merge_groups would bring them in."
+        )
+    for labels in conditions_of(constraint, grouped.positive_is_favorable):
+        rates, kind = grouped.rates(labels), "positive" if labels == POSITIVES else "negative"
+        by_amount: dict[str, list[str]] = {}
+        for name, measurable, people in zip(
+            grouped.names, rates.measurable, rates.people, strict=True
+        ):
+            if is_large[name] and not measurable:
+                by_amount.setdefault("too few" if people else "no", []).append(name)
+        warnings += [
+            f"Groups that have {amount} {kind} labels were left out of the gap: {quote_all(names)}."
+            for amount, names in by_amount.items()
+        ]
+    return warnings
