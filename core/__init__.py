@@ -1,1 +1,6 @@
 """Everything that the API and the workers share."""
+
+import os
+
+# onnxruntime reports to its makers unless this is set before it loads. Child processes inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

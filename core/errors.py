@@ -19,6 +19,10 @@ class UnauthorizedError(FairSPError):
     status = 401
 
 
+class ForbiddenError(FairSPError):
+    status = 403
+
+
 class NotFoundError(FairSPError):
     status = 404
 

@@ -13,9 +13,8 @@ import psutil
 from sqlalchemy.orm import Session
 
 from core.errors import FairSPError, StorageFullError, UnavailableError
-from core.store import queue
-from core.store.files import result_key, upload_folder
-from core.store.models import Kind
+from core.store import queue, records
+from core.store.files import result_key
 from core.store.queue import Claim
 from core.store.store import Store
 
@@ -106,11 +105,10 @@ class Attempt:
             return self._fail(f"Internal error. The worker's log has it under job {self.claim.id}.")
 
     def _fail(self, error: str) -> str:
-        if self.claim.kind == Kind.PREPARE:
-            # The upload goes first, so that a failed dataset never has one.
-            with suppress(UnavailableError, StorageFullError, _Lapsed):
-                self.record()
-                self.store.files.delete_folder(upload_folder(self.claim.project_id, self.claim.id))
+        # The upload goes first, so that a failed dataset never has one.
+        with suppress(_Lapsed):
+            self.record()
+            records.erase_upload(self.store, self.claim)
         failed = self._write(lambda session: queue.fail(session, self.claim, error))
         return "failed" if failed else "claim lapsed"
 

@@ -1,7 +1,7 @@
 """What each kind of job does: load its inputs, call core, and return what to save."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from core.datasets.dataset import Dataset, Description
 from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
+from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError, NotFoundError
 from core.jobs.audit import audit
@@ -18,9 +19,9 @@ from core.jobs.requests import AuditRequest, JobRequest, RunRequest
 from core.jobs.train import train
 from core.jobs.validation import describe_errors
 from core.model.runtime import Model
-from core.store import records
+from core.store import admission, ledger, records
 from core.store.files import upload_folder
-from core.store.models import Job, Kind, Status
+from core.store.models import DatasetRecord, Job, Kind, Status
 from core.store.store import Store
 from worker.attempt import Attempt
 
@@ -49,6 +50,20 @@ def _dataset(attempt: Attempt) -> Dataset:
     return load_dataset(attempt.store, attempt.claim.project_id, attempt.claim.dataset_id)
 
 
+def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[EarlierDataset]:
+    def load(record: DatasetRecord, description: Description) -> Dataset | None:
+        try:
+            return read_table(records.read_table(store, record), description)
+        except NotFoundError:
+            return None
+
+    with store.database.transaction() as session:
+        found = records.raw_datasets(session, project_id, rows)
+    for record in found:
+        description = Description.read(record.spec, record.job.result or {})
+        yield EarlierDataset(record.id, description.summary, partial(load, record, description))
+
+
 def _prepare(attempt: Attempt) -> dict[str, Any]:
     """The table is recorded before the upload is erased, and the dataset is ready only after.
 
@@ -58,14 +73,18 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
     folder = upload_folder(claim.project_id, claim.id)
     if claim.file is None:
         attempt.progress("reading the file", 0.1)
+        spec = _request(attempt, DatasetSpec)
+        find_earlier = partial(_earlier_datasets, store, claim.project_id)
         try:
             with store.files.open_upload(folder, claim.size) as upload:
-                dataset = prepare(
-                    upload, DatasetSpec.model_validate(claim.request), store.settings.limits
-                )
+                dataset = prepare(upload, spec, store.settings.limits, find_earlier)
         except FileNotFoundError:
             raise NotFoundError("The upload is missing from storage. Upload it again.") from None
         attempt.progress("storing the table", 0.8)
+        if dataset.summary.same_rows_as:
+            with store.database.transaction() as session:
+                admission.lock_project(session, claim.project_id)
+                ledger.join(session, [claim.id, *dataset.summary.same_rows_as])
         stored = attempt.put(write_table(dataset).getbuffer())
         attempt.record(result=dataset.summary.model_dump(mode="json"), **stored)
     store.files.delete_folder(folder)

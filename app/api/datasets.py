@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.api.paging import Page, read_page
 from app.api.routing import (
+    ALSO_READERS,
     Call,
     Cursor,
     ExactId,
@@ -94,7 +95,7 @@ async def create_dataset(
     return await read_dataset(call, dataset_id, wait)
 
 
-@router.get("/v1/datasets")
+@router.get("/v1/datasets", openapi_extra=ALSO_READERS)
 async def list_datasets(
     call: Call, limit: PageLimit = 50, cursor: Cursor = None
 ) -> Page[DatasetView]:
@@ -102,7 +103,7 @@ async def list_datasets(
     return await call.service.read(lambda s: read_page(s, query, limit, cursor, DatasetView.of))
 
 
-@router.get("/v1/datasets/{dataset_id}")
+@router.get("/v1/datasets/{dataset_id}", openapi_extra=ALSO_READERS)
 async def read_dataset(call: Call, dataset_id: Id, wait: Wait = 0) -> DatasetView:
     view = await call.service.poll(
         lambda session: DatasetView.of(records.find_dataset(session, call.project_id, dataset_id)),

@@ -17,8 +17,7 @@ JOBS = _examples(
     FairSP=_LATEST | {"method": "fairsp"},
     train_to_a_gap=_LATEST | {"method": "calibrated", "max_gap": 0.02, "tolerance": 0.1},
     train_to_an_impact_ratio=_LATEST | {"method": "calibrated", "min_ratio": 0.9} | _WANTED,
-    protect_every_row=_LATEST
-    | {"method": "dp_margin", "model_epsilon": 1, "public_schema": "observed"},
+    protect_every_row=_LATEST | {"method": "dp_margin", "model_epsilon": 1},
 )
 AUDITS = _examples(
     scores_made_elsewhere=_LATEST

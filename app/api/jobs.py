@@ -4,7 +4,7 @@ from anyio.to_thread import run_sync
 from sqlalchemy.orm import Session
 
 from app.api.paging import Page, read_page
-from app.api.routing import Call, Cursor, ExactId, Id, PageLimit, Wait, keyed_router
+from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id, PageLimit, Wait, keyed_router
 from app.api.views import JobView
 from core.store import queue, records
 from core.store.models import ACTIVE
@@ -12,7 +12,7 @@ from core.store.models import ACTIVE
 router = keyed_router("jobs")
 
 
-@router.get("/v1/jobs")
+@router.get("/v1/jobs", openapi_extra=ALSO_READERS)
 async def list_jobs(call: Call, limit: PageLimit = 50, cursor: Cursor = None) -> Page[JobView]:
     def page(session: Session) -> Page[JobView]:
         query = records.jobs_of(call.project_id)
@@ -21,7 +21,7 @@ async def list_jobs(call: Call, limit: PageLimit = 50, cursor: Cursor = None) ->
     return await call.service.read(page)
 
 
-@router.get("/v1/jobs/{job_id}")
+@router.get("/v1/jobs/{job_id}", openapi_extra=ALSO_READERS)
 async def read_job(call: Call, job_id: Id, wait: Wait = 0) -> JobView:
     view = await call.service.poll(
         lambda session: JobView.of(

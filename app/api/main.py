@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 
 from app.api import datasets, jobs, operations, predictions, reports, submissions
@@ -17,6 +18,14 @@ from core.store.store import Store
 from core.store.sweeper import Sweeper
 
 _TAGS = ("datasets", "start work", "jobs", "reports", "models", "service")
+_NO_TELEMETRY: TelemetryConfig = {
+    "auto_configure": False,
+    "tracing": False,
+    "metrics": False,
+    "logs": False,
+    "operation_spans": False,
+}
+"""Otherwise `OTEL_` variables that were set for another program would export our requests."""
 
 
 def create_app(store: Store) -> FastAPI:
@@ -34,6 +43,7 @@ def create_app(store: Store) -> FastAPI:
         version=version("fairsp"),
         redoc_url=None,
         lifespan=lifespan,
+        telemetry=_NO_TELEMETRY,
         openapi_tags=[{"name": tag} for tag in _TAGS],
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from app.api.observing import LATENCY
 from app.api.problems import documented
 from app.api.reports import CsvResponse
-from app.api.routing import Call, keyed_router
+from app.api.routing import ALSO_READERS, Call, keyed_router
 from app.api.service import Service
 from core.datasets.sample import sample_csv
 from core.store.database import Seconds
@@ -90,7 +90,7 @@ class _JobMetrics(Collector):
         yield times
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=ALSO_READERS)
 async def read_metrics(call: Call) -> Response:
     """For Prometheus. FAIRSP_API_KEY sees every project's jobs, and any other key its own."""
 

@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api import examples
-from app.api.routing import Call, FormFields, Id, keyed_router
+from app.api.routing import ALSO_PREDICTORS, Call, FormFields, Id, keyed_router
 from core.jobs.predict import FileFields, predict_rows, predict_table
 from core.store import records
 
@@ -47,7 +47,7 @@ class FileToScore(FileFields, FormFields):
     """A table with the model's features, in any format that uploads take."""
 
 
-@router.post("/v1/jobs/{job_id}/predict", response_model=Predictions)
+@router.post("/v1/jobs/{job_id}/predict", response_model=Predictions, openapi_extra=ALSO_PREDICTORS)
 async def predict(
     call: Call, job_id: Id, body: Annotated[Rows, Body(openapi_examples=examples.PREDICTIONS)]
 ) -> Response:
@@ -72,6 +72,7 @@ def _first_warnings(warnings: list[str]) -> list[str]:
     "/v1/jobs/{job_id}/predict-file",
     response_class=StreamingResponse,
     responses={200: {"content": {"text/csv": {}}}},
+    openapi_extra=ALSO_PREDICTORS,
 )
 async def predict_file(
     call: Call, job_id: Id, form: Annotated[FileToScore, Form(media_type="multipart/form-data")]

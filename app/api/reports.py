@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from sqlalchemy.orm import Session
 
 from app.api.links import open_link
-from app.api.routing import Call, Id, keyed_router
+from app.api.routing import ALSO_READERS, Call, Id, keyed_router
 from app.api.service import Service
 from app.pages.render import render_report
 from core.report.experiment import ExperimentReport
@@ -44,18 +44,20 @@ async def _page(report: Report | ExperimentReport) -> HTMLResponse:
     return HTMLResponse(await run_sync(render_report, report), headers=_PAGE_HEADERS)
 
 
-@router.get("/v1/jobs/{job_id}/report")
+@router.get("/v1/jobs/{job_id}/report", openapi_extra=ALSO_READERS)
 async def read_report(call: Call, job_id: Id) -> AnyReport:
     return await call.service.read(lambda session: _load(session, call, call.project_id, job_id))
 
 
-@router.get("/v1/jobs/{job_id}/report.html", response_class=HTMLResponse)
+@router.get(
+    "/v1/jobs/{job_id}/report.html", response_class=HTMLResponse, openapi_extra=ALSO_READERS
+)
 async def read_report_page(call: Call, job_id: Id) -> HTMLResponse:
     """One self-contained file. To open it in a browser, follow the job's `report_url`."""
     return await _page(await read_report(call, job_id))
 
 
-@router.get("/v1/jobs/{job_id}/report.csv", response_class=CsvResponse)
+@router.get("/v1/jobs/{job_id}/report.csv", response_class=CsvResponse, openapi_extra=ALSO_READERS)
 async def read_report_table(call: Call, job_id: Id) -> CsvResponse:
     """An experiment's cells, or any other job's groups."""
     return CsvResponse((await read_report(call, job_id)).to_csv())

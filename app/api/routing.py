@@ -11,16 +11,20 @@ from starlette.types import Message
 
 from app.api.problems import documented
 from app.api.service import Service
-from core.errors import LimitError
+from core.errors import ForbiddenError, LimitError
 from core.fields import Strict
 from core.store.admission import Submission
 from core.store.keys import Caller
-from core.store.models import ID_PATTERN
+from core.store.models import ID_PATTERN, Role
 from core.store.records import LATEST
 from core.store.store import Store
 
 MAX_JSON_BYTES = 8 * 1024**2
 _FORM_FIELD_BYTES = 64 * 1024
+_ROLES = "x-roles"
+ALSO_READERS = {_ROLES: [Role.ADMIN, Role.READ]}
+ALSO_PREDICTORS = {_ROLES: [Role.ADMIN, Role.PREDICT]}
+"""For a route's `openapi_extra`. A route with neither takes admin keys only."""
 
 Id = Annotated[str, Path(description="An id, or `latest` for the newest.", examples=["latest"])]
 ExactId = Annotated[str, Path(), AfterValidator(lambda given: "" if given == LATEST else given)]
@@ -87,11 +91,17 @@ class KeyedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
         takes_file = bool(self.body_field and isinstance(self.body_field.field_info, params.Form))
+        roles = (self.openapi_extra or {}).get(_ROLES, [Role.ADMIN])
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
             caller = await service.authenticate(request.headers.get("authorization", ""))
             request.state.caller = caller
+            if caller.role not in roles:
+                raise ForbiddenError(
+                    f"This key has the role {caller.role}, and this call needs "
+                    f"{' or '.join(roles)}. `fairsp keys create --role` makes such a key."
+                )
             received = 0
 
             def check(size: int) -> None:
@@ -118,5 +128,5 @@ class KeyedRoute(APIRoute):
 
 
 def keyed_router(tag: str) -> APIRouter:
-    statuses = documented(400, 401, 404, 409, 413, 422, 429, 503, 507)
+    statuses = documented(400, 401, 403, 404, 409, 413, 422, 429, 503, 507)
     return APIRouter(route_class=KeyedRoute, tags=[tag], responses=statuses)

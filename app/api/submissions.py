@@ -15,7 +15,7 @@ from core.datasets.dataset import Description
 from core.fairness.planner import Plan, PlanRequest, make_plan
 from core.jobs import checks
 from core.jobs.requests import AuditRequest, ExperimentRequest, JobRequest, OnDataset, as_stored
-from core.store import admission, records
+from core.store import admission, ledger, records
 from core.store.models import DatasetRecord, Job, Kind, new_id
 
 router = keyed_router("start work")
@@ -65,11 +65,10 @@ async def create_job(
     """Train a model, and report on held-out rows."""
     request = body.root
 
-    def build(_: Session, dataset: DatasetRecord) -> list[Job]:
-        description = _describe(dataset)
-        completed = checks.complete_training(description, request, request)
+    def build(session: Session, dataset: DatasetRecord) -> list[Job]:
+        completed = checks.complete_training(_describe(dataset), request, request)
         if cost := completed.cost():
-            admission.charge(dataset, description.spec.model_budget, *cost)
+            ledger.charge(session, dataset, *cost)
         return [_job(dataset, Kind.TRAIN, as_stored(completed))]
 
     return await _start(call, request, idempotency_key, wait, build)

@@ -9,7 +9,7 @@ from app.api.links import report_link
 from app.api.routing import Call
 from core.datasets.outcome import LabelValues
 from core.datasets.spec import Mode
-from core.datasets.summary import Column, Counts, GroupShare, Summary
+from core.datasets.summary import Column, Counts, Exposure, GroupShare, Summary
 from core.fields import Documented
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
@@ -23,12 +23,14 @@ _SUMMARY_FIELDS = (
     "groups",
     "label_values",
     "unknown_values",
+    "exposure",
     "warnings",
 )
 
 
 class Ledger(Documented):
-    """What the dataset's `dp_margin` jobs have spent. Failed and cancelled jobs count."""
+    """What the dataset's `dp_margin` jobs have spent, with those of any `raw` dataset that holds
+    the same rows. Failed and cancelled jobs count."""
 
     model_budget: float | None
     epsilon_spent: float
@@ -54,6 +56,8 @@ class DatasetView(Documented):
     label_values: LabelValues | None = None
     unknown_values: dict[str, list[str]] = {}
     """By sensitive column: the values that were read as no answer."""
+    exposure: Exposure | None = None
+    """In `raw` and `randomized` mode."""
     warnings: list[str] = []
     ledger: Ledger
 
@@ -70,7 +74,7 @@ class DatasetView(Documented):
             created_at=job.created_at,
             expires_at=record.expires_at,
             ledger=Ledger(
-                model_budget=spec.get("model_budget"),
+                model_budget=record.model_budget,
                 epsilon_spent=record.spent_epsilon,
                 delta_spent=record.spent_delta,
                 jobs=record.charged_jobs,

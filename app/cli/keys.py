@@ -1,7 +1,7 @@
 """`fairsp keys`. These work on the database, so they run where the service's settings are."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,24 +18,30 @@ def create(
         str, typer.Option(help="The project. It is created if it is new.")
     ] = "default",
     name: Annotated[str, typer.Option(help="A note of who or what holds the key.")] = "",
+    role: Annotated[
+        Literal["admin", "read", "predict"],
+        typer.Option(help="read: reports only. predict: predictions only. admin: everything."),
+    ] = "admin",
 ) -> None:
     """Print a new key. It cannot be shown again."""
     from core.store.keys import create_key
+    from core.store.models import Role
 
     with open_store().database.exclusively() as session:
-        key = create_key(session, project, name)
+        key = create_key(session, project, name, Role(role))
     print(key)
 
 
 @cli.command("list")
 def list_all() -> None:
-    """Show each key's id, project, date, state and name."""
+    """Show each key's id, project, date, state, name and role."""
     from core.store.keys import list_keys
 
     with open_store().database.transaction() as session:
         for key in list_keys(session):
             state = "revoked" if key.revoked_at else "active"
-            print(key.id, key.project.name, f"{key.created_at:%Y-%m-%d}", state, key.name, sep="\t")
+            day = f"{key.created_at:%Y-%m-%d}"
+            print(key.id, key.project.name, day, state, key.name, key.role, sep="\t")
 
 
 @cli.command()

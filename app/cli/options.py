@@ -64,6 +64,9 @@ class UploadFields(SamplingFields):
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="If dates are ambiguous.")
     ] = None
+    redraw: Annotated[
+        bool | None, Option("--redraw", help="Randomize again rows that the project holds.")
+    ] = None
     model_budget: Annotated[float | None, Option(help="The most that dp_margin may spend.")] = None
     expires_in: Annotated[float | None, Option(help="Seconds until the rows are erased.")] = None
 

@@ -42,6 +42,7 @@ def randomize(
     column_names: Annotated[
         str | None, Option(help="Comma-separated, if there is no header.")
     ] = None,
+    shuffle: Annotated[bool, Option("--shuffle", help="Write the rows in a random order.")] = False,
 ) -> None:
     """Randomize the attribute before the file leaves this machine. No other cell changes."""
     from core.datasets.at_source import randomize_file
@@ -64,7 +65,9 @@ def randomize(
     )
     spec = DatasetSpec(mode="raw", **shared, **sampling, **reading)
     with source.open("rb") as file:
-        result = randomize_file(file, spec, Settings().limits, destination.suffix.lower())
+        result = randomize_file(
+            file, spec, Settings().limits, destination.suffix.lower(), shuffle=shuffle
+        )
     with destination.open("xb") as output:
         try:
             output.write(result.content)
@@ -80,5 +83,10 @@ def randomize(
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
     for name, value in fields:
         print(f"  -F {shlex.quote(f'{name}={value}')}")
+    print(
+        f"The other columns together remove {result.exposure.errors_removed:.0%} of the errors of "
+        "guessing who is in a group.",
+        file=sys.stderr,
+    )
     for warning in result.warnings:
         print(f"Note: {warning}", file=sys.stderr)

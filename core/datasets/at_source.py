@@ -11,19 +11,20 @@ import xlsxwriter
 
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Rows
+from core.datasets.groups import GroupValues
 from core.datasets.population import read_population
 from core.datasets.randomizing import randomize_rows
-from core.datasets.screening.screen import screen
+from core.datasets.screening.at_source import examine_file
 from core.datasets.spec import DatasetSpec, split_names
+from core.datasets.summary import Exposure
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.target import NO_LABEL
 from core.limits import Limits
-from core.privacy.noise import system_uniform
+from core.privacy.noise import secret_order, system_uniform
 from core.tables.cells import value_key
 from core.tables.columns import Table, height, read_values, take
-from core.tables.infer import Conventions, infer_columns
-from core.tables.names import quote
+from core.tables.infer import Conventions
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
 from core.tables.writer import as_text, csv_rows, looks_like_formula
@@ -37,10 +38,13 @@ class Randomized:
     rows: int
     groups: dict[str, list[str]]
     person_column: str | None
+    exposure: Exposure
     warnings: list[str]
 
 
-def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: str) -> Randomized:
+def randomize_file(
+    file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: str, *, shuffle: bool = False
+) -> Randomized:
     source = TableFile(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
@@ -51,22 +55,20 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
     groups = {column.name: column.groups for column in sensitive.attribute.columns}
     warnings = source.notes + sampled.warnings + sensitive.warnings
 
-    others = {n: cells for n, cells in table.items() if n not in groups and n not in sampled.roles}
-    typed = infer_columns(others, conventions, (), others)
-    no_labels = np.full(sampling.rows, NO_LABEL)
-    copies = screen(typed, sensitive, no_labels, sampling, spec, [])
-    warnings += [
-        f"Column {quote(name)} gives the true values away, so remove it before sharing. {why}"
-        for name, why in copies.of_attribute.items()
-    ]
+    exposure, giveaways = examine_file(sampled, sensitive, conventions, spec, shuffled=shuffle)
+    warnings += giveaways
 
     if suffix == ".parquet":  # It can hold the other columns in their own types.
         typed_cells = original if sampled.kept is None else take(original, sampled.kept)
         table = typed_cells | {name: table[name] for name in groups}
     column_of = {role: name for name, role in sampled.roles.items()}
+    table = table | {own.name: _without_rare(table[own.name], own) for own in sensitive.columns}
+    no_labels = np.full(sampling.rows, NO_LABEL)
     table = _randomized_table(
         Rows(table, no_labels, sensitive.attribute, sampling, truth=None), column_of.get("count")
     )
+    if shuffle:
+        table = take(table, secret_order(height(table)))
 
     from_text = source.separator is not None
     if from_text and any(
@@ -77,7 +79,16 @@ def randomize_file(file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: s
             "spreadsheet, write it as .xlsx, where they stay text."
         )
     content = _write(table, suffix, source.separator or ",", guard=not from_text)
-    return Randomized(content, height(table), groups, column_of.get("person"), warnings)
+    return Randomized(content, height(table), groups, column_of.get("person"), exposure, warnings)
+
+
+def _without_rare(cells: pl.Series, column: GroupValues) -> pl.Series:
+    """A forgotten answer is not randomized, so left in its cell it would be the truth."""
+    if not column.rare.forgotten:
+        return cells
+    values = read_values(cells)
+    is_rare = np.array([key in column.rare.forgotten for key in values.keys])[values.codes]
+    return cells.set(pl.Series(is_rare), None)
 
 
 def _randomized_table(rows: Rows, count_column: str | None) -> Table:

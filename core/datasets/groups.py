@@ -7,8 +7,10 @@ import polars as pl
 import scipy
 
 from core.arrays import Bools, Ints, sample_rows
+from core.datasets.bands import band_names
 from core.datasets.binary import quote_values
 from core.datasets.nonresponse import is_nonresponse, is_placeholder
+from core.datasets.rare_answers import RareAnswers, find_rare_answers, without_answers
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
@@ -36,6 +38,7 @@ class GroupFields:
     included: list[str] = field(default_factory=list)
     epsilon: float | None = None
     already_randomized: bool = False
+    forgets_rare_answers: bool = False
 
     @property
     def named_keys(self) -> set[str]:
@@ -58,6 +61,7 @@ class GroupValues:
     """Each row's place in `values` and then `drawn_nonresponse`, or UNKNOWN."""
     unknown_values: list[str]
     """All the values that were read as no answer, apart from blanks."""
+    rare: RareAnswers
     warnings: list[str]
 
     @property
@@ -79,6 +83,8 @@ def read_groups(
     found = read_values(cells)
     _limit_values(name, len(found.keys), limits)
 
+    rare = _rare_answers(found, fields, sampling)
+    found = without_answers(found, rare.forgotten)
     names, warnings = _possible_values(name, found, fields)
     silent = _nonresponse(dict(zip(found.keys, found.names, strict=True)) | names, fields)
     drawn = sorted(_drawn_nonresponse(silent, names, found, clean, fields, sampling))
@@ -99,8 +105,18 @@ def read_groups(
         drawn_nonresponse=[silent[key] for key in drawn],
         codes=codes,
         unknown_values=list(silent.values()),
+        rare=rare,
         warnings=warnings,
     )
+
+
+def _rare_answers(found: Values, fields: GroupFields, sampling: Sampling) -> RareAnswers:
+    if not fields.forgets_rare_answers:
+        return RareAnswers()
+    stated = [*(fields.declared or []), *fields.unknown_values]
+    stated += band_names(fields.cuts) if fields.cuts else []
+    named = fields.named_keys | set(map(value_key, stated))
+    return find_rare_answers(found, named, sampling, unites_spellings=fields.declared is None)
 
 
 def _limit_values(name: str, count: int, limits: Limits) -> None:

@@ -9,6 +9,7 @@ from core.arrays import Ints
 from core.datasets.attribute import SensitiveColumn
 from core.datasets.bands import band_names, banded
 from core.datasets.groups import GroupFields, GroupValues
+from core.datasets.rare_answers import rare_answer_warnings
 from core.datasets.variants import possible_initials, same_answers
 from core.errors import InputError
 from core.fairness.estimate import FEWEST_PEOPLE
@@ -36,10 +37,11 @@ def merge_values(
     names = {value_key(target): target for target in targets.values()}
     keys = [key for key in order if key in names] + sorted(names.keys() - set(order))
     _check_groups(column, fields, keys, limits)
+    warnings += rare_answer_warnings(column.name, column.rare, sum(column.people))
     places = [keys.index(value_key(target)) for target in targets.values()]
     members: list[list[str]] = [[] for _ in keys]
     for value, place in zip(column.values, places, strict=True):
-        members[place].append(value)
+        members[place] += [value] * (value_key(value) not in column.rare.respelt)
     merged = SensitiveColumn(
         column.name,
         [names[key] for key in keys],
@@ -88,7 +90,8 @@ def _unite_spellings(
     people = dict(zip(targets, column.people, strict=True))
     named, warnings, doubtful = fields.named_keys, [], []
     for keys in same_answers(list(targets)):
-        main = max(keys, key=lambda key: (key in named, len(key) > 1, people[key]))
+        shown_keys = [key for key in keys if key not in column.rare.respelt]
+        main = max(shown_keys, key=lambda key: (key in named, len(key) > 1, people[key]))
         others = [key for key in keys if key not in named and targets[key] != targets[main]]
         if others and fields.already_randomized:  # They may have been one value, or several.
             doubtful.append(keys)
@@ -119,17 +122,20 @@ def _check_groups(
     column: GroupValues, fields: GroupFields, keys: list[str], limits: Limits
 ) -> None:
     name = quote(column.name)
-    if len(keys) < 2:
-        field = "merge_groups" if fields.pools else "bands" if fields.cuts else "sensitive"
-        how_many = "only one group" if keys else "no groups"
-        raise InputError(f"{field}: column {name} has {how_many}. A gap needs at least two.")
-    numbers = sum(bool(number_readings((split_bound(key) or ("", key))[1])) for key in keys)
+    given = [*keys, *column.rare.forgotten]
+    numbers = sum(bool(number_readings((split_bound(key) or ("", key))[1])) for key in given)
     measured = numbers > (_MOST_AGE_CODES if names_age(column.name) else _MOST_NUMERIC_CODES)
     cut = f"Cut it into groups with bands, such as bands={json.dumps({column.name: [40]})}."
     advice = cut if measured else "Pool some with merge_groups."
-    limits.check("groups", len(keys), f"Column {name}", advice)
+    limits.check("groups", len(given if measured else keys), f"Column {name}", advice)
     if measured and fields.declared is None and value_key(column.name) not in fields.named_keys:
         raise InputError(
             f"sensitive: column {name} holds {numbers} different numbers, and each would be a "
             f"group. {cut} If they are codes for groups, name the column in include."
         )
+    if len(keys) < 2:
+        field = "merge_groups" if fields.pools else "bands" if fields.cuts else "sensitive"
+        how_many = "only one group" if keys else "no groups"
+        if column.rare.people:
+            how_many += f" of {FEWEST_PEOPLE} people or more. Smaller ones must be listed in groups"
+        raise InputError(f"{field}: column {name} has {how_many}. A gap needs at least two.")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from core.arrays import Ints
+from core.datasets.protection import protect
 from core.datasets.screening.screen import screen
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec
-from core.datasets.summary import Column, Role
+from core.datasets.summary import Column, Exposure, Role
 from core.fairness.sampling import Sampling
 from core.tables.cells import Rule
 from core.tables.columns import Table
@@ -21,6 +22,8 @@ class OtherColumns:
     spelt: Table
     rules: dict[str, Rule]
     assumed_marks: list[str]
+    identifiers: list[str]
+    exposure: Exposure | None
     columns: list[Column]
     """Every column of the file, in its order."""
     warnings: list[str]
@@ -51,8 +54,14 @@ def sort_out(
     reasons |= {name: why for name, why in copies.of_label.items() if name not in included}
     reasons |= copies_of_attribute
     dropped = {name for name, column in typed.items() if column.is_text_identifier}
-    if spec.mode in ("raw", "randomized"):
+    exposure, exposure_warnings = None, []
+    if spec.is_protected:
         dropped |= {*copies_of_attribute, *guessed}
+        rest = {name: column for name, column in typed.items() if name not in dropped}
+        protection = protect(rest, labels, sensitive.attribute, sampling, spec)
+        reasons |= protection.giveaways
+        dropped |= protection.giveaways.keys()
+        exposure, exposure_warnings = protection.exposure, protection.warnings
     stored = {name: column for name, column in typed.items() if name not in dropped}
 
     columns = [
@@ -63,8 +72,10 @@ def sort_out(
         {name: column.spelt for name, column in stored.items() if column.spelt is not None},
         {name: column.rule for name, column in stored.items()},
         [name for name, column in stored.items() if column.assumed],
+        [name for name, column in stored.items() if column.is_identifier],
+        exposure,
         columns,
-        _warnings(columns, typed, excluded),
+        _warnings(columns, typed, excluded) + exposure_warnings,
     )
 
 

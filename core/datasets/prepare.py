@@ -10,12 +10,13 @@ from core.datasets.dataset import Dataset, Rows
 from core.datasets.other_columns import sort_out
 from core.datasets.outcome import Labels, read_labels
 from core.datasets.population import read_population
-from core.datasets.randomizing import randomize_rows, simulate
+from core.datasets.randomizing import randomize_rows, shuffled, simulate
+from core.datasets.reuse import FindEarlier, Reuse, find_reusable, with_reused_answers
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec, split_names
 from core.datasets.summary import Counts, GroupShare, Role, Summary
 from core.fairness.sampling import Sampling
-from core.fairness.shares import possible_shares
+from core.fairness.shares import are_few, possible_shares
 from core.fairness.target import NO_LABEL
 from core.limits import Limits
 from core.privacy.noise import system_uniform
@@ -29,7 +30,9 @@ _FEWEST_PEOPLE = 10
 """Two groups, each just large enough to show."""
 
 
-def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
+def prepare(
+    file: IO[bytes], spec: DatasetSpec, limits: Limits, find_earlier: FindEarlier = lambda _: ()
+) -> Dataset:
     source = TableFile(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
@@ -47,7 +50,13 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
     others = sort_out(table, roles, conventions, sensitive, labels.by_row, sampling, spec)
     spelt = others.spelt | _regrouped_cells(table, sensitive, spec)
     rows = Rows(others.table, labels.by_row, sensitive.attribute, sampling, None, spelt=spelt)
-    rows = _protect(rows, spec)
+
+    # The answers: those that the project already holds for these rows, or else new ones.
+    reuse = Reuse()
+    if spec.mode == "raw":
+        earlier = find_earlier(sampling.count_rows())
+        reuse = find_reusable(rows, others.identifiers, earlier, redraw=spec.redraw)
+    rows = _protect(rows, spec, reuse)
 
     warnings = [
         source.notes,
@@ -55,6 +64,7 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
         sensitive.warnings,
         others.warnings,
         labels.warnings,
+        reuse.warnings,
     ]
     summary = Summary(
         rows=sampling.rows,
@@ -72,6 +82,11 @@ def prepare(file: IO[bytes], spec: DatasetSpec, limits: Limits) -> Dataset:
         sensitive=rows.attribute.columns,
         disclosure=rows.attribute.disclosure,
         rules=others.rules,
+        identifiers=others.identifiers,
+        exposure=others.exposure,
+        draws=reuse.draws,
+        digests=reuse.digests,
+        same_rows_as=reuse.same_rows_as,
         assumed_marks=others.assumed_marks,
     )
     return Dataset(**vars(rows), spec=spec, summary=summary)
@@ -107,17 +122,20 @@ def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec)
     }
 
 
-def _protect(rows: Rows, spec: DatasetSpec) -> Rows:
+def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
     """The rows as they will be stored."""
     if spec.mode == "raw":
-        return randomize_rows(rows, system_uniform)
+        return shuffled(with_reused_answers(randomize_rows(rows, system_uniform), reuse))
+    if spec.mode == "randomized":
+        return shuffled(rows)
     if spec.mode == "simulate":
         return simulate(rows, spec.seed, spec.simulated_clean_ratio)
     return rows
 
 
 def _shares(rows: Rows) -> list[GroupShare]:
-    shares = possible_shares(rows.attribute.membership, rows.sampling)
+    membership, sampling = rows.attribute.membership, rows.without_small_groups().sampling
+    shares = np.where(are_few(membership, sampling), np.nan, possible_shares(membership, sampling))
     return [
         GroupShare(name=name, share=None if np.isnan(share) else share)
         for name, share in zip(rows.attribute.groups, shares, strict=True)

@@ -11,7 +11,7 @@ from core.datasets.dataset import Rows
 from core.datasets.parquet import to_frame
 from core.datasets.spec import for_column
 from core.fairness.membership.interface import UNKNOWN
-from core.privacy.noise import Uniform, binomial
+from core.privacy.noise import Uniform, binomial, secret_order
 from core.privacy.randomized_response import randomize, randomize_counts, randomize_people
 
 R = TypeVar("R", bound=Rows)
@@ -32,6 +32,16 @@ def randomize_rows(rows: R, uniform: Uniform) -> R:
             drawn = randomize_people(known, people, values, epsilon, uniform)
         answers[:, place] = np.where(attribute.clean[:, place] | (truth == UNKNOWN), truth, drawn)
     return replace(rows, attribute=replace(attribute, answers=answers))
+
+
+def shuffled(rows: R) -> R:
+    """In a secret order, with new codes for people and clusters. A file may be sorted by group."""
+    rows = rows.take(secret_order(rows.sampling.rows))
+    people, clusters = (
+        None if codes is None else number_by_first_row(codes)
+        for codes in (rows.sampling.people, rows.sampling.clusters)
+    )
+    return replace(rows, sampling=replace(rows.sampling, people=people, clusters=clusters))
 
 
 def simulate(rows: R, seed: int | None, clean_ratio: float | None) -> R:

@@ -64,6 +64,7 @@ def _group_fields(spec: DatasetSpec) -> list[GroupFields]:
             spec.include,
             for_column(spec.epsilon, place),
             already_randomized=spec.mode == "randomized",
+            forgets_rare_answers=spec.mode == "raw",
         )
         for place, name in enumerate(spec.sensitive)
     ]

@@ -82,6 +82,8 @@ class DatasetSpec(Strict):
     name: Name | None = None
     seed: Seed | None = None
     """In `simulate` mode, makes the randomization repeatable."""
+    redraw: bool = False
+    """In `raw` mode, randomize again rows that an earlier dataset holds, at more epsilon."""
     model_budget: float | None = Field(None, gt=0)
     """The most `model_epsilon` that `dp_margin` jobs may spend on this dataset in all."""
     expires_in: float | None = Field(None, gt=0, le=100 * 365 * 86_400)
@@ -102,6 +104,7 @@ class DatasetSpec(Strict):
             "clean_ratio is accepted in simulate mode only: mark clean rows with clean_column": (
                 self.clean_ratio is not None and not simulated
             ),
+            "redraw is accepted in raw mode only": self.redraw and self.mode != "raw",
             "give clean_ratio or clean_column, not both": (
                 self.clean_ratio is not None and bool(self.clean_column)
             ),
@@ -119,6 +122,11 @@ class DatasetSpec(Strict):
         if found := [fault for fault, holds in faults.items() if holds]:
             raise ValueError("; ".join(found))
         return self
+
+    @property
+    def is_protected(self) -> bool:
+        """The private rows' true values must not be stored."""
+        return self.mode in ("raw", "randomized")
 
     @property
     def declared_person_column(self) -> str | None:

@@ -9,6 +9,7 @@ from core.datasets.outcome import LabelValues, Outcome
 from core.errors import InputError
 from core.fairness.decisions import Disclosure
 from core.fairness.sampling import Sampling
+from core.fields import Documented
 from core.tables.cells import Rule
 from core.tables.names import find_column, quote
 
@@ -53,7 +54,25 @@ class Column(BaseModel):
 class GroupShare(BaseModel):
     name: str
     share: float | None
-    """With the noise removed. Null where the estimate falls outside 0 to 1."""
+    """With the noise removed. Null for fewer than 5 people, or an estimate outside 0 to 1."""
+
+
+class Exposure(Documented):
+    """How well the stored columns tell who is in a group, with no help from the attribute."""
+
+    errors_removed: float
+    """The share of a blind guess's errors that all of them together remove, for the group that is
+    guessed best. 0 is nothing, and 1 is everything. A stronger attacker may do better."""
+    strongest: dict[str, float]
+    """The same figure for the strongest columns, each alone."""
+
+
+class Draw(BaseModel):
+    """One randomization of a sensitive column, which several datasets may share."""
+
+    id: str
+    total_epsilon: float
+    """Of every draw that is known for these rows."""
 
 
 class Summary(BaseModel):
@@ -77,6 +96,15 @@ class Summary(BaseModel):
     disclosure: Disclosure
     rules: dict[str, Rule]
     """How each stored column was read."""
+    identifiers: list[str] = []
+    """Those that are stored."""
+    exposure: Exposure | None = None
+    """In `raw` and `randomized` mode."""
+    draws: dict[str, Draw] = {}
+    """In `raw` mode, by sensitive column."""
+    digests: dict[str, str] = {}
+    same_rows_as: list[str] = []
+    """Earlier datasets, whose ledger this one shares."""
     assumed_marks: list[str] | None = None
     """The columns whose decimal mark nothing in the file shows. Null for table format 1, which
     also keeps no text of the cells of numbers and dates."""

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.arrays import Floats
-from core.fairness.estimate import Estimate
+from core.arrays import Bools, Floats
+from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.membership.interface import Membership
 from core.fairness.products import Values, sum_products
 from core.fairness.sampling import Sampling
 
 _ROUNDING = 1e-9
-_IMPOSSIBLE = "The group is empty, or noise puts an estimated count below zero."
+_FEW = f"The group has fewer than {FEWEST_PEOPLE} people, or noise puts their number that low."
 
 
 def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
@@ -30,6 +30,13 @@ def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
     return np.where((noisy < -_ROUNDING * whole) & (sure == 0), np.nan, sizes.clip(0) / whole)
 
 
+def are_few(membership: Membership, sampling: Sampling) -> Bools:
+    """By group: it has too few people for its share to be shown."""
+    headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
+    people = np.maximum(membership.total(headcount), membership.certain().total(headcount))
+    return np.asarray(people <= FEWEST_PEOPLE - 0.5)
+
+
 def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
     shares = possible_shares(membership, sampling)
     if np.isnan(shares).all():
@@ -39,11 +46,13 @@ def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
     # The share of those who are surely members is a floor with little error of its own.
     floors, ceilings = _ends(membership.certain(), answered, sampling)
     return [
-        Estimate.of_fraction(low, share, high)
-        if share > _ROUNDING
-        else Estimate(reason=_IMPOSSIBLE)
-        for low, share, high in zip(
-            np.maximum(lows, floors), shares, np.maximum(highs, ceilings), strict=True
+        Estimate(reason=_FEW) if few or not share > 0 else Estimate.of_fraction(low, share, high)
+        for low, share, high, few in zip(
+            np.maximum(lows, floors),
+            shares,
+            np.maximum(highs, ceilings),
+            are_few(membership, sampling),
+            strict=True,
         )
     ]
 

@@ -7,8 +7,7 @@ import polars as pl
 from core.arrays import Floats, Ints
 from core.datasets.dataset import Dataset
 from core.datasets.screening.answers import FALSE_REFUSALS, find_shortfall
-from core.datasets.screening.levels import Levels
-from core.datasets.screening.screen import screened_rows
+from core.datasets.screening.levels import Levels, screened_rows
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.methods.stand_in import unexplained

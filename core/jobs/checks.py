@@ -8,6 +8,7 @@ from core.errors import InputError
 from core.jobs.requests import AuditRequest, ExperimentRequest, Split
 from core.jobs.split import require_people
 from core.methods.settings import MethodSettings
+from core.tables.names import quote
 
 S = TypeVar("S", bound=MethodSettings)
 
@@ -41,9 +42,19 @@ def complete_training(description: Description, settings: S, split: Split) -> S:
 def check_audit(description: Description, request: AuditRequest) -> None:
     summary = description.summary
     if request.prediction_column:
-        summary.find_stored(request.prediction_column, "prediction_column")
+        name = summary.find_stored(request.prediction_column, "prediction_column")
+        if name in summary.identifiers:
+            raise refusal_of_identifier(name)
     if summary.outcome:
         summary.outcome.favoring(request.favorable_label, summary.label_values)
+
+
+def refusal_of_identifier(name: str) -> InputError:
+    """Two audits with thresholds one apart differ by one known person, and show their group."""
+    return InputError(
+        f"prediction_column: {quote(name)} is an identifier. If it really holds predictions, "
+        "upload the table with that column in include."
+    )
 
 
 def complete_experiment(

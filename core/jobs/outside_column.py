@@ -9,12 +9,15 @@ from core.arrays import Bools, Floats
 from core.datasets.binary import NO, YES, filled_places, find_value, quote_values
 from core.datasets.dataset import Dataset
 from core.datasets.outcome import MOST_OUTCOMES, Outcome, name_sides
+from core.datasets.rereading import as_written
 from core.errors import InputError
 from core.fairness.performance import area_under_curve, chance_spread_of_area
+from core.jobs.checks import refusal_of_identifier
 from core.jobs.requests import AuditRequest
 from core.report.measured import Predictions
 from core.tables.cells import Rule, read_number, split_bound
 from core.tables.columns import Values, read_numbers, read_values, spellings
+from core.tables.infer import numbers_identify
 from core.tables.names import quote
 
 _CLEARLY_BACKWARDS = 3
@@ -51,6 +54,9 @@ def _read_scores(
     undecided = np.isnan(scores)
     if undecided.all():
         raise InputError(f"prediction_column: {quote(name)} has no readable values.")
+    is_included = name in dataset.spec.included_columns([name])
+    if not is_included and numbers_identify(name, scores):
+        raise refusal_of_identifier(name)
     if text is not None:
         undecided |= _spans_threshold(text, rule, threshold)
     low, high = np.nanmin(scores), np.nanmax(scores)
@@ -130,9 +136,7 @@ def _read_labels(dataset: Dataset, name: str, request: AuditRequest) -> Predicti
     cells = dataset.table[name]
     if cells.n_unique() > 100 * MOST_OUTCOMES:  # Before every spelling is looked at.
         raise _ask_meaning(name, "many values")
-    if (spelt := dataset.spelt.get(name)) is not None:
-        cells = spelt.fill_null(cells.fill_nan(None).cast(pl.String))
-    values = read_values(cells)
+    values = read_values(as_written(dataset, name) if name in dataset.spelt else cells)
     filled = filled_places(values)
     if not filled:
         raise InputError(f"prediction_column: {quote(name)} has no readable values.")

@@ -1,6 +1,5 @@
 """Run a trained model on a dataset's rows, reading them as `predict-file` would read the upload."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,10 +8,11 @@ import polars as pl
 from core.arrays import Bools
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Dataset
+from core.datasets.rereading import cells_for
 from core.errors import InputError
 from core.model.runtime import Model
 from core.tables.cells import Rule, fold, read_category
-from core.tables.columns import Table, read_numbers, take
+from core.tables.columns import Table, take
 from core.tables.infer import Conventions, rules_for_file
 from core.tables.names import find_columns, quote
 
@@ -51,26 +51,7 @@ def _cells(dataset: Dataset, name: str, own_name: str, model: Model) -> pl.Serie
             return dataset.with_answers()[name]
 
     dataset.summary.find_stored(name, "The model needs a feature", "To keep it, give include.")
-    cells, read_as = dataset.table[name], dataset.summary.rules[name]
-    if read_as.kind == "category":
-        return cells
-    if rule.kind == "category":
-        if dataset.summary.assumed_marks is None and (
-            read_as.kind == "date" or cells.is_nan().any()
-        ):
-            raise InputError(
-                f"The model takes categories in {quote(name)}, and this dataset of release 0.1.0 "
-                "kept only its numbers. Upload the file again."
-            )
-        text = cells.fill_nan(None).cast(pl.String)
-        return text if spelt is None else spelt.fill_null(text)
-    if rule.kind != read_as.kind and not cells.is_nan().all():
-        raise InputError(f"The model takes {rule.kind}s in {quote(name)}, which holds none here.")
-    if spelt is None:
-        return cells
-    if name not in (dataset.summary.assumed_marks or ()):  # The file shows its own conventions.
-        rule = replace(rule, decimal=read_as.decimal, day_first=read_as.day_first)
-    return pl.Series(read_numbers(spelt, rule).values).zip_with(spelt.is_not_null(), cells)
+    return cells_for(dataset, name, rule)
 
 
 def decisions_under_each_answer(

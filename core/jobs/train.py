@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.datasets.dataset import Dataset, Rows
+from core.datasets.randomizing import shuffled
 from core.errors import InputError, TrainingError
 from core.jobs.checks import feature_names
 from core.jobs.requests import Split, TrainingRequest, as_stored
@@ -18,11 +19,15 @@ from core.methods.task import Fit, Progress, Task, no_progress, part
 from core.model.encoder import Encoder, Features
 from core.model.runtime import Model
 from core.model.scorers import export
-from core.privacy.noise import system_uniform
 from core.report.builder import build_report
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
 from core.report.types import Report
+from core.tables.names import quote_all
 
+_GUESS_IGNORED = (
+    "The guarantee is for one row, and the split was by row. To protect each person's rows "
+    "together, upload the table with person_column stated."
+)
 _RARE_OUTCOME = "If the outcome is rare, set threshold to 'balanced' or to a lower value."
 
 
@@ -80,8 +85,7 @@ def _a_row_for_each_person(dataset: Dataset, request: TrainingRequest) -> Datase
         return dataset.expanded(request.seed)
     # Moving one person to another counted row shifts everyone between them. For a private model
     # that must not change who is trained on, so the order is secret.
-    expanded = dataset.expanded(secrets.randbits(128))
-    return expanded.take(np.argsort(system_uniform(expanded.sampling.rows)))
+    return shuffled(dataset.expanded(secrets.randbits(128)))
 
 
 def fit_model(
@@ -99,10 +103,23 @@ def fit_model(
         raise InputError("The dataset has no label.")
     outcome = outcome.favoring(settings.favorable_label, summary.label_values)
     progress("encoding", 0)
-    rows = split_rows(dataset, split)
+    # A guess comes from the rows, so it must not shape a model that protects them.
+    ignores_guess = summary.person_is_guessed and settings.cost() is not None
+    seen = (
+        replace(dataset, sampling=replace(dataset.sampling, people=None))
+        if ignores_guess
+        else dataset
+    )
+    rows = split_rows(seen, split)
     rules = {name: summary.rules[name] for name in feature_names(summary, split)}
-    encoder = Encoder(settings.choose_features(dataset, rules, rows.training))
-    table = dataset.table if encoder.rules.keys() <= rules.keys() else dataset.with_answers()
+    encoder = Encoder(settings.choose_features(seen, rules, rows.training))
+    warnings = rows.warnings + [_GUESS_IGNORED] * ignores_guess
+    if unused := [name for name in rules if name not in encoder.rules]:
+        warnings.append(
+            f"The budget was too small to learn anything of {quote_all(unused)}, so the model "
+            "does not use them."
+        )
+    table = settings.inputs(dataset, encoder.rules)
 
     task = Task(
         Features(encoder, table, rows.training, threads),
@@ -130,7 +147,7 @@ def fit_model(
         scores >= 0.5,
         scores,
         list(encoder.rules),
-        rows.warnings,
+        warnings,
         one_class_advice=_RARE_OUTCOME,
     )
     return Trained(

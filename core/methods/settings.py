@@ -12,6 +12,7 @@ from core.fairness.target import Target
 from core.fields import Name
 from core.model.schema import Feature, answer_features, fit_schema
 from core.tables.cells import Rule
+from core.tables.columns import Table
 from core.tables.names import find_columns
 
 DEFAULT_MAX_GAP = 0.02
@@ -51,6 +52,10 @@ class MethodSettings(Target):
             raise InputError("Every training row has the same label. Too few rows have the other.")
         return fit_schema(dataset.table, rules, rows, dataset.sampling)
 
+    def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
+        """The cells that the chosen features are read from."""
+        return dataset.table
+
 
 class NetworkSettings(MethodSettings):
     hidden_units: int = Field(64, ge=1, le=1_024)
@@ -84,6 +89,9 @@ class PlainSettings(NetworkSettings):
     ) -> list[Feature]:
         answers = answer_features(dataset.attribute.columns) if self.method == "vanilla" else []
         return super().choose_features(dataset, rules, rows) + answers
+
+    def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
+        return dataset.with_answers() if self.method == "vanilla" else dataset.table
 
 
 class AdversarialSettings(NetworkSettings):

@@ -17,6 +17,16 @@ def system_uniform(count: int) -> Floats:
     return (bits + 0.5) / 2.0**52
 
 
+def secret_order(count: int) -> Ints:
+    """A random order of that many places.
+
+    Each place is packed under random bits, since sorting values is quicker than sorting places.
+    """
+    width = count.bit_length()
+    bits = np.frombuffer(os.urandom(8 * count), dtype=np.int64) << width
+    return np.sort(bits | np.arange(count)) & ((1 << width) - 1)
+
+
 def gaussian(count: int, scale: float, uniform: Uniform) -> Floats:
     return scale * scipy.special.ndtri(uniform(count))
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from core.fairness.decisions import GroupedDecisions
+from core.fairness.estimate import FEWEST_PEOPLE
 from core.fairness.performance import gain_over_constant, predicts_one_class, runs_against_labels
 from core.fairness.target import Target
 from core.fairness.verdict import Evidence, decide
@@ -18,6 +19,10 @@ from core.report.types import Report, Run
 from core.report.warnings import measuring_warnings
 
 _ASK_FAVORABLE = "Give favorable_label, the outcome that people want. It needs no new upload."
+_SMALL_GROUPS_HIDDEN = (
+    f"The people of groups of fewer than {FEWEST_PEOPLE} are left out of every figure, so that "
+    "their decisions do not follow by subtraction."
+)
 
 
 def build_report(
@@ -28,11 +33,14 @@ def build_report(
     training: TrainingResults | None = None,
 ) -> Report:
     """`settings` is the request as it is stored. With no `training`, this is an audit."""
-    alternatives = _alternatives(measured, predictions) if target.judged_by else {}
+    alternatives = {}
+    if target.judged_by:
+        alternatives = _alternatives(measured.without_small_groups(), predictions)
     if predictions.undecided is not None:
         decided = np.flatnonzero(~predictions.undecided)
         measured = replace(measured, rows=measured.rows.take(decided))
         predictions = predictions.take(decided)
+    whole, measured = measured, measured.without_small_groups()
     rows, outcome = measured.rows, predictions.outcome
     evidence = _evidence(measured, predictions, alternatives, target, training)
     verdict, judgement = decide(target, evidence)
@@ -58,15 +66,16 @@ def build_report(
         judgement=judgement,
         unknown=sections.unknown(measured, predictions),
         disclosed=sections.disclosed(measured, predictions),
-        privacy=sections.privacy(measured, grouped, training.inference if training else None),
-        sampling=sections.sampling(measured, grouped),
-        run=_describe_run(measured, predictions, settings, training),
+        privacy=sections.privacy(whole, grouped, training.inference if training else None),
+        sampling=sections.sampling(whole, grouped),
+        run=_describe_run(whole, predictions, settings, training),
         assumptions=list_assumptions(
             measured, predictions, grouped, is_outside="prediction_column" in settings
         ),
         warnings=[
             *measured.description.summary.warnings,
             *measuring_warnings(measured, predictions, evidence, target.constraint),
+            *[_SMALL_GROUPS_HIDDEN] * (measured.rows is not whole.rows),
             *predictions.warnings,
             *(training.fit.warnings if training else []),
         ],

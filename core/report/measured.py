@@ -52,6 +52,9 @@ class MeasuredRows:
     prior: Floats | None = None
     """P(group | features), from a model that saw none of these rows."""
 
+    def without_small_groups(self) -> "MeasuredRows":
+        return replace(self, rows=self.rows.without_small_groups())
+
     def grouped(self, predictions: Predictions) -> GroupedDecisions:
         """With the best weights that the disclosure allows."""
         attribute = self.rows.attribute

@@ -12,10 +12,12 @@ from core.report.measured import MeasuredRows, Predictions
 from core.report.types import Deviation, GroupMargins, ModelPrivacy
 
 _BINS = 20
-_STATEMENT = (
-    "The guarantee covers the model file, its encoder included. This report is exact and not "
-    "private, so it is for the data's owner only."
+_COVERS_ALL = "The guarantee covers the model file, its encoder included."
+_COVERS_COEFFICIENTS = (
+    "The guarantee covers the coefficients only. The file also publishes the dataset's own exact "
+    "ranges and categories, with no protection."
 )
+_NOT_THE_REPORT = "This report is exact and not private, so it is for the data's owner only."
 _TOO_FEW = "The group has too few rows with a positive label to measure."
 
 
@@ -31,11 +33,12 @@ def explain_noise(
     edges = np.linspace(-reach, reach, _BINS + 1)
     models = {"ordinary": ordinary, "twin": private.deciding(twin.margins >= 0), "private": private}
     names = measured.rows.attribute.groups
+    covers = _COVERS_COEFFICIENTS if guarantee.public_schema == "observed" else _COVERS_ALL
     return ModelPrivacy(
         model_epsilon=guarantee.epsilon,
         delta=guarantee.delta,
         public_schema=guarantee.public_schema,
-        statement=_STATEMENT,
+        statement=f"{covers} {_NOT_THE_REPORT}",
         noise=guarantee.noise,
         true_positive_rate_gaps={
             name: gap([measured.grouped(own).rates(POSITIVES)], names)

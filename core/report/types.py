@@ -133,7 +133,7 @@ class ModelPrivacy(Documented):
     model_epsilon: float
     delta: float
     neighbours: Literal["replace_one"] = "replace_one"
-    public_schema: Literal["observed", "declared"]
+    public_schema: Literal["private", "observed", "declared"]
     statement: str
     noise: dict[str, float]
     true_positive_rate_gaps: dict[Literal["ordinary", "twin", "private"], Gap]

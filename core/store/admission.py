@@ -8,7 +8,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from core.errors import BusyError, ConflictError, LimitError, UnavailableError
-from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Project
+from core.store.models import ACTIVE, Job, Kind, Project
 from core.store.settings import Settings
 from core.store.store import Store
 
@@ -31,6 +31,11 @@ class Submission:
                 "This Idempotency-Key came with a different request. Use a new key."
             )
         return job
+
+
+def lock_project(session: Session, project_id: str) -> None:
+    """Until the transaction ends. A write is the one lock that both databases have."""
+    session.execute(update(Project).filter_by(id=project_id).values(name=Project.name))
 
 
 def check_quotas(session: Session, settings: Settings, project_id: str, added_bytes: int) -> None:
@@ -56,9 +61,7 @@ def submit(store: Store, submission: Submission, build: Callable[[Session], list
     If the broker fails now the job is still accepted, and the sweeper wakes a worker later.
     """
     with store.database.transaction() as session:
-        session.execute(
-            update(Project).filter_by(id=submission.project_id).values(name=Project.name)
-        )
+        lock_project(session, submission.project_id)
         if earlier := submission.earlier(session):
             return earlier.id
         with session.no_autoflush:
@@ -73,15 +76,3 @@ def submit(store: Store, submission: Submission, build: Callable[[Session], list
     with suppress(UnavailableError):
         store.broker.wake(len(runs) or 1)
     return job.id
-
-
-def charge(record: DatasetRecord, budget: float | None, epsilon: float, delta: float) -> None:
-    """Add a private model to the dataset's ledger. Call this from `submit`'s `build`."""
-    if budget is not None and record.spent_epsilon + epsilon > budget * (1 + 1e-12):
-        raise ConflictError(
-            f"model_epsilon: {epsilon:g} would overdraw the dataset's model_budget of {budget:g}. "
-            f"{max(budget - record.spent_epsilon, 0):g} is left."
-        )
-    record.spent_epsilon += epsilon
-    record.spent_delta += delta
-    record.charged_jobs += 1

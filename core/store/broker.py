@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu.transport.sqlalchemy import Transport as SqlTransport
@@ -18,8 +19,17 @@ _MOST_WAKES = 64
 SqlTransport.polling_interval = 0.025  # As a transport option, this raises TypeError.
 
 
+def _checking_certificates(url: str) -> str:
+    """Celery accepts any certificate for `rediss://`, unless the URL says otherwise."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    query = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+    return parts._replace(query=urlencode(query, safe="/")).geturl()
+
+
 def make_celery(url: str, **options: Any) -> Celery:
-    celery = Celery("fairsp", broker=url, set_as_current=False)
+    celery = Celery("fairsp", broker=_checking_certificates(url), set_as_current=False)
     celery.conf.update(
         task_default_queue=QUEUE, task_ignore_result=True, accept_content=["json"], **options
     )

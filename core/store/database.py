@@ -18,7 +18,7 @@ from sqlalchemy.sql.expression import FunctionElement
 
 from core.errors import FormatError, StorageFullError, UnavailableError
 
-_SET_UP_LOCK = 0x46616972
+_LOCK = 0x46616972
 _POSTGRES_DISK_FULL = "53100"
 
 
@@ -119,13 +119,24 @@ class Database:
         with self.transaction() as session:
             session.execute(text("SELECT 1 FROM projects LIMIT 1"))
 
+    def forget_erased(self) -> None:
+        """SQLite's log keeps erased rows until it is emptied."""
+        if self.is_sqlite:
+            with self.transaction() as session:
+                session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
     @contextmanager
     def exclusively(self) -> Iterator[Session]:
-        """A transaction that no other `exclusively` overlaps, in any process."""
         with self.transaction() as session:
-            lock = f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"
-            session.execute(text("BEGIN IMMEDIATE" if self.is_sqlite else lock))
+            take_lock(session)
             yield session
+
+
+def take_lock(session: Session) -> None:
+    """Call it first in a transaction, and no other that does so overlaps it, in any process."""
+    is_sqlite = session.get_bind().dialect.name == "sqlite"
+    lock = "BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_LOCK})"
+    session.execute(text(lock))
 
 
 def migrate(session: Session) -> None:

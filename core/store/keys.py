@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFoundError
-from core.store.models import ApiKey, Project, now
+from core.store.models import ApiKey, Project, Role, now
 from core.store.settings import Settings
 
 DEFAULT_PROJECT = "default"
@@ -23,6 +23,7 @@ TRUSTED_SECONDS = 1.0
 class Caller:
     key_id: str
     project_id: str
+    role: Role
     link_secret: str = field(repr=False)
 
 
@@ -37,9 +38,10 @@ def ensure_project(session: Session, name: str) -> Project:
     return project
 
 
-def create_key(session: Session, project: str, name: str) -> str:
+def create_key(session: Session, project: str, name: str, role: Role = Role.ADMIN) -> str:
     key = f"fsp_{secrets.token_urlsafe(32)}"
-    session.add(ApiKey(project=ensure_project(session, project), name=name, digest=digest(key)))
+    owner = ensure_project(session, project)
+    session.add(ApiKey(project=owner, name=name, role=role, digest=digest(key)))
     return key
 
 
@@ -70,8 +72,9 @@ def find_caller(session: Session, settings: Settings, key_digest: str) -> Caller
 def caller_by_id(session: Session, settings: Settings, key_id: str) -> Caller | None:
     if key_id == OPERATOR and settings.api_key:
         project = session.scalars(select(Project).filter_by(name=DEFAULT_PROJECT)).one()
+        role = Role.ADMIN
     elif (key := session.get(ApiKey, key_id)) and not key.revoked_at:
-        project = key.project
+        project, role = key.project, Role(key.role)
     else:
         return None
-    return Caller(key_id, project.id, project.link_secret)
+    return Caller(key_id, project.id, role, project.link_secret)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from sqlalchemy import (
     JSON,
     BigInteger,
+    ColumnElement,
     DateTime,
     Dialect,
     Double,
@@ -17,6 +18,7 @@ from sqlalchemy import (
     MetaData,
     Text,
     TypeDecorator,
+    and_,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
@@ -43,6 +45,14 @@ class Kind(StrEnum):
     EXPERIMENT = "experiment"
     RUN = "run"
     """One cell and seed of an experiment."""
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    READ = "read"
+    """Reads reports, and the jobs and datasets that they belong to."""
+    PREDICT = "predict"
+    """Scores rows with a stored model."""
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING)
@@ -102,6 +112,7 @@ class ApiKey(Base):
     project: Mapped[Project] = relationship(lazy="joined")
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str] = mapped_column(server_default=Role.ADMIN)
     created_at: Mapped[datetime] = mapped_column(default=now)
     revoked_at: Mapped[datetime | None]
 
@@ -147,6 +158,10 @@ class Job(Base):
     """Bytes held in storage."""
 
 
+def is_raw_upload(job: type[Job]) -> ColumnElement[bool]:
+    return and_(job.kind == Kind.PREPARE, job.request["mode"].as_string() == "raw")
+
+
 class DatasetRecord(Base):
     """A dataset is made by a job, whose row holds its state, its spec, summary and table."""
 
@@ -155,6 +170,11 @@ class DatasetRecord(Base):
     id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
     job: Mapped[Job] = relationship()
     expires_at: Mapped[datetime | None] = mapped_column(index=True)
+    ledger_id: Mapped[str | None] = mapped_column(index=True)
+    """Shared by `raw` datasets that hold the same rows. Each keeps a copy of the ledger's figures,
+    so that they outlast the erasure of any other."""
+    inherited_budget: Mapped[float | None]
+    """The lowest `model_budget` among those datasets."""
     spent_epsilon: Mapped[float] = mapped_column(default=0.0)
     spent_delta: Mapped[float] = mapped_column(default=0.0)
     charged_jobs: Mapped[int] = mapped_column(default=0)
@@ -168,6 +188,11 @@ class DatasetRecord(Base):
     def summary(self) -> Json | None:
         """What reading the upload found. None until the dataset is ready."""
         return self.job.result if self.job.status == Status.SUCCEEDED else None
+
+    @property
+    def model_budget(self) -> float | None:
+        budgets = (self.spec.get("model_budget"), self.inherited_budget)
+        return min(filter(None, budgets), default=None)
 
     @property
     def table_key(self) -> str | None:

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
-from core.store.database import Clock
-from core.store.models import ACTIVE, Job, Json, Status, now
+from core.store.database import Clock, take_lock
+from core.store.models import ACTIVE, Job, Json, Status, is_raw_upload, now
 
 _BULK = {"synchronize_session": False}
 
@@ -29,9 +29,15 @@ class Claim:
 def _claimable(job: type[Job]) -> ColumnElement[bool]:
     run = aliased(Job)
     waits_for_runs = exists().where(run.parent_id == job.id, run.status.in_(ACTIVE))
-    return (job.status == Status.QUEUED) & ~waits_for_runs
+    # Two at once would each draw noise for rows that may be the same.
+    other = aliased(Job)
+    waits_for_upload = is_raw_upload(job) & exists().where(
+        other.project_id == job.project_id, other.status == Status.RUNNING, is_raw_upload(other)
+    )
+    return (job.status == Status.QUEUED) & ~waits_for_runs & ~waits_for_upload
 
 
+_CLAIM_COLUMNS = [getattr(Job, name) for name in Claim.__dataclass_fields__]
 _next = aliased(Job)
 _CLAIM = (
     update(Job)
@@ -45,11 +51,12 @@ _CLAIM = (
         .with_for_update(skip_locked=True)
         .scalar_subquery(),
     )
-    .returning(*(getattr(Job, name) for name in Claim.__dataclass_fields__))
+    .returning(*_CLAIM_COLUMNS)
 )
 
 
 def claim_next(session: Session) -> Claim | None:
+    take_lock(session)
     claim = _CLAIM.values(
         status=Status.RUNNING,
         stage="starting",
@@ -91,7 +98,8 @@ def succeed(session: Session, claim: Claim, **values: Any) -> bool:
 
 
 def fail(session: Session, claim: Claim, error: str) -> bool:
-    return bool(end(session, _held(claim), Status.FAILED, error=error, size=0, file=None))
+    cleared = {"size": 0, "file": None, "result": None}
+    return bool(end(session, _held(claim), Status.FAILED, error=error, **cleared))
 
 
 def hand_back(session: Session, claim: Claim) -> bool:
@@ -104,21 +112,24 @@ def cancel(session: Session, job_id: str) -> None:
 
 
 def requeue_stale(session: Session, stale_seconds: float, max_attempts: int) -> list[str]:
-    """Take jobs from workers that have gone silent. Returns their ids."""
-    stale = (Job.status == Status.RUNNING) & (Job.heartbeat < Clock() - stale_seconds)
+    """Take jobs from workers that have gone silent, if they have attempts left. Gives their ids."""
+    stale = _is_stale(stale_seconds) & (Job.lost_attempts + 1 < max_attempts)
     if not session.scalar(select(exists().where(stale))):
         return []
     lost = Job.lost_attempts + 1
-    error = (
-        f"The job's worker was killed or lost its connection on each of {max_attempts} attempts, "
-        "so it will not be tried again. It may need more memory than the worker has."
-    )
-    failed = end(
-        session, stale & (lost >= max_attempts), Status.FAILED, error=error, size=0, file=None
-    )
-    return failed + _change(
+    return _change(
         session, stale, status=Status.QUEUED, stage="queued", fraction=0, lost_attempts=lost
     )
+
+
+def find_exhausted(session: Session, stale_seconds: float, max_attempts: int) -> list[Claim]:
+    """The claims of workers that have gone silent on a job's last attempt."""
+    stale = _is_stale(stale_seconds) & (Job.lost_attempts + 1 >= max_attempts)
+    return [Claim(*row) for row in session.execute(select(*_CLAIM_COLUMNS).where(stale))]
+
+
+def _is_stale(seconds: float) -> ColumnElement[bool]:
+    return (Job.status == Status.RUNNING) & (Job.heartbeat < Clock() - seconds)
 
 
 def refers_to(session: Session, file: str) -> bool:

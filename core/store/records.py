@@ -2,6 +2,8 @@
 
 import re
 from contextlib import suppress
+from functools import reduce
+from operator import add
 
 from sqlalchemy import ColumnElement, Select, delete, func, select
 from sqlalchemy.orm import Session, contains_eager
@@ -18,6 +20,7 @@ from core.store.models import (
     Json,
     Kind,
     Status,
+    is_raw_upload,
     now,
 )
 from core.store.store import Store
@@ -41,6 +44,15 @@ def datasets_of(project_id: str) -> Select[DatasetRecord]:
         .where(Job.project_id == project_id, unexpired)
         .order_by(Job.id.desc())
     )
+
+
+def raw_datasets(session: Session, project_id: str, rows: int) -> list[DatasetRecord]:
+    """Those that stand for so many rows and have their answers drawn, newest first."""
+    counts = (Job.result["counts", kind].as_float() for kind in ("clean", "private", "unknown"))
+    alike = datasets_of(project_id).where(
+        is_raw_upload(Job), Job.file.is_not(None), reduce(add, counts) == rows
+    )
+    return list(session.scalars(alike))
 
 
 def _matches(wanted: str, latest: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -105,6 +117,12 @@ def erase(store: Store, job: Job) -> None:
             store.files.delete(file)
         if job.kind == Kind.PREPARE:
             store.files.delete_folder(upload_folder(job.project_id, job.id))
+        store.database.forget_erased()
+
+
+def erase_upload(store: Store, claim: queue.Claim) -> None:
+    if claim.kind == Kind.PREPARE:
+        store.files.delete_folder(upload_folder(claim.project_id, claim.id))
 
 
 def read_model(store: Store, job: Job) -> bytes:

@@ -25,10 +25,12 @@ class Sweeper:
     def run(self, stop: threading.Event) -> None:
         periods: dict[Callable[[], None], float] = {
             self.recover_jobs: 0,
+            self.fail_exhausted: 0,
             self.expire_datasets: 0,
             self.delete_uploads: self._stale / 5,
             self.delete_results: self._stale,
             self._store.broker.forget_delivered: self._stale,
+            self._store.database.forget_erased: self._stale,
         }
         due = dict.fromkeys(periods, 0.0)
         while not stop.is_set():
@@ -56,6 +58,20 @@ class Sweeper:
             log.warning("worker went silent", extra={"job_id": job_id})
         if waiting and not self._store.broker.waiting():
             self._store.broker.wake(min(waiting, 8))
+
+    def fail_exhausted(self) -> None:
+        attempts = self._store.settings.max_attempts
+        error = (
+            f"The job's worker was killed or lost its connection on each of {attempts} attempts, "
+            "so it will not be tried again. It may need more memory than the worker has."
+        )
+        with self._store.database.transaction() as session:
+            claims = queue.find_exhausted(session, self._stale, attempts)
+        for claim in claims:
+            records.erase_upload(self._store, claim)  # First, so that no failed dataset has one.
+            with self._store.database.transaction() as session:
+                queue.fail(session, claim, error)
+            log.warning("worker went silent", extra={"job_id": claim.id})
 
     def expire_datasets(self) -> None:
         with self._store.database.transaction() as session:

@@ -21,6 +21,9 @@ from core.tables.headings import names_identifier, names_person
 from core.tables.names import find_columns, quote
 
 _IDENTIFIER = "It is an identifier."
+EMPTY, CONSTANT = "It is empty.", "It has one value only."
+_UNLIKE_A_FLOAT = r"^-?\.|^\+|[eE]"
+"""Plain numbers that would not be written again as they were, such as `.5`."""
 MANY_VALUES = 50
 """A column that is named for people, and has this many values, tells them apart."""
 
@@ -47,6 +50,10 @@ class TypedColumn:
     """For numbers and dates: the text of any cell that a model might read another way."""
     assumed: bool = False
     """Nothing in the file shows what its ambiguous cells mean."""
+
+    @property
+    def is_identifier(self) -> bool:
+        return self.is_text_identifier or self.unusable == _IDENTIFIER
 
 
 def infer_columns(
@@ -150,13 +157,17 @@ def _read(name: str, cells: pl.Series, guess: Guess, *, kept: bool, assumed: boo
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     unusable = None
     if np.isnan(low):
-        unusable = "It is empty."
+        unusable = EMPTY
     elif low == high and not np.isnan(values).any():
-        unusable = "It has one value only."
-    elif guess.rule.kind == "number" and not kept and _numbers_identify(name, values, low, high):
+        unusable = CONSTANT
+    elif guess.rule.kind == "number" and not kept and numbers_identify(name, values):
         unusable = _IDENTIFIER
     spelt = None
-    if guess.rule.kind == "date" or assumed:
+    sample = pl.Series(list(guess.sample), dtype=pl.String)
+    is_unlike = (
+        sample.str.contains(_UNLIKE_A_FLOAT) & sample.cast(pl.Float64, strict=False).is_not_null()
+    ).any()
+    if guess.rule.kind == "date" or assumed or is_unlike:
         spelt = cells.cast(pl.String)
     elif numbers.unusual is not None and len(numbers.unusual):
         unusual = np.zeros(len(cells), dtype=bool)
@@ -177,10 +188,10 @@ def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> Typ
     if not kept and names_person(name) and len(guess.sample) >= MANY_VALUES:
         return TypedColumn(guess.rule, text, _IDENTIFIER)
     constant = len(guess.sample) <= 1 and text.n_unique() == 1
-    return TypedColumn(guess.rule, text, "It has one value only." if constant else None)
+    return TypedColumn(guess.rule, text, CONSTANT if constant else None)
 
 
-def _numbers_identify(name: str, values: Floats, low: float, high: float) -> bool:
+def numbers_identify(name: str, values: Floats) -> bool:
     """Distinct whole numbers may be amounts, so the name or the pattern must also say so."""
     drawn = values[sample_rows(len(values), SAMPLE)]
     if names_identifier(name):
@@ -194,6 +205,7 @@ def _numbers_identify(name: str, values: Floats, low: float, high: float) -> boo
         return False
     if names_identifier(name):
         return len(np.unique(values)) > 0.5 * len(values)
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     counts_rows = high - low < 2 * len(values) or bool((np.diff(drawn) > 0).all())
     account_number = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
     return distinct == len(drawn) and (counts_rows or account_number)

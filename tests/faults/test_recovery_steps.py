@@ -12,6 +12,7 @@ from core.store.files import Files, upload_folder
 from core.store.models import Job, Kind
 from core.store.settings import Settings
 from core.store.store import Store
+from core.store.sweeper import Sweeper
 from worker.attempt import Attempt
 from worker.handlers import HANDLERS
 
@@ -41,6 +42,7 @@ def store(tmp_path):
 def claim(store):
     with store.database.transaction() as session:
         queue.requeue_stale(session, stale_seconds=-1, max_attempts=9)
+    with store.database.transaction() as session:
         return Attempt(store, queue.claim_next(session), threads=1, stopping=lambda: False)
 
 
@@ -71,6 +73,25 @@ def test_an_attempt_that_lost_its_claim_publishes_nothing_and_spares_the_upload(
     assert set(stored(store)) == {"0"}
     fresh.run(HANDLERS[Kind.PREPARE])
     assert set(stored(store)) == {"d-2"}
+
+
+def test_the_sweeper_fails_a_dataset_only_once_its_upload_is_gone(store, monkeypatch):
+    def outage(*_):
+        raise UnavailableError("File storage does not answer.")
+
+    def status():
+        with store.database.transaction() as session:
+            return session.get(Job, "d").status
+
+    claim(store)
+    store.settings.stale_seconds, store.settings.max_attempts = -1, 1
+    with monkeypatch.context() as patch:
+        patch.setattr(Files, "delete_folder", outage)
+        with pytest.raises(UnavailableError):
+            Sweeper(store).fail_exhausted()
+    assert status() == "running"
+    Sweeper(store).fail_exhausted()
+    assert (status(), stored(store)) == ("failed", {})
 
 
 def test_an_outage_hands_the_job_back_and_logs_its_cause(store):

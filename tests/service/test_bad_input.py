@@ -61,7 +61,7 @@ def test_an_error_never_quotes_one_persons_attribute(api):
         ({"max_gap": 0.1, "min_ratio": 0.8}, "not both"),
         ({"min_ratio": 0.8, "constraint": "equalized_odds"}, "min_ratio is for demographic_parity"),
         ({"threshold": 1}, "threshold"),
-        ({"method": "dp_margin"}, "public_schema: Field required"),
+        ({"method": "dp_margin", "algorithm": "psgd", "delta": 0}, "declare public_schema"),
         (
             {"method": "dp_margin", "public_schema": "observed", "model_epsilon": 11},
             "model_epsilon",

@@ -152,11 +152,17 @@ class Postgres(Server):
 
 
 class Redis(Server):
-    def __init__(self):
+    def __init__(self, tls=None):
+        """`tls` is a certificate and its key, for a second port."""
         server = program("redis-server")
         super().__init__()
         self.url = f"redis://127.0.0.1:{self.port}/0"
-        self._launch([server, "--bind", "127.0.0.1", "--port", self.port, "--save", ""])
+        command = [server, "--bind", "127.0.0.1", "--port", self.port, "--save", ""]
+        if tls:
+            self.tls_port = free_port()
+            command += ["--tls-port", self.tls_port, "--tls-auth-clients", "no"]
+            command += ["--tls-cert-file", tls[0], "--tls-key-file", tls[1]]
+        self._launch(command)
 
     def wait(self):
         eventually(redis.Redis.from_url(self.url).ping, tolerate=[redis.RedisError])

@@ -8,6 +8,7 @@ import polars as pl
 from core.datasets.dataset import Description
 from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
+from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
 from core.jobs import train as training
 from core.jobs.audit import audit
@@ -44,11 +45,21 @@ def biased(rows, groups=2, seed=0, shift=1.5, intercept=0.0, extra=0):
     return pl.DataFrame(columns)
 
 
-def prepared(table, limits=None, **fields):
-    """As a job sees it: after it has been stored."""
-    fresh = prepare(io.BytesIO(as_bytes(table)), DatasetSpec(**fields), limits or Limits())
+def prepared(table, limits=None, earlier=(), **fields):
+    """As a job sees it: after it has been stored. `earlier` are the project's, newest first."""
+    held = [
+        EarlierDataset(f"earlier{place}", own.summary, lambda own=own: own)
+        for place, own in enumerate(earlier)
+    ]
+    file, spec = io.BytesIO(as_bytes(table)), DatasetSpec(**fields)
+    fresh = prepare(file, spec, limits or Limits(), lambda _: held)
     described = (own.model_dump(mode="json") for own in fresh.description)
     return read_table(write_table(fresh).getvalue(), Description.read(*described))
+
+
+def answers_by_id(dataset, column="id", place=0):
+    """The stored answers, in the order of a numeric column."""
+    return dataset.attribute.answers[dataset.table[column].arg_sort().to_numpy(), place]
 
 
 def audited(dataset, model=None, **settings):

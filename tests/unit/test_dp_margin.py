@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from core.errors import InputError
-from core.methods.dp_margin import fit
+from core.methods.dp_margin import fit, settings
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 
 OBSERVED = {"method": "dp_margin", "public_schema": "observed"}
@@ -23,7 +23,8 @@ def dataset():
 @pytest.fixture
 def seeded_noise(monkeypatch):
     """The system's noise has no bound, so any floor on accuracy would fail now and then."""
-    monkeypatch.setattr(fit, "system_uniform", np.random.default_rng(0).random)
+    for seed, module in enumerate((fit, settings)):
+        monkeypatch.setattr(module, "system_uniform", np.random.default_rng(seed).random)
 
 
 @pytest.mark.usefixtures("seeded_noise")
@@ -105,13 +106,13 @@ def test_a_balanced_threshold_is_released_with_noise():
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("given", "message"),
     [
         ({"public_schema": {"skill": {"min": 0, "max": 1}}}, "no entry for 'proxy0'"),
         ({"public_schema": SCHEMA | {"group": {"categories": ["g0"]}}}, "no column 'group'"),
         ({"public_schema": "observed", "delta": 1e-3}, "above 1 / 16,000"),
     ],
 )
-def test_what_would_void_the_guarantee_is_refused(dataset, settings, message):
+def test_what_would_void_the_guarantee_is_refused(dataset, given, message):
     with pytest.raises(InputError, match=message):
-        train(dataset, method="dp_margin", **settings)
+        train(dataset, method="dp_margin", **given)

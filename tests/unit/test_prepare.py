@@ -13,7 +13,7 @@ from core.errors import InputError, LimitError
 from core.limits import Limits
 from core.privacy.randomized_response import randomize
 from tests.support.service import REAL_DATA, sample_frame
-from tests.support.tables import biased, prepared
+from tests.support.tables import answers_by_id, biased, prepared
 
 FIELDS = {"mode": "clean", "label": "y", "sensitive": ["group"]}
 ROWS = 200
@@ -115,7 +115,7 @@ def test_every_kind_of_copy_is_left_out_and_raw_mode_does_not_store_it():
         "with_gaps": pl.when(row % 2 == 0).then(group),
         "with_typos": pl.when(row % 400 == 0).then(pl.lit("g0")).otherwise(group),
     }
-    strong_proxy = pl.when(row % 10 == 0).then(pl.lit("g0")).otherwise(group)
+    strong_proxy = pl.when(row % 2 == 0).then(group.shift(1, fill_value="g0")).otherwise(group)
     table = table.with_columns(**copies, proxy=strong_proxy, outcome=1 - pl.col("y"))
     dataset = prepared(table, **FIELDS | {"mode": "raw", "epsilon": [1], "exclude": ["finer"]})
     for name in copies:
@@ -185,9 +185,9 @@ def test_groups_merged_after_the_noise_have_their_true_shares():
 
 
 def test_raw_mode_flips_at_the_stated_rate_and_never_alike():
-    table = biased(20_000).with_columns(told=pl.int_range(pl.len()) < 5_000)
+    table = biased(20_000).with_row_index("id").with_columns(told=pl.col("id") < 5_000)
     fields = FIELDS | {"mode": "raw", "epsilon": [1], "clean_column": ["told"]}
-    first, second = (prepared(table, **fields).attribute.answers[:, 0] for _ in range(2))
+    first, second = (answers_by_id(prepared(table, **fields)) for _ in range(2))
     flipped = first != (table["group"] == "g1").to_numpy()
     assert not flipped[:5_000].any()
     assert flipped[5_000:].mean() == pytest.approx(1 / (np.e + 1), abs=0.022)

@@ -1,4 +1,4 @@
-"""A column's distinct values, on the rows that are screened."""
+"""The rows that are screened, and a column's distinct values on them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,12 +7,24 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from core.arrays import Bools, Floats, Ints
+from core.arrays import Bools, Floats, Ints, sample_rows
+from core.fairness.sampling import Sampling
 from core.tables.cells import Rule, category_key
-from core.tables.columns import read_values
+from core.tables.columns import read_values, spellings
 
+_FEWEST_SCREENED_ROWS, _SCREENED_CELLS = 20_000, 700_000
+"""20,000 rows give a group of 1% two hundred people. A narrow table can afford more."""
 _RANGES, _COMMON_CATEGORIES = 10, 32
 """Subgroups must be large to show anything, and each one more makes every test stricter."""
+
+
+def screened_rows(sampling: Sampling, columns: int) -> Ints:
+    """Rows of different people, since the tests count each as a witness of its own."""
+    most = max(_FEWEST_SCREENED_ROWS, _SCREENED_CELLS // max(columns, 1))
+    if sampling.people is None:
+        return sampling.expand(most)
+    rows = sampling.one_row_a_person()
+    return rows[sample_rows(len(rows), most)]
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,11 @@ class Levels:
             return cls(recode[values.codes], None if distinct[0] else 0, ordered=False)
         distinct, codes = np.unique(cells.to_numpy(), return_inverse=True)
         return cls(codes, len(distinct) - 1 if np.isnan(distinct[-1]) else None, ordered=True)
+
+    @classmethod
+    def of_spellings(cls, cells: pl.Series) -> Self:
+        texts, codes = spellings(cells)
+        return cls(codes, texts.index("") if "" in texts else None, ordered=False)
 
     @property
     def filled(self) -> Bools:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Bools, Ints, sample_rows
+from core.arrays import Bools, Ints
 from core.datasets.groups import GroupValues
 from core.datasets.screening.answers import FALSE_REFUSALS, require_randomized
 from core.datasets.screening.copies import copies_attribute, copies_hidden_truth, copies_label
 from core.datasets.screening.leaks import leaks_label, trial_rows
-from core.datasets.screening.levels import Levels
+from core.datasets.screening.levels import Levels, screened_rows
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec, for_column
 from core.errors import InputError
@@ -20,8 +20,6 @@ from core.tables.headings import names_birth
 from core.tables.infer import TypedColumn
 from core.tables.names import quote
 
-_FEWEST_SCREENED_ROWS, _SCREENED_CELLS = 20_000, 700_000
-"""20,000 rows give a group of 1% two hundred people. A narrow table can afford more."""
 _FEWEST_DISCLOSED = 50
 """Among fewer, some column of a wide table would match the attribute by chance."""
 
@@ -32,15 +30,6 @@ class Copies:
 
     of_attribute: dict[str, str]
     of_label: dict[str, str]
-
-
-def screened_rows(sampling: Sampling, columns: int) -> Ints:
-    """Rows of different people, since the tests count each as a witness of its own."""
-    most = max(_FEWEST_SCREENED_ROWS, _SCREENED_CELLS // max(columns, 1))
-    if sampling.people is None:
-        return sampling.expand(most)
-    rows = sampling.one_row_a_person()
-    return rows[sample_rows(len(rows), most)]
 
 
 def screen(
@@ -72,10 +61,11 @@ def screen(
     of_attribute: dict[str, str] = {}
     for column in columns:
         name = quote(column.source.name)
-        if spec.mode == "raw" and column.is_copied_by(Levels(labels, NO_LABEL, ordered=False)):
+        protects_label = spec.mode == "raw" and not spec.included_columns([spec.label or ""])
+        if protects_label and column.is_copied_by(Levels(labels, NO_LABEL, ordered=False)):
             raise InputError(
                 f"label: it is a copy of the sensitive column {name}, so storing it would keep the "
-                "true values that raw mode protects."
+                "true values that raw mode protects. To store it all the same, name it in include."
             )
         reason = f"It is a copy of the sensitive column {name}."
         of_attribute |= {other: reason for other, own in levels.items() if column.is_copied_by(own)}

@@ -23,6 +23,11 @@ _THRESHOLD_SHARE = 0.05
 """The share of the budget that `balanced` spends on the positive rate."""
 _ORDINARY_PENALTY = 0.01
 """Just enough to give the model without privacy one best solution."""
+_OBSERVED = (
+    "With public_schema observed, the model file publishes each number's exact lowest and highest "
+    "value, and up to 100 of each column's categories, even one that a single person has. The "
+    "guarantee does not cover those."
+)
 _UNWEIGHTED = (
     "The model was trained without the sampling weights, since a heavy row would need more noise "
     "to hide it. The report uses them."
@@ -54,7 +59,8 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
     if task.sampling.people is not None:
         task = task.take(task.sampling.one_row_a_person(task.seed))
     delta = settings.delta_for(len(task))
-    threshold, epsilon = _threshold(task, settings)
+    schema_cost = settings.schema_cost(len(task))
+    threshold, threshold_cost = _threshold(task, settings)
     logistic = settings.model == "logistic"
     # The hinge loss has no probabilities. Huber's minimiser is about 2p - 1 near the boundary.
     cut = float(logit(threshold)) if logistic else 2 * threshold - 1
@@ -70,8 +76,8 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
     problem = Problem(
         signed,
         Logistic() if logistic else Huber(),
-        epsilon,
-        delta,
+        settings.model_epsilon - schema_cost.epsilon - threshold_cost,
+        delta - schema_cost.delta,
         system_uniform,
         task.threads,
         tick=lambda fraction: task.progress("private training", fraction),
@@ -85,23 +91,28 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
         start, penalty = scorer.coefficients, _ORDINARY_PENALTY / len(signed)
         ordinary = minimise(problem, penalty, np.zeros(len(start)), 1e-6, start)
         companions = _WithoutNoise(scorer, ordinary, release.analyse())
-    schema = "observed" if settings.public_schema == "observed" else "declared"
+    schema = "declared" if isinstance(settings.public_schema, dict) else settings.public_schema
     return Fit(
         scorer,
         companions,
-        details={"threshold": threshold, "rows_used": len(task)},
-        warnings=[] if task.sampling.weights is None else [_UNWEIGHTED],
+        details={
+            "threshold": threshold,
+            "rows_used": len(task),
+            "schema_epsilon": schema_cost.epsilon,
+        },
+        warnings=[_UNWEIGHTED] * (task.sampling.weights is not None)
+        + [_OBSERVED] * (schema == "observed"),
         guarantee=Guarantee(settings.model_epsilon, delta, schema, release.noise),
     )
 
 
 def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
-    """The threshold, and the budget that is left."""
+    """The threshold, and the epsilon that it cost."""
     if settings.threshold != "balanced":
-        return settings.threshold, settings.model_epsilon
+        return settings.threshold, 0
     noise = laplace(1 / (_THRESHOLD_SHARE * settings.model_epsilon), system_uniform)
     rate = float(np.clip((task.labels.sum() + noise) / len(task), 0.01, 0.99))
-    return rate, settings.model_epsilon * (1 - _THRESHOLD_SHARE)
+    return rate, _THRESHOLD_SHARE * settings.model_epsilon
 
 
 def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Floats | None:
