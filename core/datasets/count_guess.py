@@ -46,7 +46,7 @@ def ask_for_counts(table: Table, settled: Collection[str]) -> None:
             amounts[name] = _may_count(numbers)
             if len(amounts) > 1 or not amounts[name]:
                 return  # As nearly every table of people does, and cheaply.
-    columns = {name: _describe(name, cells) for name, cells in table.items()}
+    columns = {name: _describe(name, cells, name in amounts) for name, cells in table.items()}
     others = [name for name, own in columns.items() if name in amounts or not own.recurs]
     if len(others) > 1:
         return
@@ -80,11 +80,11 @@ def _may_count(numbers: Floats | None) -> bool:
     )
 
 
-def _describe(name: str, cells: pl.Series) -> _Column:
+def _describe(name: str, cells: pl.Series, is_amount: bool) -> _Column:
+    """A sample will do for a few values, and for an amount, which is never taken as a category."""
     sample = cells.gather(sample_rows(len(cells), _SAMPLED_ROWS))
-    sizes = (
-        sample if 4 * sample.n_unique() < len(sample) else cells
-    ).unique_counts().to_numpy() * 1.0
+    is_enough = is_amount or 4 * sample.n_unique() < len(sample)
+    sizes = (sample if is_enough else cells).unique_counts().to_numpy() * 1.0
     rows = sizes.sum()
     return _Column(
         max(sizes @ (sizes - 1), 1) / max(rows * (rows - 1), 1),

@@ -12,11 +12,13 @@ from core.datasets.dataset import Dataset, Description, Rows
 from core.datasets.summary import Summary
 from core.errors import FormatError
 from core.fairness.sampling import Sampling
+from core.tables.columns import Table, map_columns
 from core.tables.names import quote
 
 _FORMAT_KEY = "fairsp_format"
 _FORMATS = ("1", "2")
 """Format 1 has no mark, and no sampling or `spelt` columns."""
+_SAMPLE = 2_000
 _SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
 
 
@@ -38,6 +40,20 @@ def to_frame(rows: Rows) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def compacted(table: Table) -> Table:
+    """With categories as codes, which are several times quicker to reorder and write than text.
+
+    The codes follow the sorted values. In the order of first appearance, they would betray it.
+    """
+
+    def compact(_: str, cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String or 2 * cells.head(_SAMPLE).n_unique() > _SAMPLE:
+            return cells
+        return cells.cast(pl.Enum(cells.unique().drop_nulls().sort()))
+
+    return map_columns(compact, table)
+
+
 def write_table(dataset: Dataset) -> io.BytesIO:
     file = io.BytesIO()
     to_frame(dataset).write_parquet(
@@ -54,7 +70,8 @@ def read_table(content: bytes, description: Description) -> Dataset:
             f"The dataset is stored in table format {quote(found)}, and this release reads formats "
             f"up to {_FORMATS[-1]}. Upgrade FairSP."
         )
-    rows = _from_frame(pl.read_parquet(content), description.summary)
+    frame = pl.read_parquet(content).with_columns(pl.selectors.enum().cast(pl.String))
+    rows = _from_frame(frame, description.summary)
     return Dataset(**vars(rows), spec=description.spec, summary=description.summary)
 
 

@@ -27,7 +27,8 @@ def guess_person_column(candidates: Table, attribute: Attribute, randomized: boo
         is_named = names_person(name)
         if not (is_named or (not names_place(name) and (names_key(name) or _is_serial(cells)))):
             continue
-        if not MANY_VALUES <= cells.n_unique() - cells.has_nulls() < cells.count():
+        distinct = cells.hash().n_unique() - cells.has_nulls()  # Quicker than among the texts.
+        if not MANY_VALUES <= distinct < cells.count():
             continue
         codes, blank = read_identifiers(cells)
         rows = np.flatnonzero(~blank)

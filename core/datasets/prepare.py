@@ -1,6 +1,7 @@
 """From an uploaded file to a semi-private dataset."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from core.datasets.dataset import Dataset, Rows
 from core.datasets.other_columns import sort_out
 from core.datasets.outcome import Labels, read_labels
+from core.datasets.parquet import compacted
 from core.datasets.population import read_population
 from core.datasets.randomizing import randomize_rows, shuffled, simulate
 from core.datasets.reuse import FindEarlier, Reuse, find_reusable, with_reused_answers
@@ -125,12 +127,10 @@ def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec)
 def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
     """The rows as they will be stored."""
     if spec.mode == "raw":
-        return shuffled(with_reused_answers(randomize_rows(rows, system_uniform), reuse))
-    if spec.mode == "randomized":
-        return shuffled(rows)
+        rows = with_reused_answers(randomize_rows(rows, system_uniform), reuse)
     if spec.mode == "simulate":
-        return simulate(rows, spec.seed, spec.simulated_clean_ratio)
-    return rows
+        rows = simulate(rows, spec.seed, spec.simulated_clean_ratio)
+    return shuffled(replace(rows, table=compacted(rows.table))) if spec.is_protected else rows
 
 
 def _shares(rows: Rows) -> list[GroupShare]:

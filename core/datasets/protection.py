@@ -15,6 +15,7 @@ from core.datasets.summary import Exposure
 from core.errors import InputError
 from core.fairness.sampling import Sampling
 from core.tables.cells import fold
+from core.tables.columns import map_columns
 from core.tables.infer import TypedColumn
 from core.tables.names import quote, quote_all
 
@@ -36,7 +37,7 @@ def protect(
 ) -> Protection:
     examiner = Examiner.of(attribute, sampling, len(columns), is_true=spec.mode == "raw")
     included = set(map(fold, spec.include))
-    examined = {name: examiner.examine(column) for name, column in columns.items()}
+    examined = map_columns(lambda _, column: examiner.examine(column), columns)
     giveaways = {
         name: f"It gives the attribute away. {describe_giveaway(found)}"
         for name, (found, _) in examined.items()

@@ -32,7 +32,9 @@ def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
 
 def are_few(membership: Membership, sampling: Sampling) -> Bools:
     """By group: it has too few people for its share to be shown."""
-    headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
+    headcount = sampling.counts
+    if sampling.people is not None:
+        headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
     people = np.maximum(membership.total(headcount), membership.certain().total(headcount))
     return np.asarray(people <= FEWEST_PEOPLE - 0.5)
 

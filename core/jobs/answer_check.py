@@ -31,7 +31,7 @@ def require_blind_to_answers(dataset: Dataset, predictions: Predictions) -> None
     rows = np.flatnonzero(usable)
     if not len(rows):
         return
-    rows = rows[screened_rows(dataset.sampling.take(rows), len(features))]
+    rows = rows[screened_rows(dataset.sampling.take(rows), len(features), noisy=True)]
     decisions = predictions.decisions[rows]
     levels = {
         name: Levels.of(dataset.table[name].gather(rows), dataset.summary.rules[name])

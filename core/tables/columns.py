@@ -1,7 +1,10 @@
 """Read whole columns as `cells` reads one cell, visiting each distinct spelling once."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +20,11 @@ from core.tables.cells import (
 
 Table = dict[str, pl.Series]
 """Columns by name. The series' own names are not used: polars reads some names as patterns."""
+T = TypeVar("T")
+U = TypeVar("U")
+_MANY_ROWS = 100_000
+_MOST_THREADS = 4
+"""Each holds a few copies of its column, and more than this mostly wait for the interpreter."""
 
 
 def height(table: Table) -> int:
@@ -25,7 +33,21 @@ def height(table: Table) -> int:
 
 def take(table: Table, rows: Ints) -> Table:
     index = pl.Series(rows)
-    return {name: column.gather(index) for name, column in table.items()}
+    if len(rows) < _MANY_ROWS:
+        return {name: column.gather(index) for name, column in table.items()}
+    # Gathering from a column that is in pieces takes ten times as long.
+    return map_columns(lambda _, column: column.rechunk().gather(index), table)
+
+
+def map_columns(work: Callable[[str, T], U], columns: Mapping[str, T]) -> dict[str, U]:
+    """On several threads, since polars works on one column with one. Errors come in order."""
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as threads:
+        return dict(zip(columns, threads.map(work, columns, columns.values()), strict=True))
+
+
+def roughly_distinct(column: pl.Series) -> int:
+    """How many values it has. In a long column, to within about 1%."""
+    return column.n_unique() if len(column) < _MANY_ROWS else cast(int, column.approx_n_unique())
 
 
 def spellings(column: pl.Series) -> tuple[list[str], Ints]:

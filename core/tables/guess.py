@@ -19,6 +19,7 @@ from core.tables.cells import (
     number_readings,
     split_bound,
 )
+from core.tables.columns import roughly_distinct
 from core.tables.headings import names_birth, names_code, names_postcode
 from core.tables.workbook import LEADING_ZERO
 
@@ -61,7 +62,7 @@ def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
     drawn = _draw(cells)
     categorical = categorical or names_postcode(name)
     # A code that nearly every row has to itself is an identifier, and is found later.
-    categorical = categorical or (names_code(name) and 2 * cells.n_unique() <= len(cells))
+    categorical = categorical or (names_code(name) and 2 * roughly_distinct(cells) <= len(cells))
     if cells.dtype.is_numeric() and not categorical:
         return Guess(Rule("number", bounds=True), {})
     drawn = drawn.cast(pl.String)

@@ -15,7 +15,7 @@ from core.tables.cells import (
     Rule,
     date_readings,
 )
-from core.tables.columns import Table, read_numbers
+from core.tables.columns import Table, map_columns, read_numbers, roughly_distinct
 from core.tables.guess import EITHER_MARK, SAMPLE, Guess, guess_column
 from core.tables.headings import names_identifier, names_person
 from core.tables.names import find_columns, quote
@@ -64,12 +64,10 @@ def infer_columns(
     included: Collection[str] = (),
 ) -> dict[str, TypedColumn]:
     """Type every column. An ambiguous one is refused, unless it is among the `unused`."""
-    guesses = {
-        name: guess_column(name, cells, name in categorical) for name, cells in table.items()
-    }
+    guesses = map_columns(lambda name, cells: guess_column(name, cells, name in categorical), table)
     shown = [guess.rule for guess in guesses.values() if guess.shows_convention]
-    typed = {}
-    for name, guess in guesses.items():
+
+    def read(name: str, guess: Guess) -> TypedColumn:
         rule = guess.rule
         try:
             if rule.kind != "category":
@@ -81,14 +79,15 @@ def infer_columns(
                 raise
             rule = Rule("category")
         shows_mark = conventions.decimal or any(own.kind == "number" for own in shown)
-        typed[name] = _read(
+        return _read(
             name,
             table[name],
             replace(guess, rule=rule),
             kept=name in categorical or name in included,
             assumed=rule.kind == "number" and not guess.settled and not shows_mark,
         )
-    return typed
+
+    return map_columns(read, guesses)
 
 
 def rules_for_file(table: Table, rules: dict[str, Rule], stated: Conventions) -> dict[str, Rule]:
@@ -182,7 +181,10 @@ def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> Typ
     text = cells.cast(pl.String)
     if not kept and len(guess.sample) > 0.7 * sum(guess.sample.values()):
         filled = len(text) - text.null_count()
-        if filled >= 10 and text.n_unique() > (0.5 if names_identifier(name) else 0.9) * filled:
+        if (
+            filled >= 10
+            and roughly_distinct(text) > (0.5 if names_identifier(name) else 0.9) * filled
+        ):
             reason = "It is an identifier or free text: nearly every row has its own value."
             return TypedColumn(guess.rule, text, reason, is_text_identifier=True)
     if not kept and names_person(name) and len(guess.sample) >= MANY_VALUES:

@@ -43,7 +43,7 @@ class Examiner:
     def of(
         cls, attribute: Attribute, sampling: Sampling, columns: int, *, is_true: bool
     ) -> "Examiner":
-        rows = screened_rows(sampling, columns)
+        rows = screened_rows(sampling, columns, noisy=not is_true)
         mass: Floats = np.ones(len(rows))
         if is_true and sampling.counts is None and len(rows) < sampling.count_people():
             rows, mass = _with_rare_groups(rows, attribute, sampling)

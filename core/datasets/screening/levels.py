@@ -12,15 +12,17 @@ from core.fairness.sampling import Sampling
 from core.tables.cells import Rule, category_key
 from core.tables.columns import read_values, spellings
 
-_FEWEST_SCREENED_ROWS, _SCREENED_CELLS = 20_000, 700_000
-"""20,000 rows give a group of 1% two hundred people. A narrow table can afford more."""
+_FEWEST_SCREENED_ROWS, _SCREENED_CELLS, _SCREENED_NOISY_CELLS = 20_000, 200_000, 700_000
+"""20,000 rows give a group of 1% two hundred people. A narrow table can afford more, and answers
+that are already randomized need more."""
 _RANGES, _COMMON_CATEGORIES = 10, 32
 """Subgroups must be large to show anything, and each one more makes every test stricter."""
 
 
-def screened_rows(sampling: Sampling, columns: int) -> Ints:
+def screened_rows(sampling: Sampling, columns: int, *, noisy: bool) -> Ints:
     """Rows of different people, since the tests count each as a witness of its own."""
-    most = max(_FEWEST_SCREENED_ROWS, _SCREENED_CELLS // max(columns, 1))
+    cells = _SCREENED_NOISY_CELLS if noisy else _SCREENED_CELLS
+    most = max(_FEWEST_SCREENED_ROWS, cells // max(columns, 1))
     if sampling.people is None:
         return sampling.expand(most)
     rows = sampling.one_row_a_person()

@@ -16,6 +16,7 @@ from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
+from core.tables.columns import map_columns
 from core.tables.headings import names_birth
 from core.tables.infer import TypedColumn
 from core.tables.names import quote
@@ -41,13 +42,12 @@ def screen(
     excluded: list[str],
 ) -> Copies:
     """In randomized mode, this also refuses answers that the stated epsilon cannot have given."""
-    rows = screened_rows(sampling, len(typed))
+    rows = screened_rows(sampling, len(typed), noisy=spec.mode == "randomized")
     labels, labelled = labels[rows], labels[rows] != NO_LABEL
-    levels = {
-        n: Levels.of(own.cells.gather(rows), own.rule)
-        for n, own in typed.items()
-        if not own.is_text_identifier
-    }
+    levels = map_columns(
+        lambda _, own: Levels.of(own.cells.gather(rows), own.rule),
+        {name: own for name, own in typed.items() if not own.is_text_identifier},
+    )
     columns = [
         _Screened(
             column,
