@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+# On Linux, PyPI's torch brings CUDA. Take the CPU build from pip's own sources, or else from torch's.
+CPU_TORCH = $(PIP) --no-deps "$$(grep ^torch== constraints.txt)+cpu" 2>/dev/null
+TORCH_INDEX := --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 5
 
 .PHONY: install run test lint benchmarks
 
@@ -28,6 +31,8 @@ benchmarks: .venv/benchmark-tools
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	@test "$$(uname)" != Linux || $(CPU_TORCH) || $(CPU_TORCH) $(TORCH_INDEX) || \
+	echo "torch's CPU build is out of reach, so this takes its CUDA build, of several GB."
 	$(PIP) --editable .
 	touch $@
 

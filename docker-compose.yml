@@ -60,6 +60,7 @@ services:
     environment:
       <<: *environment
       FAIRSP_API_KEY: ${FAIRSP_API_KEY:-}
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
     ports:
       - "${FAIRSP_BIND:-127.0.0.1:8000}:8000"
     depends_on: *migrated

@@ -17,6 +17,7 @@ NAMES = (
     "verdicts",
     "paper",
     "privacy_study",
+    "load",
     "soak",
 )
 

@@ -1,4 +1,5 @@
-"""200 jobs from 20 clients, while workers are killed and Redis is restarted at random."""
+"""200 jobs from 20 clients of two projects, on one-process workers. Workers and Redis are killed
+at random, and a third project's table is unreadable."""
 
 import json
 import random
@@ -11,21 +12,20 @@ import numpy as np
 
 from benchmarks.harness import heading, on_servers, row
 from tests.support.servers import eventually
-from tests.support.service import Api
 
 JOBS, CLIENTS, MOST_SECONDS = 200, 20, 900
 
 
-def client(deployment, dataset, number):
+def client(api, dataset, number):
     """Submits under an idempotency key, again after each 503, as a careful program would."""
-    api, jobs = Api(deployment.url), []
+    jobs = []
     for seed in range(number, JOBS, CLIENTS):
 
         def accepted(seed=seed):
             response = api.submit(dataset, headers={"Idempotency-Key": str(seed)}, seed=seed)
             return response.status_code == 202 and response
 
-        jobs.append(api.ended(eventually(accepted, 60)))
+        jobs.append((api, api.ended(eventually(accepted, 60))))
     return jobs
 
 
@@ -45,20 +45,25 @@ def disturb(workers, redis, done, faults):
             worker.start()
         else:
             redis.process.kill()
-            time.sleep(1)
+            time.sleep(chance.uniform(1, 8))
             redis.start()
+
+
+def unreadable_job(deployment):
+    dataset = deployment.api.sample()
+    (path,) = deployment.stored_files(dataset["id"])
+    path.unlink()
+    path.symlink_to(path)
+    return deployment.api.submit(dataset).json()
 
 
 def main():
     with on_servers() as (deployment, _, redis):
         # The first worker is never killed, so that a leak in it would show.
         steady, workers = deployment.worker, [deployment.start_worker(), deployment.start_worker()]
-        dataset, done, faults, memory = (
-            deployment.api.sample(20_000),
-            threading.Event(),
-            Counter(),
-            [],
-        )
+        projects = [(api, api.sample(20_000)) for api in map(deployment.new_project, "ab")]
+        unreadable = unreadable_job(deployment)
+        done, faults, memory = threading.Event(), Counter(), []
 
         def watch():
             while not done.wait(1):
@@ -75,7 +80,7 @@ def main():
             try:
                 jobs = [
                     job
-                    for own in pool.map(lambda n: client(deployment, dataset, n), range(CLIENTS))
+                    for own in pool.map(lambda n: client(*projects[n % 2], n), range(CLIENTS))
                     for job in own
                 ]
             finally:
@@ -83,25 +88,24 @@ def main():
             for helper in helpers:
                 helper.result()
         seconds = time.monotonic() - started
-        eventually(lambda: len(deployment.stored_files()) <= JOBS + 1, 60)
+        eventually(lambda: len(deployment.stored_files()) <= JOBS + len(projects), 60)
 
-        stored = deployment.api.get("/v1/jobs?limit=200").json()
+        stored = sum(len(api.get("/v1/jobs?limit=200").json()["items"]) for api, _ in projects)
         lines = (
             json.loads(line)
             for line in deployment.logs().splitlines()
             if '"outcome": "succeeded"' in line
         )
         doubled = sum(count > 1 for count in Counter(line["job_id"] for line in lines).values())
-        results = sum(
-            bool(deployment.api.report(job) and deployment.api.model(job)) for job in jobs
-        )
+        results = sum(bool(api.report(job) and api.model(job)) for api, job in jobs)
         quarters = [part.mean(axis=0).round() for part in np.array_split(np.array(memory), 4)]
         heading(f"Soak, {seconds:.0f} s", "What", "Found")
         row("Faults", dict(faults))
-        row("Jobs run again", sum(job["attempts"] > 1 for job in jobs))
+        row("Jobs run again", sum(job["attempts"] > 1 for _, job in jobs))
         row("Results", results)
         row("Doubled", doubled)
-        row("Orphan files", len(deployment.stored_files()) - results - 1)
+        row("Orphan files", len(deployment.stored_files()) - results - len(projects))
         row("API's MB, by quarter", ", ".join(f"{own[0]:.0f}" for own in quarters))
         row("Undisturbed worker's MB, by quarter", ", ".join(f"{own[1]:.0f}" for own in quarters))
-        assert (results, len(stored["items"]), stored["next"], doubled) == (JOBS, JOBS, None, 0)
+        assert (results, stored, doubled) == (JOBS, JOBS, 0)
+        assert "symbolic links" in deployment.api.read(unreadable)["error"]

@@ -4,6 +4,8 @@ Only these messages reach a response or a log, with the cause of an outage. Any 
 quote a cell of the user's table, so its text is dropped.
 """
 
+import errno
+
 
 class FairSPError(Exception):
     """Base class. `status` is the HTTP status that reports it."""
@@ -25,6 +27,10 @@ class ForbiddenError(FairSPError):
 
 class NotFoundError(FairSPError):
     status = 404
+
+
+class StalledError(FairSPError):
+    status = 408
 
 
 class ConflictError(FairSPError):
@@ -56,8 +62,26 @@ class UnavailableError(FairSPError):
         return f"{self} ({' '.join(str(cause).split())[:400]})" if cause else str(self)
 
 
+class StorageError(UnavailableError):
+    """Of one file, or of the whole store."""
+
+    def __init__(self, cause: str | None) -> None:
+        """`cause` is the system's or the server's word for it, with no path or address."""
+        self.cause = cause or "no answer"
+        what = f"failed: {cause}" if cause else "does not answer"
+        super().__init__(f"File storage {what}. Try again shortly.")
+
+
+class DamagedError(FairSPError):
+    """A stored file is not what was written."""
+
+
 class StorageFullError(FairSPError):
     status = 507
+
+
+def is_out_of_space(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class FormatError(FairSPError):

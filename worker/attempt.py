@@ -12,14 +12,16 @@ from typing import Any
 import psutil
 from sqlalchemy.orm import Session
 
-from core.errors import FairSPError, StorageFullError, UnavailableError
+from core.errors import FairSPError, StorageError, StorageFullError, UnavailableError
 from core.store import queue, records
 from core.store.files import result_key
 from core.store.queue import Claim
 from core.store.store import Store
+from worker.seats import Seat
 
 log = logging.getLogger("fairsp.worker")
 _LOOK_SECONDS, _BEAT_SECONDS = 0.1, 0.4
+_OUTAGE_SECONDS, _FIRST_BACK_OFF_SECONDS, _GIVE_WAY_SECONDS = 1, 2, 5
 
 
 class _Lapsed(BaseException):
@@ -31,11 +33,9 @@ class _Stopping(BaseException):
 
 
 class Attempt:
-    def __init__(
-        self, store: Store, claim: Claim, threads: int, stopping: Callable[[], bool]
-    ) -> None:
-        self.store, self.claim, self.threads = store, claim, threads
-        self._stopping = stopping
+    def __init__(self, store: Store, claim: Claim, seat: Seat) -> None:
+        self.store, self.claim, self._seat = store, claim, seat
+        self.threads = seat.free_threads(store.settings.threads)
         self._key = result_key(claim.project_id, claim.id, claim.attempt)
         self._progress: dict[str, Any] = {}
         self._lapsed, self._ended = False, threading.Event()
@@ -44,7 +44,7 @@ class Attempt:
         """Called from the training loops, so that they stop soon after they should."""
         if self._lapsed:
             raise _Lapsed
-        if self._stopping():
+        if self._seat.stopping:
             raise _Stopping
         self._progress = {
             "stage": stage,
@@ -86,30 +86,45 @@ class Attempt:
             if not published:
                 self.store.files.delete(self._key)
             return "claim lapsed"
-        except (_Stopping, UnavailableError) as error:  # Neither is the job's fault.
-            self._write(lambda session: queue.hand_back(session, self.claim))
-            if isinstance(error, _Stopping):
-                return "handed back"
-            time.sleep(1)
+        except _Stopping:
+            self._hand_back()
+            return "handed back"
+        except UnavailableError as error:
+            if isinstance(error, StorageError) and self.store.files.works():
+                return self._back_off(error)
+            self._hand_back(delay=_OUTAGE_SECONDS)  # An outage is not the job's fault.
+            time.sleep(_OUTAGE_SECONDS)
             return f"handed back: {error.for_operator()}"
         except FairSPError as error:
             return self._fail(str(error))
         except MemoryError:
             return self._fail("The job ran out of memory. Use fewer rows or a larger worker.")
         except (KeyboardInterrupt, SystemExit):
-            # The signal reached this process, and not only its parent.
-            self._write(lambda session: queue.hand_back(session, self.claim))
+            self._hand_back()
             raise
         except BaseException:  # A panic in polars is no Exception.
             log.exception("job crashed")
             return self._fail(f"Internal error. The worker's log has it under job {self.claim.id}.")
 
+    def _hand_back(self, *, delay: float = 0, counted: bool = False) -> None:
+        self._write(lambda s: queue.hand_back(s, self.claim, delay=delay, counted=counted))
+
+    def _back_off(self, error: StorageError) -> str:
+        """Storage works, so the fault is with this job's own file."""
+        lost, attempts = self.claim.lost_attempts, self.store.settings.max_attempts
+        if lost + 1 < attempts:
+            self._hand_back(delay=_FIRST_BACK_OFF_SECONDS * 2**lost, counted=True)
+            return f"put off: {error.for_operator()}"
+        ended = self._fail(
+            f"A stored file that the job needs could not be read or written in {attempts} "
+            f"attempts: {error.cause}. The worker's log names it under job {self.claim.id}."
+        )
+        return f"{ended}: {error.for_operator()}"
+
     def _fail(self, error: str) -> str:
-        # The upload goes first, so that a failed dataset never has one.
-        with suppress(_Lapsed):
-            self.record()
-            records.erase_upload(self.store, self.claim)
-        failed = self._write(lambda session: queue.fail(session, self.claim, error))
+        # The heartbeat shows that the upload is still ours to erase.
+        is_held = self._write(lambda session: queue.beat(session, self.claim))
+        failed = is_held and records.fail_without_upload(self.store, self.claim, error)
         return "failed" if failed else "claim lapsed"
 
     def _write(self, change: Callable[[Session], bool]) -> bool:
@@ -129,10 +144,14 @@ class Attempt:
         while not self._ended.wait(_LOOK_SECONDS):
             if time.monotonic() - started > settings.job_seconds:
                 self._abort(f"time limit of {settings.job_seconds:g} seconds (FAIRSP_JOB_SECONDS)")
-            if process.memory_info().rss > settings.job_memory_bytes:
+            memory = process.memory_info()
+            if memory.rss > settings.job_memory_bytes:
                 self._abort(
                     f"memory limit of {settings.job_memory_bytes:,} bytes (FAIRSP_JOB_MEMORY_BYTES)"
                 )
+            self._seat.note_memory(memory.rss - getattr(memory, "shared", 0))
+            if self._seat.must_give_way():
+                self._give_way()
             if time.monotonic() - beaten >= _BEAT_SECONDS and not self._lapsed:
                 beaten = time.monotonic()
                 with suppress(FairSPError), self.store.database.transaction() as session:
@@ -143,5 +162,12 @@ class Attempt:
         try:
             log.warning("job stopped at a limit", extra={"limit": limit})
             self._fail(f"The job ran past its {limit}.")
+        finally:
+            os._exit(1)
+
+    def _give_way(self) -> None:
+        try:
+            log.warning("job put off, since older ones need the worker's memory")
+            self._hand_back(delay=_GIVE_WAY_SECONDS)
         finally:
             os._exit(1)

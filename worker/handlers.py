@@ -42,7 +42,7 @@ def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
     with store.database.transaction() as session:
         record = records.find_dataset(session, project_id, dataset_id)
         description = Description.read(*records.describe_dataset(record))
-    return read_table(records.read_table(store, record), description)
+    return read_table(records.read_file(store, record.job), description)
 
 
 def _dataset(attempt: Attempt) -> Dataset:
@@ -53,7 +53,7 @@ def _dataset(attempt: Attempt) -> Dataset:
 def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[EarlierDataset]:
     def load(record: DatasetRecord, description: Description) -> Dataset | None:
         try:
-            return read_table(records.read_table(store, record), description)
+            return read_table(records.read_file(store, record.job), description)
         except NotFoundError:
             return None
 
@@ -105,7 +105,7 @@ def _audit(attempt: Attempt) -> dict[str, Any]:
     if request.job_id:
         with attempt.store.database.transaction() as session:
             job = records.find_model(session, attempt.claim.project_id, request.job_id)
-        model = Model(records.read_model(attempt.store, job), attempt.threads)
+        model = Model(records.read_file(attempt.store, job), attempt.threads)
     dataset = _dataset(attempt)
     attempt.progress("measuring", 0.3)
     return {"result": audit(dataset, request, model).model_dump(mode="json")}

@@ -1,64 +1,34 @@
-"""Start a Celery worker."""
+"""Start and stop a Celery worker."""
 
-import logging
-import multiprocessing
+import math
 import os
 import signal
 import sys
 import threading
-from typing import Any
+import time
+from contextlib import suppress
+from typing import Any, cast
 
+import billiard
 from celery import signals
-from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
 from core.errors import FairSPError
 from core.logs import configure_logging
-from core.store.broker import WAKE_TASK, make_celery
-from core.store.settings import Settings
+from core.store.broker import make_celery
+from core.store.settings import MEMORY_FOR_JOBS, Settings
 from core.store.store import Store
+from worker.process import Shared
+from worker.seats import Seat
 
-log = logging.getLogger("fairsp.worker")
 _MOST_BY_DEFAULT = 4
-
-
-class Pool:
-    """What a worker's processes share. They only read and set single values, so that one of them
-    can be killed at any moment without leaving a lock held."""
-
-    def __init__(self, settings: Settings, concurrency: int) -> None:
-        self._settings = settings
-        self._stopping = multiprocessing.RawValue("b", 0)
-        self._busy = multiprocessing.RawArray("b", 2 * concurrency)
-        self._store: Store | None = None
-
-    def stop(self, **_: Any) -> None:
-        self._stopping.value = 1
-
-    def start_process(self, **_: Any) -> None:
-        from worker import runner
-
-        self._busy[self._slot] = 0
-        runner.warm_up()
-        os.nice(10)  # The API may share these cores, and its answers come first.
-        self._store = Store(self._settings)
-        log.info("worker ready")
-
-    @property
-    def _slot(self) -> int:
-        return int(current_process_index(base=0) or 0) % len(self._busy)
-
-    def work(self) -> None:
-        from worker import runner
-
-        self._busy[self._slot] = 1
-        try:
-            runner.work(
-                self._store or Store(self._settings),
-                free_threads=lambda: max(self._settings.threads // sum(self._busy), 1),
-                stopping=lambda: bool(self._stopping.value),
-            )
-        finally:
-            self._busy[self._slot] = 0
+_SECONDS_TO_BEGIN = 60
+_REDIS_OPTIONS = {
+    "socket_timeout": 5,
+    "socket_connect_timeout": 2,
+    # An acknowledgement that fails in an outage would hold the worker's one place for a message for
+    # ever. The sweeper replaces lost messages, so none is needed.
+    "ack_emulation": False,
+}
 
 
 def run_worker(concurrency: int | None, supervised: bool) -> None:
@@ -67,37 +37,61 @@ def run_worker(concurrency: int | None, supervised: bool) -> None:
     concurrency = concurrency or min(settings.threads, _MOST_BY_DEFAULT)
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Idle threads must not spin on busy cores.
+    if sys.platform == "darwin":  # There, torch's and LightGBM's copies of OpenMP crash together.
+        os.environ["OMP_NUM_THREADS"] = "1"
     configure_logging()
     store = Store(settings)
     store.set_up()
     store.database.engine.dispose()
 
-    redis = settings.broker_url.startswith("redis")
+    arrays: list[Any] = [billiard.RawArray("d", 2 * concurrency) for _ in range(3)]
+    started, memory, starts = arrays
+    seat = Seat(started, memory, max(settings.job_memory_bytes, MEMORY_FOR_JOBS))
+    shared = Shared(seat, starts, supervised)
     celery = make_celery(
         settings.broker_url,
+        imports=["worker.process"],
+        fairsp_shared=shared,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_proc_alive_timeout=300,
         worker_lost_wait=1,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 2}
-        if redis
-        else {},
+        broker_transport_options=_REDIS_OPTIONS if settings.broker_url.startswith("redis") else {},
     )
-    pool = Pool(settings, concurrency)
-
-    @celery.task(name=WAKE_TASK)
-    def wake() -> None:
-        pool.work()
-
-    signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_process_init.connect(pool.start_process, weak=False)
-    signals.worker_shutting_down.connect(pool.stop, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: _stop(shared), weak=False)
+    threading.Thread(target=_stop_unless_begun, args=(shared,), daemon=True).start()
     if supervised:
-        signals.worker_process_init.connect(lambda **_: os.write(1, b"."), weak=False)
         threading.Thread(target=_stop_with_parent, daemon=True).start()
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     celery.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", *options])
+
+
+def _stop(shared: Shared) -> None:
+    """Once the jobs are handed back there is nothing to save, and Celery's own stop is slow."""
+    _signal_pool(signal.SIGTERM)
+    while any(shared.seat.started) and billiard.active_children():
+        time.sleep(0.02)
+    _signal_pool(signal.SIGKILL)
+    for child in billiard.active_children():
+        child.join(1)
+    if shared.cannot_start:
+        print("Error: The worker's processes cannot start. Its log says why.", file=sys.stderr)
+    os._exit(int(shared.cannot_start))
+
+
+def _signal_pool(number: int) -> None:
+    for child in billiard.active_children():
+        with suppress(ProcessLookupError):
+            os.kill(cast(int, child.pid), number)
+
+
+def _stop_unless_begun(shared: Shared) -> None:
+    """Celery says nothing of processes that die before they reach our code."""
+    time.sleep(_SECONDS_TO_BEGIN)
+    if not any(shared.failed_starts):
+        shared.failed_starts[0] = math.inf
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _stop_with_parent() -> None:

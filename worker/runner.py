@@ -1,10 +1,9 @@
 """The loop of one worker process: claim jobs until none is left.
 
-Importing this loads torch, LightGBM and polars, which must happen after Celery has forked.
+Importing this loads torch, LightGBM and polars, which must happen in the pool's own processes.
 """
 
 import logging
-from collections.abc import Callable
 from io import BytesIO
 
 import torch
@@ -19,10 +18,11 @@ from core.jobs.requests import read_job_request
 from core.jobs.train import train
 from core.limits import Limits
 from core.logs import log_context
-from core.store import queue
+from core.store import turns
 from core.store.store import Store
 from worker.attempt import Attempt
 from worker.handlers import HANDLERS, load_dataset
+from worker.seats import Seat
 
 log = logging.getLogger("fairsp.worker")
 _WARM_UP_ROWS = 20_000
@@ -39,21 +39,25 @@ def warm_up() -> None:
     train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
 
 
-def work(store: Store, free_threads: Callable[[], int], stopping: Callable[[], bool]) -> None:
+def work(store: Store, seat: Seat) -> None:
     last_dataset = None
     try:
-        while not stopping():
+        while True:
+            seat.start_job()
+            if seat.stopping or not seat.has_room():
+                return
             with store.database.transaction() as session:
-                claim = queue.claim_next(session)
+                claim = turns.claim_next(session)
             if claim is None:
                 return
             if claim.dataset_id != last_dataset:  # Never hold two tables at once.
                 load_dataset.cache_clear()
                 last_dataset = claim.dataset_id
             log_context.set({"job_id": claim.id})
-            Attempt(store, claim, free_threads(), stopping).run(HANDLERS[claim.kind])
+            Attempt(store, claim, seat).run(HANDLERS[claim.kind])
             log_context.set(None)
     except FairSPError as error:  # The sweeper sends another message for any job that waits.
         log.warning("could not claim a job", extra={"why": error.for_operator()})
     finally:
         load_dataset.cache_clear()
+        seat.end_job()

@@ -105,13 +105,10 @@ async def list_datasets(
 
 @router.get("/v1/datasets/{dataset_id}", openapi_extra=ALSO_READERS)
 async def read_dataset(call: Call, dataset_id: Id, wait: Wait = 0) -> DatasetView:
-    view = await call.service.poll(
-        lambda session: DatasetView.of(records.find_dataset(session, call.project_id, dataset_id)),
-        lambda view: view.status != "pending",
-        wait,
-    )
-    call.touches(view.id)
-    return view
+    def view(session: Session, own_id: str) -> DatasetView:
+        return DatasetView.of(records.find_dataset(session, call.project_id, own_id))
+
+    return await call.read_when_ended(view, dataset_id, wait)
 
 
 @router.delete("/v1/datasets/{dataset_id}", status_code=204)

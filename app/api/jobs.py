@@ -7,7 +7,6 @@ from app.api.paging import Page, read_page
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id, PageLimit, Wait, keyed_router
 from app.api.views import JobView
 from core.store import queue, records
-from core.store.models import ACTIVE
 
 router = keyed_router("jobs")
 
@@ -23,15 +22,10 @@ async def list_jobs(call: Call, limit: PageLimit = 50, cursor: Cursor = None) ->
 
 @router.get("/v1/jobs/{job_id}", openapi_extra=ALSO_READERS)
 async def read_job(call: Call, job_id: Id, wait: Wait = 0) -> JobView:
-    view = await call.service.poll(
-        lambda session: JobView.of(
-            session, call, records.find_job(session, call.project_id, job_id)
-        ),
-        lambda view: view.status not in ACTIVE,
-        wait,
-    )
-    call.touches(view.id)
-    return view
+    def view(session: Session, own_id: str) -> JobView:
+        return JobView.of(session, call, records.find_job(session, call.project_id, own_id))
+
+    return await call.read_when_ended(view, job_id, wait)
 
 
 @router.post("/v1/jobs/{job_id}/cancel")

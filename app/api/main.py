@@ -36,6 +36,7 @@ def create_app(store: Store) -> FastAPI:
         threading.Thread(target=Sweeper(store).run, args=(stop,), daemon=True).start()
         yield
         stop.set()
+        app.state.service.scorers.stop()
 
     app = FastAPIOffline(
         title="FairSP",

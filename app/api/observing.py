@@ -1,5 +1,6 @@
 """Around every request: its id, its line in the access log, its latency, and the last handler."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -51,6 +52,10 @@ class Observer:
 
         try:
             await self._app(scope, receive, send_with_id)
+        except asyncio.CancelledError:  # The service stops, and has given up waiting for this.
+            if not status:
+                stopping = problem(503, "The service is stopping. Try again shortly.")
+                await stopping(scope, receive, send_with_id)
         except Exception as error:
             log.exception("request crashed")
             if not status:

@@ -1,5 +1,6 @@
 """Use a trained model."""
 
+import io
 import json
 import tempfile
 from collections.abc import Iterator
@@ -9,11 +10,12 @@ from typing import Annotated
 from anyio.to_thread import run_sync
 from fastapi import Body, Form, Response, UploadFile
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.api import examples
 from app.api.routing import ALSO_PREDICTORS, Call, FormFields, Id, keyed_router
-from core.jobs.predict import FileFields, predict_rows, predict_table
+from core.fields import Closed, at_most
+from core.jobs.predict import FileFields, predict_rows
 from core.store import records
 
 router = keyed_router("models")
@@ -26,10 +28,8 @@ _INLINE_CELLS = 500
 JsonCell = Annotated[str, Field(max_length=100_000)] | int | float | bool | None
 
 
-class Rows(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    rows: list[dict[str, JsonCell]] = Field(max_length=10_000, fail_fast=True)
+class Rows(Closed):
+    rows: Annotated[list[Annotated[dict[str, JsonCell], at_most(100_000)]], at_most(10_000)]
 
 
 class Prediction(BaseModel):
@@ -80,9 +80,11 @@ async def predict_file(
     """CSV with `label` and `score`, in row order. The `FairSP-Warnings` header has any notes."""
     model = await call.service.model(call.caller, job_id)
     # The result is spooled, so that a fault in the last line is an error and not a short file.
-    output = tempfile.SpooledTemporaryFile(1024**2)  # noqa: SIM115
-    limits = call.store.settings.limits
-    warnings = await run_sync(predict_table, model, form.file.file, form, limits, output)
+    output = tempfile.TemporaryFile()  # noqa: SIM115
+    fields = FileFields(**form.model_dump(exclude={"file"}))
+    warnings = await call.service.scorers.score(
+        model.content, fields, form.file.file, form.file.size or 0, output
+    )
 
     def chunks() -> Iterator[bytes]:
         with output:
@@ -91,7 +93,7 @@ async def predict_file(
 
     headers = {
         "Content-Disposition": 'attachment; filename="predictions.csv"',
-        "Content-Length": str(output.tell()),
+        "Content-Length": str(output.seek(0, io.SEEK_END)),
         WARNINGS_HEADER: json.dumps(_first_warnings(warnings)),
     }
     return StreamingResponse(chunks(), media_type="text/csv", headers=headers)
@@ -108,5 +110,5 @@ async def download_model(call: Call, job_id: Id) -> Response:
         lambda session: records.find_model(session, call.project_id, job_id)
     )
     headers = {"Content-Disposition": f'attachment; filename="{call.touches(job.id)}.onnx"'}
-    content = await run_sync(records.read_model, call.store, job)
+    content = await run_sync(records.read_file, call.store, job)
     return Response(content, media_type="application/octet-stream", headers=headers)

@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problem JSON."""
 
-import errno
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -12,13 +11,14 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from core.errors import FairSPError, StorageFullError, UnavailableError
+from core.errors import FairSPError, StorageFullError, UnavailableError, is_out_of_space
 from core.jobs.validation import describe_errors
 
 log = logging.getLogger("fairsp.api")
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
@@ -65,6 +65,6 @@ def add_problem_handlers(app: FastAPI) -> None:
 
 
 def out_of_space(error: BaseException | None) -> JSONResponse | None:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if is_out_of_space(error):
         return problem(StorageFullError.status, "The service's disk is full. Nothing was stored.")
     return None

@@ -1,17 +1,19 @@
 """Routes that check the key before they read any of the body, and bound the body's size."""
 
+import asyncio
 import hashlib
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, TypeVar
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, model_validator
+from sqlalchemy.orm import Session
 from starlette.types import Message
 
 from app.api.problems import documented
 from app.api.service import Service
-from core.errors import ForbiddenError, LimitError
+from core.errors import ForbiddenError, LimitError, StalledError
 from core.fields import Strict
 from core.store.admission import Submission
 from core.store.keys import Caller
@@ -21,6 +23,7 @@ from core.store.store import Store
 
 MAX_JSON_BYTES = 8 * 1024**2
 _FORM_FIELD_BYTES = 64 * 1024
+_MOST_FORM_FILES, _LONGEST_FORM_FIELD = 8, 256 * 1024
 _ROLES = "x-roles"
 ALSO_READERS = {_ROLES: [Role.ADMIN, Role.READ]}
 ALSO_PREDICTORS = {_ROLES: [Role.ADMIN, Role.PREDICT]}
@@ -55,6 +58,17 @@ class FormFields(Strict):
         }
 
 
+class Work(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def has_ended(self) -> bool: ...
+
+
+V = TypeVar("V", bound=Work)
+
+
 class Call(Request):
     """A request whose key was accepted."""
 
@@ -78,11 +92,46 @@ class Call(Request):
         self.state.resource_id = resource_id
         return resource_id
 
+    async def read_when_ended(
+        self, query: Callable[[Session, str], V], given_id: str, seconds: float
+    ) -> V:
+        """Read a job or a dataset, when its work ends or the time is up."""
+        view = await self.service.read(lambda session: query(session, given_id))
+        self.touches(view.id)
+        if seconds and not view.has_ended:
+            client_left = asyncio.ensure_future(self._until_client_leaves())
+            try:
+                await self.service.waiting.for_end(view.id, seconds, client_left)
+                if not (client_left.done() or self.service.waiting.stopped):
+                    return await self.service.read(lambda session: query(session, view.id))
+            finally:
+                client_left.cancel()
+        return view
+
+    async def _until_client_leaves(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+    def form(self, **_: Any) -> Any:
+        """Fields are held in memory, and a thousand of each kind are allowed by default."""
+        return super().form(max_files=_MOST_FORM_FILES, max_part_size=_LONGEST_FORM_FIELD)
+
     def submission(
         self, idempotency_key: str | None, body: BaseModel, content: str = ""
     ) -> Submission:
         fingerprint = hashlib.sha256(f"{self.url.path}{body.model_dump_json()}{content}".encode())
         return Submission(self.project_id, idempotency_key, fingerprint.hexdigest())
+
+
+async def _next_piece(request: Request, seconds: float) -> Message:
+    try:
+        async with asyncio.timeout(seconds):
+            return await request.receive()
+    except TimeoutError:
+        raise StalledError(
+            f"Nothing more of the body arrived for {seconds:g} seconds "
+            "(FAIRSP_UPLOAD_IDLE_SECONDS). Send it again."
+        ) from None
 
 
 class KeyedRoute(APIRoute):
@@ -102,7 +151,7 @@ class KeyedRoute(APIRoute):
                     f"This key has the role {caller.role}, and this call needs "
                     f"{' or '.join(roles)}. `fairsp keys create --role` makes such a key."
                 )
-            received = 0
+            received, is_whole = 0, False
 
             def check(size: int) -> None:
                 if takes_file:
@@ -113,8 +162,11 @@ class KeyedRoute(APIRoute):
                     )
 
             async def receive() -> Message:
-                nonlocal received
-                message = await request.receive()
+                nonlocal received, is_whole
+                if is_whole:
+                    return await request.receive()
+                message = await _next_piece(request, service.store.settings.upload_idle_seconds)
+                is_whole = not message.get("more_body")
                 received += len(message.get("body", b""))
                 check(received)
                 return message
@@ -128,5 +180,5 @@ class KeyedRoute(APIRoute):
 
 
 def keyed_router(tag: str) -> APIRouter:
-    statuses = documented(400, 401, 403, 404, 409, 413, 422, 429, 503, 507)
+    statuses = documented(400, 401, 403, 404, 408, 409, 413, 422, 429, 503, 507)
     return APIRouter(route_class=KeyedRoute, tags=[tag], responses=statuses)

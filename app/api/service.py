@@ -9,6 +9,8 @@ import anyio
 from cachetools import LRUCache, TTLCache
 from sqlalchemy.orm import Session
 
+from app.api.scorers import Scorers
+from app.api.waiting import Waiting
 from core.errors import UnauthorizedError, UnavailableError
 from core.model.runtime import Model
 from core.store import keys, records
@@ -16,7 +18,7 @@ from core.store.keys import TRUSTED_SECONDS, Caller
 from core.store.store import Store
 
 T = TypeVar("T")
-_ANSWER_SECONDS = 2.5
+_ANSWER_SECONDS, _READERS = 2.5, 16
 _CACHED_MODEL_BYTES = 32 * 1024**2
 
 
@@ -27,19 +29,25 @@ class Service:
         self.store = store
         self._callers: TTLCache[str, Caller] = TTLCache(4_096, TRUSTED_SECONDS)
         self._recent: TTLCache[tuple[str, str], Model] = TTLCache(64, TRUSTED_SECONDS)
-        self._models: LRUCache[str, Model] = LRUCache(_CACHED_MODEL_BYTES, lambda model: model.size)
+        self._models: LRUCache[str, Model] = LRUCache(_CACHED_MODEL_BYTES, lambda m: len(m.content))
         # Threads of their own keep short reads from queueing behind uploads and predictions.
-        self._readers = anyio.CapacityLimiter(16)
+        self._threads = anyio.CapacityLimiter(_READERS * len(store.checks))
+        self._turns = {what: asyncio.Semaphore(_READERS) for what in store.checks}
+        self._timed_out = dict.fromkeys(store.checks, 0.0)
+        self.waiting = Waiting(lambda ids: self.read(lambda s: records.unfinished(s, ids)))
+        self.scorers = Scorers(store.settings)
 
     async def promptly(self, what: str, call: Callable[[], T]) -> T:
-        """Run a short call in a thread, and give up if a frozen server holds it."""
-        try:
-            with anyio.fail_after(_ANSWER_SECONDS):
-                return await anyio.to_thread.run_sync(
-                    call, abandon_on_cancel=True, limiter=self._readers
-                )
-        except TimeoutError:
-            raise UnavailableError(f"The {what} does not answer. Try again shortly.") from None
+        """Run a short call in a thread. Give up if a frozen server holds it, or one ahead of it."""
+        arrived = time.monotonic()
+        async with self._turns[what]:
+            if self._timed_out[what] < arrived:
+                with anyio.move_on_after(_ANSWER_SECONDS):
+                    return await anyio.to_thread.run_sync(
+                        call, abandon_on_cancel=True, limiter=self._threads
+                    )
+                self._timed_out[what] = time.monotonic()
+        raise UnavailableError(f"The {what} does not answer. Try again shortly.")
 
     async def read(self, query: Callable[[Session], T]) -> T:
         def run() -> T:
@@ -51,17 +59,6 @@ class Service:
     async def require_ready(self) -> None:
         """Work is accepted only while the database, the broker and storage all answer."""
         await asyncio.gather(*(self.promptly(*check) for check in self.store.checks.items()))
-
-    async def poll(
-        self, query: Callable[[Session], T], ended: Callable[[T], bool], seconds: float
-    ) -> T:
-        """Read until the result has ended, or the time is up."""
-        started = time.monotonic()
-        while True:
-            found, waited = await self.read(query), time.monotonic() - started
-            if ended(found) or waited >= seconds:
-                return found
-            await asyncio.sleep(min(0.008 + waited / 100, 0.25, seconds - waited))
 
     async def authenticate(self, authorization: str) -> Caller:
         scheme, _, key = authorization.partition(" ")
@@ -87,9 +84,9 @@ class Service:
             lambda session: records.find_model(session, caller.project_id, job_id)
         )
         model = self._models.get(job.id) or await anyio.to_thread.run_sync(
-            lambda: Model(records.read_model(self.store, job), self.store.settings.threads)
+            lambda: Model(records.read_file(self.store, job), self.store.settings.threads)
         )
-        if model.size <= _CACHED_MODEL_BYTES:
+        if len(model.content) <= _CACHED_MODEL_BYTES:
             self._models[job.id] = model
         self._recent[caller.project_id, job.id] = model
         return model

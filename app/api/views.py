@@ -61,6 +61,10 @@ class DatasetView(Documented):
     warnings: list[str] = []
     ledger: Ledger
 
+    @property
+    def has_ended(self) -> bool:
+        return self.status != "pending"
+
     @classmethod
     def of(cls, record: DatasetRecord) -> Self:
         job, spec = record.job, record.spec
@@ -105,6 +109,10 @@ class JobView(Documented):
     finished_at: datetime | None
     report_url: str | None
     """Opens the HTML report with no key, for a few minutes. Read the job again for a new one."""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ACTIVE
 
     @classmethod
     def of(cls, session: Session, call: Call, job: Job) -> Self:

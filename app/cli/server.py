@@ -2,13 +2,15 @@
 
 import logging
 import os
+import resource
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO
+from typing import IO, TYPE_CHECKING, cast
 
 import psutil
 import uvicorn
@@ -19,8 +21,13 @@ from core.logs import configure_logging
 from core.store import keys
 from core.store.store import Store
 
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
 log = logging.getLogger("fairsp.serve")
 _STOP_SECONDS = 20
+_OPEN_FILES = 10_240
+"""The most that macOS allows."""
 
 
 class SupervisedWorker:
@@ -32,7 +39,7 @@ class SupervisedWorker:
         self._process = self._start()
 
     def wait_until_ready(self) -> None:
-        if not (self._process.stdout and self._process.stdout.read(1)):
+        if not (self._process.stdout and self._process.stdout.read(1) == b"."):
             raise FairSPError("The worker did not start. Its log says why.")
         threading.Thread(target=self._keep_running, daemon=True).start()
 
@@ -48,10 +55,26 @@ class SupervisedWorker:
         self._stopping.set()
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self._process.pid)
-            family = [process, *process.children()]
             process.terminate()
-            for straggler in psutil.wait_procs(family, _STOP_SECONDS)[1]:
-                straggler.kill()
+            try:
+                self._process.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                for straggler in [*process.children(), process]:
+                    straggler.kill()
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Calls that wait are answered first, since this waits for them."""
+        cast("FastAPI", self.config.app).state.service.waiting.stop()
+        await super().shutdown(sockets)
+
+
+def _allow_many_clients() -> None:
+    """Each takes a file descriptor, of which a process often gets 1,024 unless it asks."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, _OPEN_FILES)), most))
 
 
 def _first_key(store: Store, demo: bool) -> str | None:
@@ -115,4 +138,5 @@ def run_server(
             threading.Thread(target=run_demo, args=arguments, daemon=True).start()
         else:
             print(*lines, sep="\n", flush=True)
-        uvicorn.Server(config).run([listener])
+        _allow_many_clients()
+        _Server(config).run([listener])

@@ -59,10 +59,11 @@ def migrate() -> None:
 
 
 def check() -> None:
-    """Exit with 0 if the database, the broker and storage answer."""
+    """Exit with 0 if the database and the broker answer, and storage takes a file."""
     from core.store.settings import Settings
     from core.store.store import Store
 
-    for name, answers in Store(Settings()).checks.items():
+    store = Store(Settings())
+    for name, answers in (store.checks | {"storage": store.files.probe}).items():
         answers()
         print(f"The {name} answers.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
-from core.fields import Epsilon, Fraction, Name, Names, OneOrMore, Seed, Strict, storable
+from core.fields import Epsilon, Fraction, Name, Names, OneOrMore, Seed, Strict, at_most, storable
 from core.tables.cells import DecimalMark, fold
 
 T = TypeVar("T")
@@ -21,8 +21,10 @@ def _parse_json(value: Any) -> Any:
 
 Mode = Literal["randomized", "raw", "clean", "simulate"]
 JsonText = BeforeValidator(_parse_json, json_schema_input_type=str)
+FewNames = Annotated[list[Name], at_most(6)]
+Pools = Annotated[dict[Name, Names], at_most(1_000)]
 Cuts = Annotated[
-    list[float], Field(min_length=1, max_length=63), AfterValidator(lambda cuts: sorted(set(cuts)))
+    list[float], Field(min_length=1), at_most(63), AfterValidator(lambda cuts: sorted(set(cuts)))
 ]
 
 
@@ -31,7 +33,7 @@ class DatasetSpec(Strict):
     """`randomized`: the values are already randomized. `raw`: true values, which the service
     randomizes once and then erases. `clean`: true values that may be used as they are.
     `simulate`: true values of public data, kept to score against."""
-    sensitive: list[Name] = Field(min_length=1, max_length=6)
+    sensitive: FewNames = Field(min_length=1)
     """The attribute column. Repeat it for intersections."""
     label: Name | None = None
     """The outcome column. Without it, the dataset can be audited for selection rates only."""
@@ -42,19 +44,19 @@ class DatasetSpec(Strict):
     """Outcomes that count as no label, such as a withdrawn application."""
     favorable_label: Name | None = None
     """The outcome that people want. Left out, an impact ratio is judged both ways."""
-    epsilon: list[Epsilon] = []
+    epsilon: Annotated[list[Epsilon], at_most(6)] = []
     """The local privacy budget: one for every sensitive column, or one each."""
-    clean_column: list[Name] = []
+    clean_column: FewNames = []
     """A yes/no column that marks rows whose attribute is true and may be used as it is."""
     clean_ratio: Fraction | None = None
     """In `simulate` mode, the share of rows drawn to stay clean. Default 0.2."""
     disclosure: Literal["self_selected", "random"] = "self_selected"
     """How the rows of `clean_column` came to be clean."""
-    groups: Annotated[dict[Name, list[Name]], JsonText] = Field({}, examples=[""])
+    groups: Annotated[dict[Name, Names], at_most(6), JsonText] = Field({}, examples=[""])
     """JSON, each sensitive column's possible values: `{"sex": ["F", "M"]}`."""
-    merge_groups: Annotated[dict[Name, dict[Name, list[Name]]], JsonText] = Field({}, examples=[""])
+    merge_groups: Annotated[dict[Name, Pools], at_most(6), JsonText] = Field({}, examples=[""])
     """JSON, to pool groups: `{"race": {"Rest": ["Asian", "Other"]}}`."""
-    bands: Annotated[dict[Name, Cuts], JsonText] = Field({}, examples=[""])
+    bands: Annotated[dict[Name, Cuts], at_most(6), JsonText] = Field({}, examples=[""])
     """JSON, cut points for a numeric attribute: `{"age": [40]}` gives under 40, and 40 or over."""
     unknown_values: Names = []
     """Values of a sensitive column that mean "no answer", beyond the usual words."""
@@ -64,14 +66,14 @@ class DatasetSpec(Strict):
     """How many identical people a row stands for."""
     person_column: Name | None = None
     """Rows with one value here are one person. Left out, it is guessed. `none` stops that."""
-    cluster_column: list[Name] = Field([], max_length=6)
+    cluster_column: FewNames = []
     """Rows with one value here were sampled together. Repeat it for a combination, such as stratum
     and unit."""
-    exclude: list[Name] = []
+    exclude: Names = []
     """Columns to leave out of the features."""
     include: Names = []
     """Columns, or values of a sensitive column, to keep although they would be left out."""
-    categorical: list[Name] = []
+    categorical: Names = []
     """Columns to treat as categories, whatever they look like."""
     column_names: Annotated[str, AfterValidator(storable)] | None = None
     """Comma-separated names, for a file with no header."""

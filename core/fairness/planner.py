@@ -12,20 +12,21 @@ from core.fairness.estimate import Estimate, Gap
 from core.fairness.gaps import gap_ends
 from core.fairness.membership.randomized import randomized
 from core.fairness.sampling import Sampling
-from core.fields import Epsilon, Fraction, Strict
+from core.fields import Epsilon, Fraction, Strict, at_most
 from core.privacy.randomized_response import channel, flip_probability
 
 MOST_ROWS = 10**10
+Share = Annotated[float, Field(ge=1e-6, lt=1)]
 
 
 class PlanRequest(Strict):
-    group_shares: list[Annotated[float, Field(ge=1e-6, lt=1)]] = Field(min_length=2, max_length=64)
+    group_shares: Annotated[list[Share], at_most(64)] = Field(min_length=2)
     """Each group's share of the people. They add up to 1."""
     epsilon: Epsilon
     clean_ratio: Fraction = 0
     """The share of people who disclose their group."""
     disclosure: Literal["self_selected", "random"] = "self_selected"
-    selection_rates: list[Fraction] | None = None
+    selection_rates: Annotated[list[Fraction], at_most(64)] | None = None
     """Each group's expected rate. Left out, all are 0.5, which gives the widest interval."""
     rows: int | None = Field(None, ge=1, le=MOST_ROWS)
     """The rows that will be measured. For equal opportunity, count those with a positive label."""

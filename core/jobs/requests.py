@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
 from pydantic import Field, RootModel, create_model, model_validator
 
 from core.fairness.target import Target
-from core.fields import Epsilon, Fraction, Name, OneOrMore, Seed, Strict
+from core.fields import Epsilon, Fraction, Name, OneOrMore, Seed, Strict, at_most
 from core.methods.catalogue import AnySettings, Method, with_default_method
 from core.methods.dp_margin.settings import ModelEpsilon
 from core.methods.settings import MethodSettings
 
 TestFraction = Annotated[float, Field(ge=0.01, le=0.9)]
+_AXIS = at_most(100_000)
+"""Of an experiment's grid. The limit on its runs is lower, unless the operator has raised it."""
 
 
 class OnDataset(Strict):
@@ -110,14 +112,14 @@ class RunRequest(Strict):
 
 
 class ExperimentRequest(OnDataset):
-    methods: list[Method] = Field(min_length=1)
-    epsilons: list[Epsilon] = []
+    methods: Annotated[list[Method], at_most(10_000)] = Field(min_length=1)
+    epsilons: Annotated[list[Epsilon], _AXIS] = []
     """Each applies to every sensitive column. Left out, each column keeps its own."""
-    clean_ratios: list[Fraction] = []
+    clean_ratios: Annotated[list[Fraction], _AXIS] = []
     """Left out, the dataset's own."""
-    seeds: list[Seed] = Field([5, 7, 11, 19, 29], min_length=1)
+    seeds: Annotated[list[Seed], _AXIS] = Field([5, 7, 11, 19, 29], min_length=1)
     """Each fixes one split and one randomization, which every method shares."""
-    model_epsilons: list[ModelEpsilon] = []
+    model_epsilons: Annotated[list[ModelEpsilon], _AXIS] = []
     """Run each `dp_margin` method at each of these budgets."""
     test_fraction: TestFraction = 0.2
 

@@ -9,7 +9,7 @@ from core.arrays import Ints
 from core.datasets.dataset import Dataset, Description
 from core.errors import InputError
 from core.fairness.target import Target
-from core.fields import Name
+from core.fields import Name, at_most
 from core.model.schema import Feature, answer_features, fit_schema
 from core.tables.cells import Rule
 from core.tables.columns import Table
@@ -114,7 +114,7 @@ class FairRFSettings(NetworkSettings):
     """Decorrelate the prediction from features related to the attribute (Zhao and others, 2022)."""
 
     method: Literal["fairrf"]
-    related_features: list[Name] = Field([], max_length=100)
+    related_features: Annotated[list[Name], at_most(100)] = []
     """Left out, they are the three most associated with the attribute's answers."""
     eta: Weight = 0.3
     """The weight of the covariance penalty."""

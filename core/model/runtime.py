@@ -86,7 +86,7 @@ def run_in_batches(
 
 class Model:
     def __init__(self, content: bytes, threads: int = 1) -> None:
-        self.size, self._threads = len(content), threads
+        self.content, self._threads = content, threads
         parsed = onnx.load_from_string(content)
         self.card = _read_card(parsed)
         self.familiar = Familiar(_known_categories(parsed), self.card.ranges)

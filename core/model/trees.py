@@ -29,7 +29,9 @@ class TreeScorer:
     def add_margin(self, graph: Graph, encoder: Encoder, codes: str) -> str:
         lists: Lists = defaultdict(list)
         for tree in self.trees:
-            lists["tree_roots"].append(_add_split(lists, _with_a_split(tree["tree_structure"])))
+            root = _add_split(lists, _with_a_split(tree["tree_structure"]))
+            lists["tree_roots"].append(root)
+            _part_children(lists, root)
         attributes: dict[str, Any] = dict(lists)
         for name in lists.keys() & {"nodes_splits", "leaf_weights", "membership_values"}:
             attributes[name] = numpy_helper.from_array(np.array(lists[name], dtype=np.float64))
@@ -53,6 +55,15 @@ def _with_a_split(root: Node) -> Node:
         return root
     split = {"split_feature": 0, "threshold": 0.0, "decision_type": "<=", "missing_type": "None"}
     return split | {"left_child": root, "right_child": root}
+
+
+def _part_children(lists: Lists, root: int) -> None:
+    """onnxruntime 1.21 to 1.23 take a root for a leaf if its children have one number, though one
+    is a leaf's and the other a split's (its bug 24679). Such a leaf is added again."""
+    true_ids, false_ids = lists["nodes_truenodeids"], lists["nodes_falsenodeids"]
+    if true_ids[root] == false_ids[root]:
+        leaf_ids = true_ids if lists["nodes_trueleafs"][root] else false_ids
+        leaf_ids[root] = _add_leaf(lists, {"leaf_value": lists["leaf_weights"][leaf_ids[root]]})
 
 
 def _add_split(lists: Lists, node: Node) -> int:

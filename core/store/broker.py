@@ -1,5 +1,6 @@
 """The Celery broker. A message names no job: it only wakes a worker to look in the database."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -29,6 +30,9 @@ def _checking_certificates(url: str) -> str:
 
 
 def make_celery(url: str, **options: Any) -> Celery:
+    # These would override our settings, and are meant for some other program.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     celery = Celery("fairsp", broker=_checking_certificates(url), set_as_current=False)
     celery.conf.update(
         task_default_queue=QUEUE, task_ignore_result=True, accept_content=["json"], **options

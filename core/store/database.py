@@ -20,6 +20,8 @@ from core.errors import FormatError, StorageFullError, UnavailableError
 
 _LOCK = 0x46616972
 _POSTGRES_DISK_FULL = "53100"
+_END_IF_FROZEN = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+"""A frozen process must not keep the locks of a transaction that it left open."""
 
 
 class Clock(FunctionElement[float]):
@@ -57,7 +59,9 @@ def _sqlite_seconds(element: Seconds, compiler: Any, **options: Any) -> str:
 
 
 def _to_json(value: Any) -> str:
-    return json.dumps(value, allow_nan=False).replace("\\u0000", "\\ufffd")  # JSONB holds no NUL.
+    """JSONB holds no NUL. Escaped backslashes are set apart, since text may spell that escape."""
+    pieces = json.dumps(value, allow_nan=False).split(r"\\")
+    return r"\\".join(piece.replace(r"\u0000", r"\ufffd") for piece in pieces)
 
 
 def use_write_ahead_log(connection: sqlite3.Connection) -> None:
@@ -81,12 +85,11 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 class Database:
     def __init__(self, url: str) -> None:
         self.is_sqlite = make_url(url).get_backend_name() == "sqlite"
-        postgres = {"connect_timeout": 2, "tcp_user_timeout": 10_000}
-        # A frozen process must not keep the locks of a transaction that it left open.
-        postgres_options = {"options": "-c idle_in_transaction_session_timeout=10s"}
+        # Nothing may outlast a transaction, since a pooler may give the next one another server.
+        postgres = {"connect_timeout": 2, "tcp_user_timeout": 10_000, "prepare_threshold": None}
         self.engine = create_engine(
             url,
-            connect_args={"timeout": 15} if self.is_sqlite else postgres | postgres_options,
+            connect_args={"timeout": 15} if self.is_sqlite else postgres,
             pool_pre_ping=not self.is_sqlite,
             pool_size=10,
             max_overflow=30,
@@ -100,6 +103,8 @@ class Database:
     def transaction(self) -> Iterator[Session]:
         try:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
+                if not self.is_sqlite:
+                    session.connection().exec_driver_sql(_END_IF_FROZEN)
                 yield session
         except (
             exc.OperationalError,

@@ -1,27 +1,27 @@
-"""Uploads, tables and models, in a folder or an S3 bucket.
+"""Uploads, tables and models in storage.
 
 Keys start with the project's id, so a service never touches files that its database does not know.
 """
 
 import io
-import os
-import time
+import re
+import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, from_url
 
-from core.errors import StorageFullError, UnavailableError
+from core.errors import DamagedError, FairSPError, StorageError, StorageFullError
+from core.store.backends import PART_BYTES, Bucket, Folder, Listing
 
-PART_BYTES = 16 * 1024**2
-"""An upload is stored in parts, each written in one request. An interrupted S3 multipart upload
-would leave true values where no listing shows them."""
 _FULL = ("No space left", "Disk quota exceeded", "File too large", "507 Insufficient")
+_HTTP_STATUS = re.compile(r"status code: (\d{3}(?: [A-Z][a-z]+)*)")
+_ARRIVING_SECONDS = 0.5
+"""How often a slow upload shows that it is still being stored. The sweeper waits 2 or more."""
 
 
 def upload_folder(project_id: str, dataset_id: str = "") -> str:
@@ -44,70 +44,91 @@ def _translated() -> Iterator[None]:
             raise StorageFullError(
                 "The storage disk is full. Free some space, and retry."
             ) from error
-        raise UnavailableError("File storage does not answer. Try again shortly.") from error
+        status = _HTTP_STATUS.search(str(error))
+        raise StorageError(status[1] if status else getattr(error, "strerror", None)) from error
 
 
 class Files:
     def __init__(self, url: str) -> None:
-        self._folder = None if url.startswith("s3://") else Path(url.removeprefix("file://"))
-        if self._folder:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._store: Any = LocalStore(self._folder)
-        else:
-            self._store = from_url(
-                url,
-                client_options={
-                    "connect_timeout": timedelta(seconds=1),
-                    "timeout": timedelta(seconds=120),
-                    "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() == "true",
-                },
-                retry_config={"max_retries": 1, "retry_timeout": timedelta(seconds=1)},
-            )
+        is_bucket = url.startswith("s3://")
+        self._backend = Bucket(url) if is_bucket else Folder(Path(url.removeprefix("file://")))
 
     def check(self) -> None:
-        if self._folder and not os.access(self._folder, os.W_OK):
-            raise UnavailableError("The storage folder is missing or read-only.")
-        self.list("health")
+        """Cheap enough for every request."""
+        with _translated():
+            self._backend.check()
+
+    def probe(self) -> None:
+        """Write, read and delete a file."""
+        key = f"probe-{secrets.token_hex(8)}"
+        self.check()
+        self.put(key, b"probe")
+        try:
+            self.get(key, len(b"probe"))
+        finally:
+            self.delete(key)
+
+    def works(self) -> bool:
+        """Tells a fault of one file from an outage."""
+        try:
+            self.probe()
+        except FairSPError:
+            return False
+        return True
 
     def put(self, key: str, content: bytes | memoryview) -> None:
         with _translated():
-            self._store.put(key, content, use_multipart=len(content) > 16 * PART_BYTES)
+            self._backend.put(key, content)
 
-    def get(self, key: str) -> bytes:
+    def get(self, key: str, size: int) -> bytes:
         with _translated():
-            return bytes(self._store.get(key).bytes())
+            content = self._backend.get(key)
+        if len(content) != size:
+            raise DamagedError(
+                f"The stored file {key.partition('/')[2]} is damaged: it has {len(content):,} "
+                f"bytes, and {size:,} were written. Restore it from a backup, or make it again."
+            )
+        return content
 
     def delete(self, key: str) -> None:
         with suppress(FileNotFoundError), _translated():
-            self._store.delete(key)
+            self._backend.delete(key)
 
-    def list(self, folder: str) -> dict[str, float]:
-        """Each file's key, and its age in seconds."""
+    def list(self, folder: str) -> Listing:
         with _translated():
-            found = self._store.list(folder).collect()
-        return {file["path"]: time.time() - file["last_modified"].timestamp() for file in found}
+            return self._backend.list(folder)
 
     def delete_folder(self, folder: str) -> None:
-        for key in self.list(folder):
-            self.delete(key)
-        if self._folder:
-            with suppress(OSError):
-                (self._folder / folder).rmdir()
-
-    def delete_unfinished(self, folder: str, age: float) -> None:
-        """A killed writer leaves `name#1` in a local folder, which the store never lists."""
-        for path in self._folder.glob(f"{folder}/**/*#*") if self._folder else ():
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > age:
-                    path.unlink()
-                    path.parent.rmdir()
+        with _translated():
+            self._backend.delete_folder(folder)
 
     def put_upload(self, folder: str, file: IO[bytes]) -> None:
+        """In parts, since an interrupted S3 multipart upload would leave true values where no
+        listing shows them."""
         file.seek(0)
-        for number in count():
-            if not (part := file.read(PART_BYTES)):
-                return
-            self.put(f"{folder}/{number}", part)
+        with self._arriving(folder):
+            for number in count():
+                if not (part := file.read(PART_BYTES)):
+                    return
+                self.put(f"{folder}/{number}", part)
+
+    @contextmanager
+    def _arriving(self, folder: str) -> Iterator[None]:
+        """Keep the folder changing, or a sweeper would take it for one that a crash left."""
+        done = threading.Event()
+
+        def touch() -> None:
+            while not done.wait(_ARRIVING_SECONDS):
+                with suppress(FairSPError):
+                    self.put(f"{folder}/arriving", b"")
+
+        thread = threading.Thread(target=touch, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def open_upload(self, folder: str, size: int) -> IO[bytes]:
         return io.BufferedReader(_Parts(self, folder, size))
@@ -135,7 +156,8 @@ class _Parts(io.RawIOBase):
             return 0
         number, start = divmod(self._position, PART_BYTES)
         if number != self._number:
-            self._part = memoryview(self._files.get(f"{self._folder}/{number}"))
+            size = min(PART_BYTES, self._size - number * PART_BYTES)
+            self._part = memoryview(self._files.get(f"{self._folder}/{number}", size))
             self._number = number
         piece = self._part[start : start + len(buffer)]
         buffer[: len(piece)] = piece

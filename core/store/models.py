@@ -23,6 +23,8 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from core.store.database import Clock
+
 Json = dict[str, Any]
 ID_PATTERN = r"^[0-9a-f]{32}$"
 
@@ -102,6 +104,8 @@ class Project(Base):
     name: Mapped[str] = mapped_column(unique=True)
     link_secret: Mapped[str] = mapped_column(default=lambda: secrets.token_hex(32))
     """Signs the short-lived links to its reports."""
+    turn: Mapped[float] = mapped_column(server_default="0")
+    """When a worker last took one of its jobs, by the database's clock."""
 
 
 class ApiKey(Base):
@@ -133,7 +137,9 @@ class Job(Base):
     """No foreign key: models and reports outlive their dataset."""
     parent_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     rank: Mapped[int] = mapped_column(default=0)
-    """Lower goes first. Runs count up from 1, so no single job waits behind an experiment."""
+    """The order of an experiment's runs, from 1. Every other job has 0."""
+    turn: Mapped[float] = mapped_column(default=Clock(), server_default="0")
+    """When it joined its project's line, or will, by the database's clock."""
     request: Mapped[Json]
     idempotency_key: Mapped[str | None]
     fingerprint: Mapped[str | None]
@@ -193,8 +199,3 @@ class DatasetRecord(Base):
     def model_budget(self) -> float | None:
         budgets = (self.spec.get("model_budget"), self.inherited_budget)
         return min(filter(None, budgets), default=None)
-
-    @property
-    def table_key(self) -> str | None:
-        """Where its rows are stored."""
-        return self.job.file

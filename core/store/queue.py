@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ColumnElement, exists, select, update
+from sqlalchemy.orm import Session
 
-from core.store.database import Clock, take_lock
-from core.store.models import ACTIVE, Job, Json, Status, is_raw_upload, now
+from core.store.database import Clock
+from core.store.models import ACTIVE, Job, Json, Status, now
 
 _BULK = {"synchronize_session": False}
+_QUEUED = {"status": Status.QUEUED, "stage": "queued", "fraction": 0}
 
 
 @dataclass(frozen=True)
@@ -24,53 +25,29 @@ class Claim:
     request: Json
     file: str | None
     size: int
-
-
-def _claimable(job: type[Job]) -> ColumnElement[bool]:
-    run = aliased(Job)
-    waits_for_runs = exists().where(run.parent_id == job.id, run.status.in_(ACTIVE))
-    # Two at once would each draw noise for rows that may be the same.
-    other = aliased(Job)
-    waits_for_upload = is_raw_upload(job) & exists().where(
-        other.project_id == job.project_id, other.status == Status.RUNNING, is_raw_upload(other)
-    )
-    return (job.status == Status.QUEUED) & ~waits_for_runs & ~waits_for_upload
+    lost_attempts: int
 
 
 _CLAIM_COLUMNS = [getattr(Job, name) for name in Claim.__dataclass_fields__]
-_next = aliased(Job)
-_CLAIM = (
-    update(Job)
-    .where(
-        Job.status == Status.QUEUED,
-        Job.id
-        == select(_next.id)
-        .where(_claimable(_next))
-        .order_by(_next.rank, _next.id)
-        .limit(1)
-        .with_for_update(skip_locked=True)
-        .scalar_subquery(),
-    )
-    .returning(*_CLAIM_COLUMNS)
-)
 
 
-def claim_next(session: Session) -> Claim | None:
-    take_lock(session)
-    claim = _CLAIM.values(
-        status=Status.RUNNING,
-        stage="starting",
-        fraction=0,
-        attempt=Job.attempt + 1,
-        heartbeat=Clock(),
-        started_at=now(),
+def start(session: Session, job_id: str) -> Claim | None:
+    """None if the job is no longer queued."""
+    claim = (
+        update(Job)
+        .filter_by(id=job_id, status=Status.QUEUED)
+        .values(
+            status=Status.RUNNING,
+            stage="starting",
+            fraction=0,
+            attempt=Job.attempt + 1,
+            heartbeat=Clock(),
+            started_at=now(),
+        )
+        .returning(*_CLAIM_COLUMNS)
     )
     row = session.execute(claim, execution_options=_BULK).first()
     return None if row is None else Claim(*row)
-
-
-def count_claimable(session: Session) -> int:
-    return session.scalar(select(func.count()).where(_claimable(Job))) or 0
 
 
 def _change(session: Session, which: ColumnElement[bool], **values: Any) -> list[str]:
@@ -102,9 +79,10 @@ def fail(session: Session, claim: Claim, error: str) -> bool:
     return bool(end(session, _held(claim), Status.FAILED, error=error, **cleared))
 
 
-def hand_back(session: Session, claim: Claim) -> bool:
-    """Queue the job again, with no attempt held against it."""
-    return bool(_change(session, _held(claim), status=Status.QUEUED, stage="queued", fraction=0))
+def hand_back(session: Session, claim: Claim, *, delay: float = 0, counted: bool = False) -> bool:
+    """Queue the job again. With a delay in seconds, it then goes to the back of the line."""
+    turn, lost = Clock() + delay if delay else Job.turn, Job.lost_attempts + int(counted)
+    return bool(_change(session, _held(claim), **_QUEUED, turn=turn, lost_attempts=lost))
 
 
 def cancel(session: Session, job_id: str) -> None:
@@ -116,10 +94,7 @@ def requeue_stale(session: Session, stale_seconds: float, max_attempts: int) -> 
     stale = _is_stale(stale_seconds) & (Job.lost_attempts + 1 < max_attempts)
     if not session.scalar(select(exists().where(stale))):
         return []
-    lost = Job.lost_attempts + 1
-    return _change(
-        session, stale, status=Status.QUEUED, stage="queued", fraction=0, lost_attempts=lost
-    )
+    return _change(session, stale, **_QUEUED, lost_attempts=Job.lost_attempts + 1)
 
 
 def find_exhausted(session: Session, stale_seconds: float, max_attempts: int) -> list[Claim]:

@@ -8,7 +8,7 @@ from operator import add
 from sqlalchemy import ColumnElement, Select, delete, func, select
 from sqlalchemy.orm import Session, contains_eager
 
-from core.errors import ConflictError, NotFoundError, UnavailableError
+from core.errors import ConflictError, NotFoundError, StorageError, UnavailableError
 from core.store import queue
 from core.store.files import upload_folder
 from core.store.models import (
@@ -98,6 +98,10 @@ def find_model(session: Session, project_id: str, job_id: str) -> Job:
     return require_success(job)
 
 
+def unfinished(session: Session, job_ids: list[str]) -> set[str]:
+    return set(session.scalars(select(Job.id).where(Job.id.in_(job_ids), Job.status.in_(ACTIVE))))
+
+
 def count_runs(session: Session, experiment_id: str) -> dict[str, int]:
     counts = (
         select(Job.status, func.count()).filter_by(parent_id=experiment_id).group_by(Job.status)
@@ -120,24 +124,25 @@ def erase(store: Store, job: Job) -> None:
         store.database.forget_erased()
 
 
-def erase_upload(store: Store, claim: queue.Claim) -> None:
-    if claim.kind == Kind.PREPARE:
-        store.files.delete_folder(upload_folder(claim.project_id, claim.id))
-
-
-def read_model(store: Store, job: Job) -> bytes:
-    return _read_file(store, job.file, job.id)
-
-
-def read_table(store: Store, dataset: DatasetRecord) -> bytes:
-    return _read_file(store, dataset.table_key, dataset.id)
-
-
-def _read_file(store: Store, key: str | None, owner_id: str) -> bytes:
+def fail_without_upload(store: Store, claim: queue.Claim, error: str) -> bool:
+    """The upload goes first, so that no failed dataset has one. In an outage, both wait."""
     try:
-        return store.files.get(key or "")
+        if claim.kind == Kind.PREPARE:
+            store.files.delete_folder(upload_folder(claim.project_id, claim.id))
+    except StorageError as fault:
+        if not store.files.works():
+            raise
+        error += f" The upload could not be erased ({fault.cause}), and is still in storage."
+    with store.database.transaction() as session:
+        return queue.fail(session, claim, error)
+
+
+def read_file(store: Store, job: Job) -> bytes:
+    """A training job's model, or a dataset's table."""
+    try:
+        return store.files.get(job.file or "", job.size)
     except FileNotFoundError:
         raise NotFoundError(
-            f"The file of {owner_id} is not in storage. It was erased, or this process has another "
+            f"The file of {job.id} is not in storage. It was erased, or this process has another "
             "FAIRSP_STORAGE_URL than the one that wrote it."
         ) from None

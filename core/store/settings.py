@@ -1,18 +1,16 @@
 """The service's settings, each read from a `FAIRSP_` environment variable."""
 
-import os
 from pathlib import Path
 
-import psutil
 from platformdirs import user_data_path
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from core.limits import Limits
+from core.store.machine import usable_cores, usable_memory
 
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MEMORY_FOR_JOBS = usable_memory() * 3 // 4
+"""The rest is for the API, the workers at rest and the system."""
 
 
 class Settings(BaseSettings):
@@ -35,7 +33,9 @@ class Settings(BaseSettings):
     max_stored_bytes: PositiveInt = 50 * 1024**3
 
     job_seconds: PositiveFloat = 3_600
-    job_memory_bytes: PositiveInt = psutil.virtual_memory().total * 3 // 4
+    job_memory_bytes: PositiveInt = MEMORY_FOR_JOBS
+    scoring_memory_bytes: PositiveInt = max(usable_memory() // 8, 1024**3)
+    upload_idle_seconds: PositiveFloat = 30
     max_attempts: PositiveInt = 3
     stale_seconds: float = Field(15, ge=2)
     link_seconds: PositiveInt = 900

@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import select
 
 from core.errors import FairSPError
-from core.store import queue, records
+from core.store import queue, records, turns
 from core.store.files import result_key, upload_folder
 from core.store.models import ACTIVE, DatasetRecord, Job, Project, Status, now
 from core.store.store import Store
@@ -18,9 +19,22 @@ log = logging.getLogger("fairsp.sweeper")
 _TICK_SECONDS = 1.0
 
 
+@contextmanager
+def _going_on(chore: str) -> Iterator[None]:
+    """So that one fault holds up nothing else."""
+    try:
+        yield
+    except FairSPError as error:
+        log.warning("sweep put off", extra={"chore": chore, "why": error.for_operator()})
+    except Exception:
+        log.exception("sweep failed", extra={"chore": chore})
+
+
 class Sweeper:
     def __init__(self, store: Store) -> None:
         self._store, self._stale = store, store.settings.stale_seconds
+        self._unchanged_since: dict[Hashable, float] = {}
+        """For each upload that has no dataset. Storage's own clock may be wrong."""
 
     def run(self, stop: threading.Event) -> None:
         periods: dict[Callable[[], None], float] = {
@@ -38,22 +52,15 @@ class Sweeper:
                 if time.monotonic() < due[chore]:
                     continue
                 due[chore] = time.monotonic() + period
-                try:
+                with _going_on(chore.__name__):
                     chore()
-                except FairSPError as error:
-                    log.warning(
-                        "sweep put off",
-                        extra={"chore": chore.__name__, "why": error.for_operator()},
-                    )
-                except Exception:
-                    log.exception("sweep failed", extra={"chore": chore.__name__})
             stop.wait(_TICK_SECONDS)
 
     def recover_jobs(self) -> None:
         """Requeue the jobs of silent workers, and replace messages that were lost."""
         with self._store.database.transaction() as session:
             stale = queue.requeue_stale(session, self._stale, self._store.settings.max_attempts)
-            waiting = queue.count_claimable(session)
+            waiting = turns.count_waiting(session)
         for job_id in stale:
             log.warning("worker went silent", extra={"job_id": job_id})
         if waiting and not self._store.broker.waiting():
@@ -68,9 +75,7 @@ class Sweeper:
         with self._store.database.transaction() as session:
             claims = queue.find_exhausted(session, self._stale, attempts)
         for claim in claims:
-            records.erase_upload(self._store, claim)  # First, so that no failed dataset has one.
-            with self._store.database.transaction() as session:
-                queue.fail(session, claim, error)
+            records.fail_without_upload(self._store, claim, error)
             log.warning("worker went silent", extra={"job_id": claim.id})
 
     def expire_datasets(self) -> None:
@@ -87,17 +92,22 @@ class Sweeper:
 
     def delete_uploads(self) -> None:
         """An upload stays only while it arrives or waits to be read."""
-        files = self._store.files
+        earlier, self._unchanged_since = self._unchanged_since, {}
         for project_id in self._projects():
-            files.delete_unfinished(project_id, self._stale)
-            ages: dict[str, list[float]] = defaultdict(list)
-            for key, age in files.list(upload_folder(project_id)).items():
-                ages[key.split("/")[-2]].append(age)
-            for dataset_id, parts in ages.items():
+            uploads = defaultdict(set)
+            for key, version in self._store.files.list(upload_folder(project_id)).items():
+                uploads[key.split("/")[2]].add((key, version))
+            for dataset_id, parts in uploads.items():
                 with self._store.database.transaction() as session:
-                    job = session.get(Job, dataset_id)
-                if job.status not in ACTIVE if job else min(parts) > self._stale:
-                    files.delete_folder(upload_folder(project_id, dataset_id))
+                    status = session.scalar(select(Job.status).filter_by(id=dataset_id))
+                is_stray = status not in ACTIVE
+                if status is None:
+                    state, moment = frozenset(parts), time.monotonic()
+                    since = self._unchanged_since[state] = earlier.get(state, moment)
+                    is_stray = moment - since > self._stale
+                if is_stray:
+                    with _going_on("delete_uploads"):
+                        self._store.files.delete_folder(upload_folder(project_id, dataset_id))
 
     def delete_results(self) -> None:
         """A table or model stays only if it was published, or its attempt is still running."""
@@ -114,4 +124,5 @@ class Sweeper:
                     if status == Status.RUNNING:
                         keys.discard(result_key(project_id, job_id, attempt))
             for key in keys:
-                self._store.files.delete(key)
+                with _going_on("delete_results"):
+                    self._store.files.delete(key)

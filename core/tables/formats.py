@@ -61,13 +61,20 @@ def read_parquet(file: IO[bytes], limits: Limits) -> tuple[Header, Iterator[pl.D
         query, size = scan.select(_by_place(len(schema))), 0
         try:
             for frame in query.collect_batches(chunk_size=_BATCH_CELLS // max(len(schema), 1)):
-                size += int(frame.estimated_size())
+                size += _written_out_size(frame)
                 limits.check("bytes", size, "Decompressed, the file")
                 yield frame
         except _POLARS_FAULTS:
             raise damaged from None
 
     return Header(schema.names(), 0, ()), frames()
+
+
+def _written_out_size(frame: pl.DataFrame) -> int:
+    """A category's text is held once, and will be read once for each row."""
+    coded = (cells for cells in frame if isinstance(cells.dtype, pl.Categorical | pl.Enum))
+    text = sum(int(cells.cat.len_bytes().cast(pl.Int64).sum()) for cells in coded)
+    return int(frame.estimated_size() + text)
 
 
 def read_json(file: IO[bytes], *, lines: bool) -> tuple[Header, pl.DataFrame]:

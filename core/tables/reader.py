@@ -22,7 +22,7 @@ from core.tables.names import quote, quote_all
 from core.tables.text import read_blocks, utf8_blocks
 from core.tables.workbook import read_workbook
 
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError, RuntimeError)
 """`zipfile` raises the last for a password, or for a kind of compression that it lacks."""
 _MOST_ZIPPED_FILES = 100
 """Each is opened to look for the named columns."""
@@ -62,7 +62,10 @@ class TableFile:
         if header.skipped:
             self.notes.append(f"Lines above the table were skipped: {header.skipped}.")
         self._unnamed = {at for at, name in enumerate(header.names) if not name.strip()}
-        self.names = [name.strip() or f"column {at + 1}" for at, name in enumerate(header.names)]
+        self.names = [
+            name.strip().replace("\0", "\N{REPLACEMENT CHARACTER}") or f"column {at + 1}"
+            for at, name in enumerate(header.names)
+        ]
 
     def _open(self, file: IO[bytes], size: int) -> Header:
         """Make ready to read the rows, and return their header."""
@@ -86,6 +89,8 @@ class TableFile:
         """A workbook is a zip too. Of any other, take the table that has the wanted columns."""
         try:
             archive = zipfile.ZipFile(file)
+            if any(member.header_offset < 0 for member in archive.infolist()):
+                raise zipfile.BadZipFile
             if "[Content_Types].xml" in archive.namelist():
                 return self._open(file, 0)
             member = self._choose_member(archive)

@@ -113,13 +113,17 @@ def test_the_compose_files_own_commands_run_the_main_flow(deploy):
     assert "make .env" in compose_config().stderr, "no secret has a default"
     services = json.loads(
         compose_config(
-            POSTGRES_PASSWORD="p", REDIS_PASSWORD="r", FAIRSP_API_KEY="from-compose"
+            POSTGRES_PASSWORD="p",
+            REDIS_PASSWORD="r",
+            FAIRSP_API_KEY="from-compose",
+            FORWARDED_ALLOW_IPS="*",
         ).stdout
     )["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
     assert [name for name, service in services.items() if "healthcheck" not in service] == [
         "migrate"
     ]
+    assert services["api"]["environment"]["FORWARDED_ALLOW_IPS"] == "*"
     assert "container_name" not in services["worker"]
 
     with deploy("servers", FAIRSP_API_KEY="") as deployment:

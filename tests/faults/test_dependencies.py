@@ -63,6 +63,17 @@ def test_jobs_outlive_a_redis_that_restarts_empty(servers):
     assert servers.api.ended(job)["status"] == "succeeded"
 
 
+def test_the_worker_goes_on_after_redis_is_killed_between_two_of_its_jobs(servers, training):
+    api = servers.api
+    jobs = [training(servers, steps=1_500), api.submit(servers.dataset, steps=500).json()]
+    servers.redis.process.kill()
+    assert [api.ended(job)["status"] for job in jobs] == ["succeeded"] * 2
+    servers.redis.start()
+    servers.wait_for_api()
+    job = api.submit(servers.dataset, steps=5).json()
+    eventually(lambda: api.read(job)["status"] == "succeeded", 60)
+
+
 def test_an_api_killed_during_an_upload_leaves_nothing(running, training):
     job, address = training(running), urlsplit(running.url)
     project = running.stored_files()[0].parents[1]

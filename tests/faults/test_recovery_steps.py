@@ -7,7 +7,7 @@ import pytest
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.errors import UnavailableError
 from core.logs import configure_logging
-from core.store import keys, queue
+from core.store import keys, queue, turns
 from core.store.files import Files, upload_folder
 from core.store.models import Job, Kind
 from core.store.settings import Settings
@@ -15,6 +15,7 @@ from core.store.store import Store
 from core.store.sweeper import Sweeper
 from worker.attempt import Attempt
 from worker.handlers import HANDLERS
+from worker.seats import Seat
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def claim(store):
     with store.database.transaction() as session:
         queue.requeue_stale(session, stale_seconds=-1, max_attempts=9)
     with store.database.transaction() as session:
-        return Attempt(store, queue.claim_next(session), threads=1, stopping=lambda: False)
+        return Attempt(store, turns.claim_next(session), Seat([0], [0], 10**12))
 
 
 def stored(store):

@@ -137,3 +137,10 @@ def test_a_fault_in_the_last_line_is_an_error_and_not_a_short_result(api, refere
     assert "Line 602 is ragged" in problem(
         api.predict_file(reference[0], TABLE.write_csv().encode() + b"1,2\n"), 422
     )
+
+
+def test_a_name_that_spells_an_escape_is_kept(api):
+    table = sample_frame(500).rename({"income": "in\\u0000come", "age": "a\0ge"})
+    dataset = api.dataset(table, **SAMPLE_FIELDS)
+    assert "in\\u0000come" in [column["name"] for column in dataset["columns"]]
+    assert api.predict_file(api.job(dataset, steps=5), table).is_success

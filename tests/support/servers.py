@@ -19,7 +19,9 @@ from obstore.store import S3Store
 
 ROOT = Path(__file__).parents[2]
 _POSTGRES_FOLDERS = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-_SEARCH_PATH = os.pathsep.join([*_POSTGRES_FOLDERS, os.environ["PATH"], str(ROOT / ".tools/bin")])
+_SEARCH_PATH = os.pathsep.join(
+    [*_POSTGRES_FOLDERS, os.environ["PATH"], "/usr/sbin", str(ROOT / ".tools/bin")]
+)
 
 
 class MissingProgramError(Exception):
@@ -149,6 +151,26 @@ class Postgres(Server):
         self.process.signal_all(signal.SIGCONT)
         self.process.terminate(signal.SIGQUIT)  # Unlike a kill, this frees its shared memory.
         super().__exit__()
+
+
+class PgBouncer(Server):
+    """It gives each transaction any one of its connections."""
+
+    def __init__(self, postgres):
+        pgbouncer = program("pgbouncer")
+        super().__init__()
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text('"fairsp" ""\n')
+        (self.folder / "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\n"
+        )
+        self._launch([pgbouncer, "settings"], **{"user": "nobody"} if os.geteuid() == 0 else {})
+
+    def wait(self):
+        address = ("127.0.0.1", self.port)
+        eventually(lambda: socket.create_connection(address).close() is None, tolerate=[OSError])
 
 
 class Redis(Server):

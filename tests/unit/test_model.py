@@ -67,6 +67,29 @@ def test_exported_trees_match_lightgbm(signal):
     np.testing.assert_allclose(model.score_table(table.to_dict())[0], expected, atol=1e-6)
 
 
+def test_no_root_has_a_leaf_and_a_split_under_one_number():
+    """onnxruntime 1.21 to 1.23 would take that root for a leaf."""
+
+    def split(threshold, left, right):
+        fields = {"split_feature": 0, "decision_type": "<=", "missing_type": "None"}
+        children = (own if isinstance(own, dict) else {"leaf_value": own} for own in (left, right))
+        return fields | dict(
+            zip(("left_child", "right_child"), children, strict=True), threshold=threshold
+        )
+
+    trees = [split(0, 1, 2), split(0, 10, split(1, 20, 30))]  # Leaf 2, and split 2.
+    table = pl.DataFrame({"n": [-1.0, 0.5, 2.0]})
+    scorer = TreeScorer([{"tree_structure": tree} for tree in trees], scale=0.1)
+    content = export(encoded(table, {"n": Rule("number")}).encoder, scorer, Outcome("1", "0"))
+    (node,) = (n for n in onnx.load_from_string(content).graph.node if n.op_type == "TreeEnsemble")
+    ids = {attribute.name: attribute.ints for attribute in node.attribute}
+    assert all(
+        ids["nodes_truenodeids"][r] != ids["nodes_falsenodeids"][r] for r in ids["tree_roots"]
+    )
+    scores = Model(content).score_table(table.to_dict())[0]
+    np.testing.assert_allclose(np.log(scores / (1 - scores)), [1.1, 2.2, 3.2], atol=1e-5)
+
+
 @pytest.mark.parametrize("settings", METHODS, ids=lambda settings: settings["method"])
 def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
     row = pl.int_range(pl.len())

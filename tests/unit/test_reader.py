@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import tracemalloc
+import zipfile
 
 import polars as pl
 import pytest
@@ -207,3 +208,27 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
         "a=b",
         None,
     ]
+
+
+def test_a_visible_sheet_is_chosen_over_a_longer_hidden_one():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.add_worksheet("shown").write_column(0, 0, ["a", "new"])
+        hidden = book.add_worksheet("old")
+        hidden.write_column(0, 0, ["a", "old", "older"])
+        hidden.hide()
+    assert read(file.getvalue()) == {"a": ["new"]}
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#SPILL!", "#CALC!", "#GETTING_DATA"])
+def test_an_error_in_a_cell_is_a_missing_value(error):
+    plain, changed = io.BytesIO(), io.BytesIO()
+    with xlsxwriter.Workbook(plain) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["b", "x", "y", "z"])
+        sheet.write_column(0, 1, ["a", 1, 2, 3])
+        sheet.write_formula(2, 1, "=A1:A3", None, "#NUM!")
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(changed, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b"#NUM!", error.encode()))
+    assert read(changed.getvalue())["a"] == ["1", "", "3"]

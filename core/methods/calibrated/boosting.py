@@ -1,5 +1,6 @@
 """The boosted trees of `calibrated`: η(x) = P(y = 1 | x), and the distilled model."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -26,12 +27,17 @@ _SOFTNESS = 0.2
 """Log-odds within about this of zero become soft targets, which trees fit better than a step."""
 
 
+def _safe(threads: int) -> int:
+    """On macOS, LightGBM's threads crash beside torch's copy of OpenMP."""
+    return 1 if sys.platform == "darwin" else threads
+
+
 def _parameters(task: Task, threads: int, **own: Any) -> dict[str, Any]:
     """Histograms are built by column, so the trees do not depend on the number of threads."""
     return {
         "verbosity": -1,
         "seed": task.seed,
-        "num_threads": threads,
+        "num_threads": _safe(threads),
         "deterministic": True,
         "force_col_wise": True,
         "feature_pre_filter": False,
@@ -61,7 +67,7 @@ class LabelModel:
 
     def _logits(self, fold: int, codes: Floats) -> Floats:
         return np.asarray(
-            self.boosters[fold].predict(codes, raw_score=True, num_threads=self.threads)
+            self.boosters[fold].predict(codes, raw_score=True, num_threads=_safe(self.threads))
         )
 
     def out_of_fold(self, features: Features, folds: Ints) -> Floats:

@@ -11,7 +11,7 @@ from core.datasets.dataset import Description
 from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Summary
 from core.errors import InputError
-from core.fields import Name, Strict
+from core.fields import Name, Strict, at_most
 from core.model.schema import Feature, NumberFeature, category_feature
 from core.tables.cells import Rule, fold, read_category
 from core.tables.columns import Table, spellings
@@ -50,7 +50,7 @@ class Bounds(Strict):
 class Categories(Strict):
     """A category's public values. Any other value counts as none of them."""
 
-    categories: list[Name] = Field(min_length=1, max_length=1_000)
+    categories: Annotated[list[Name], at_most(1_000)] = Field(min_length=1)
 
 
 def number_feature(name: str, rule: Rule, low: float, high: float) -> NumberFeature:

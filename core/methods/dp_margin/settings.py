@@ -9,7 +9,7 @@ from core.arrays import Ints, sample_rows
 from core.datasets.dataset import Dataset, Description
 from core.datasets.rereading import as_written
 from core.errors import InputError
-from core.fields import Name
+from core.fields import Name, at_most
 from core.methods.dp_margin.private_schema import learn_features
 from core.methods.dp_margin.schema import (
     Bounds,
@@ -27,6 +27,7 @@ from core.tables.cells import Rule
 from core.tables.columns import Table
 
 ModelEpsilon = Annotated[float, Field(ge=0.001, le=10)]
+DeclaredSchema = Annotated[dict[Name, Bounds | Categories], at_most(2_500)]
 _SCHEMA_BUDGET, _LEAST_SCHEMA_SHARE, _MOST_SCHEMA_SHARE = 5_000, 0.05, 0.5
 """The schema gets an epsilon of 5,000 / people, within these shares of the whole. On a dozen
 columns, that finds the categories that about 3% of the people have."""
@@ -43,7 +44,7 @@ class DpMarginSettings(MethodSettings):
     delta: float | None = Field(None, ge=0, le=1e-3)
     """At most 1 / training rows. Left out, it is the smaller of 1e-5 and a tenth of that.
     Only `psgd` takes 0."""
-    public_schema: Literal["private", "observed"] | dict[Name, Bounds | Categories] = "private"
+    public_schema: Literal["private", "observed"] | DeclaredSchema = "private"
     """Each feature's bounds or categories. `private` learns them, from part of the budget.
     `observed` publishes the dataset's own, with no protection."""
     kernel_features: int = Field(100, ge=1, le=1_000)
