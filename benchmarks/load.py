@@ -64,4 +64,5 @@ def main():
         servers = under_backlog(deployment)
     row(f"Of {BACKLOG} queued jobs, those that start before an upload", embedded[0], servers[0])
     row(f"API's core with {CLIENTS:,} clients waiting, then gone", embedded[1], servers[1])
-    row("Seconds to stop: one process, or its group", *map(seconds_to_stop, (os.kill, os.killpg)))
+    row("Seconds for an idle `fairsp serve` to stop", seconds_to_stop(os.kill), "-")
+    row("The same, when its whole process group is signalled", seconds_to_stop(os.killpg), "-")

@@ -21,7 +21,7 @@ _open_model = lru_cache(maxsize=4)(Model)
 
 @dataclass(frozen=True)
 class Order:
-    """It is followed by two open files: the table, and one for the result."""
+    """Once it is taken, two open files follow: the table, and one for the result."""
 
     model: bytes
     fields: FileFields
@@ -55,9 +55,9 @@ def serve(connection: Connection) -> None:
     # What a native library prints as it fails may quote a cell.
     configure_logging(os.fdopen(os.dup(2), "w"))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    connection.send("ready")
     while True:
         order = connection.recv()
+        connection.send("taken")
         connection.send(_score(order, recv_handle(connection), recv_handle(connection)))
 
 

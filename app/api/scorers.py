@@ -25,6 +25,10 @@ _LOOK_SECONDS = 0.01
 _START = "from app.api.scorer import main; main()"
 
 
+class _NotTakenError(UnavailableError):
+    """The process died before it saw the file, so the file is not to blame."""
+
+
 class _Scorer:
     def __init__(self) -> None:
         self._connection, theirs = Pipe()
@@ -32,11 +36,6 @@ class _Scorer:
             command = [sys.executable, "-P", "-c", _START, str(theirs.fileno())]
             log = getattr(next(iter(logging.getLogger().handlers), None), "stream", None)
             self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stderr=log)
-        self._is_ready = False
-
-    @property
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
 
     def memory(self) -> int:
         return psutil.Process(self._process.pid).memory_info().rss
@@ -47,12 +46,12 @@ class _Scorer:
         for file in files:
             file.flush()
         try:
-            self._is_ready = self._is_ready or bool(self._connection.recv())
             self._connection.send(order)
+            self._connection.recv()
             for descriptor in descriptors:
                 send_handle(self._connection, descriptor, self._process.pid)
         except (EOFError, OSError) as error:
-            raise UnavailableError("Scoring could not start. Try again shortly.") from error
+            raise _NotTakenError("Scoring could not start. Try again shortly.") from error
         deadline = time.monotonic() + seconds
         while not self._connection.poll(_LOOK_SECONDS):
             if self.memory() > most_bytes:
@@ -81,21 +80,30 @@ class Scorers:
         """Write CSV to `result`, and return any warnings."""
         settings = self._settings
         order = Order(model, fields, settings.limits, settings.threads, log_context.get())
+        files = [table, result]
         async with self._turns:
-            self._idle = [scorer for scorer in self._idle if scorer.is_alive]
-            scorer = self._idle.pop() if self._idle else _Scorer()
-            self._busy.add(scorer)
-            is_sound = False
             try:
-                answer = await anyio.to_thread.run_sync(
-                    self._ask, scorer, order, [table, result], size, abandon_on_cancel=True
-                )
-                is_sound = True
-            finally:
-                self._put_back(scorer, is_sound)
+                answer = await self._use(self._take_idle(), order, files, size)
+            except _NotTakenError:
+                answer = await self._use(_Scorer(), order, files, size)
         if isinstance(answer, Exception):
             raise answer
         return list(answer)
+
+    def _take_idle(self) -> _Scorer:
+        return self._idle.pop() if self._idle else _Scorer()
+
+    async def _use(self, scorer: _Scorer, order: Order, files: list[IO[bytes]], size: int) -> Any:
+        self._busy.add(scorer)
+        is_sound = False
+        try:
+            answer = await anyio.to_thread.run_sync(
+                self._ask, scorer, order, files, size, abandon_on_cancel=True
+            )
+            is_sound = True
+            return answer
+        finally:
+            self._put_back(scorer, is_sound)
 
     def _ask(self, scorer: _Scorer, order: Order, files: list[IO[bytes]], size: int) -> Any:
         ceiling, seconds = self._settings.scoring_memory_bytes, self._settings.job_seconds

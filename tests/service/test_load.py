@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -66,11 +66,21 @@ def test_such_a_file_is_refused_as_an_upload_too(own):
 
 
 def test_scoring_goes_on_after_its_idle_process_is_killed(own):
+    for scorer in own.api_process.family()[1:]:
+        scorer.kill()
+    assert own.api.predict_file(own.model_job, sample_frame(20)).is_success
+
+
+def test_a_process_that_dies_as_it_is_given_a_file_is_replaced(own):
     scorers = own.api_process.family()[1:]
     for scorer in scorers:
-        scorer.kill()
-    eventually(lambda: all(scorer.status() == "zombie" for scorer in scorers))
-    assert own.api.predict_file(own.model_job, sample_frame(20)).is_success
+        scorer.suspend()
+    with ThreadPoolExecutor() as threads:
+        scoring = threads.submit(own.api.predict_file, own.model_job, sample_frame(20))
+        assert not wait([scoring], timeout=1).done
+        for scorer in scorers:
+            scorer.kill()
+        assert scoring.result().is_success
 
 
 def test_every_list_and_mapping_of_a_request_is_bounded(own):
