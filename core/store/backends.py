@@ -11,6 +11,8 @@ from obstore.store import from_url
 
 PART_BYTES = 16 * 1024**2
 """The most that is sent to a bucket in one request."""
+SILENCE = timedelta(seconds=120)
+"""A transfer may take any time, for as long as it never stands still for this long."""
 Listing = dict[str, Hashable]
 """Each file's key, with something that changes whenever it is written."""
 
@@ -68,8 +70,7 @@ class Bucket:
             url,
             client_options={
                 "connect_timeout": timedelta(seconds=1),
-                # A large file may take any time, for as long as it keeps moving.
-                "read_timeout": timedelta(seconds=120),
+                "read_timeout": SILENCE,
                 "timeout": timedelta(days=1),
                 "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() == "true",
             },

@@ -98,6 +98,28 @@ def test_a_backup_restores_whole(deploy, kind):
         assert restored.model(restored.job(dataset, seed=2)) == model
 
 
+def test_the_compose_backup_commands_of_the_docs_restore_whole(deploy, tmp_path):
+    """Each is run without its container, against these servers and folders."""
+    manual = (ROOT / "docs/operations.md").read_text()
+    commands = re.findall(r"^docker compose .* -T (?:postgres|api) (.*)$", manual, re.MULTILINE)
+
+    def run(command, deployment):
+        url = deployment.environment["FAIRSP_DATABASE_URL"].replace("+psycopg", "")
+        name, arguments = command.replace(" --username fairsp", "").split(" ", 1)
+        arguments = arguments.replace(" fairsp ", f" '{url}' ")
+        arguments = arguments.replace("/data", str(deployment.home))
+        subprocess.run(f"{program(name)} {arguments}", shell=True, cwd=tmp_path, check=True)
+
+    with deploy("servers") as old, deploy("servers") as new:
+        api = old.start().api
+        job = api.job(api.sample(1_000, mode="raw"), steps=5)
+        new.home.mkdir()
+        for command, deployment in zip(commands, [old, old, new, new], strict=True):
+            run(command, deployment)
+        restored = new.start_api()
+        assert (restored.report(job), restored.model(job)) == (api.report(job), api.model(job))
+
+
 def compose_config(**variables):
     command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
     return subprocess.run(

@@ -2,12 +2,15 @@
 
 import io
 import os
+import threading
 import time
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
-from core.store import keys
+from core.store import backends, keys
 from core.store.backends import Folder
 from core.store.files import upload_folder
 from core.store.settings import Settings
@@ -105,3 +108,28 @@ def test_the_sweeper_spares_an_upload_that_is_being_stored_whatever_the_clock(tm
     store.files.put_upload(folder, Slow(b"rows"))
     assert part.exists()
     eventually(lambda: sweeper.delete_uploads() or not part.exists())
+
+
+class Trickle(BaseHTTPRequestHandler):
+    """A bucket that sends its one file in 40 pieces, over 4 seconds."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", "40")
+        self.send_header("Last-Modified", self.date_time_string())
+        self.send_header("ETag", "1")
+        self.end_headers()
+        for _ in range(40):
+            self.wfile.write(b"x")
+            time.sleep(0.1)
+
+
+def test_a_transfer_that_keeps_moving_may_outlast_the_timeout(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Trickle) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "test")
+        monkeypatch.setattr(backends, "SILENCE", timedelta(seconds=3))
+        assert backends.Bucket("s3://bucket").get("file") == b"x" * 40
