@@ -3,12 +3,14 @@
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product, repeat
+from multiprocessing import get_context
 
 import numpy as np
 
 from benchmarks.harness import heading, row
 from tests.support.designs import DESIGNS
 from tests.support.population import Population, coverage, tally
+from tests.support.scored import STUDIES, tally_scores
 
 KINDS = ("rate", "gap", "ratio", "share")
 
@@ -55,6 +57,24 @@ def designs(draws=1_000):
             row(name, len(studies), *(f"{np.mean(own):.1%}, {min(own):.1%}" for own in each))
 
 
+def scores(draws=600):
+    """The figures against a reference, those of scores, adjusted differences and drivers."""
+    generators = np.random.default_rng(3).spawn(len(STUDIES))
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:  # polars hangs in a fork.
+        results = pool.map(tally_scores, STUDIES.values(), repeat(draws), generators)
+        by_study = dict(zip(STUDIES, results, strict=True))
+    heading(f"{len(STUDIES)} studies, {draws} draws each", "Figure", "Mean", "Lowest", "In")
+    for kind in dict.fromkeys(kind for counts in by_study.values() for kind, _ in counts):
+        each = {
+            name: coverage(counts, kind)
+            for name, counts in by_study.items()
+            if counts[kind, "covered"] + counts[kind, "missed"] >= draws / 2
+        }
+        worst = min(each, key=each.get)
+        row(kind, f"{np.mean(list(each.values())):.1%}", f"{each[worst]:.1%}", worst)
+
+
 def main():
     independent_rows()
     designs()
+    scores()

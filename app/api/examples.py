@@ -23,6 +23,10 @@ AUDITS = _examples(
     scores_made_elsewhere=_LATEST
     | {"prediction_column": "vendor_score", "threshold": 660, "min_ratio": 0.8}
     | _WANTED,
+    scores_with_controls_and_drivers=_LATEST
+    | {"name": "Vendor score", "prediction_column": "vendor_score", "reference_group": "male"}
+    | {"controls": ["income"], "segment_column": "region", "drivers": True}
+    | _WANTED,
     a_stored_model=_LATEST | {"job_id": "latest", "max_gap": 0.1},
 )
 EXPERIMENTS = _examples(

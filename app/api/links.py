@@ -31,4 +31,4 @@ def open_link(session: Session, settings: Settings, token: str) -> tuple[Caller,
         caller = keys.caller_by_id(session, settings, key_id)
         if caller and _signer(caller).validate(token, max_age=settings.link_seconds):
             return caller, job_id
-    raise UnauthorizedError("This link is wrong or has expired. Read the job again for a new one.")
+    raise UnauthorizedError("This link has expired, or is wrong.")

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from anyio.to_thread import run_sync
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field, TypeAdapter
 from sqlalchemy.orm import Session
@@ -11,8 +11,11 @@ from sqlalchemy.orm import Session
 from app.api.links import open_link
 from app.api.routing import ALSO_READERS, Call, Id, keyed_router
 from app.api.service import Service
-from app.pages.render import render_report
+from app.pages.render import Filed, Layout, render_refusal, render_report
+from core.errors import ConflictError, NotFoundError, UnauthorizedError
 from core.report.experiment import ExperimentReport
+from core.report.ll144 import ll144_csv, require_categories
+from core.report.tables import TableName, report_csv
 from core.report.types import Report
 from core.store import records
 
@@ -20,6 +23,9 @@ router = keyed_router("reports")
 link_router = APIRouter()
 
 AnyReport = Annotated[Report | ExperimentReport, Field(discriminator="kind")]
+WantedLayout = Annotated[
+    Layout, Query(description="`ll144` gives the tables of New York City's hiring audits.")
+]
 _read_report = TypeAdapter[Report | ExperimentReport](AnyReport).validate_python
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
@@ -32,43 +38,71 @@ class CsvResponse(Response):
     media_type = "text/csv"
 
 
-def _load(
-    session: Session, request: Request, project_id: str, job_id: str
-) -> Report | ExperimentReport:
+def _load(session: Session, request: Request, project_id: str, job_id: str) -> Filed:
     job = records.require_success(records.find_job(session, project_id, job_id))
     request.state.resource_id = job.id
-    return _read_report(job.result)
+    finished_at = job.finished_at or job.created_at
+    return Filed(_read_report(job.result), job.id, job.dataset_id, finished_at)
 
 
-async def _page(report: Report | ExperimentReport) -> HTMLResponse:
-    return HTMLResponse(await run_sync(render_report, report), headers=_PAGE_HEADERS)
+async def _read(call: Call, job_id: str) -> Filed:
+    return await call.service.read(lambda session: _load(session, call, call.project_id, job_id))
+
+
+def _named(file_name: str, download: bool = True) -> dict[str, str]:
+    how = "attachment" if download else "inline"
+    return {"Content-Disposition": f'{how}; filename="{file_name}"'}
+
+
+async def _page(filed: Filed, layout: Layout, download: bool) -> HTMLResponse:
+    if layout == "ll144":
+        require_categories(filed.report)
+    page = await run_sync(lambda: render_report(filed, layout, with_links=not download))
+    name = filed.file_name(None if layout == "standard" else layout, "html")
+    return HTMLResponse(page, headers=_PAGE_HEADERS | _named(name, download))
 
 
 @router.get("/v1/jobs/{job_id}/report", openapi_extra=ALSO_READERS)
 async def read_report(call: Call, job_id: Id) -> AnyReport:
-    return await call.service.read(lambda session: _load(session, call, call.project_id, job_id))
+    return (await _read(call, job_id)).report
 
 
 @router.get(
     "/v1/jobs/{job_id}/report.html", response_class=HTMLResponse, openapi_extra=ALSO_READERS
 )
-async def read_report_page(call: Call, job_id: Id) -> HTMLResponse:
+async def read_report_page(
+    call: Call, job_id: Id, layout: WantedLayout = "standard"
+) -> HTMLResponse:
     """One self-contained file. To open it in a browser, follow the job's `report_url`."""
-    return await _page(await read_report(call, job_id))
+    return await _page(await _read(call, job_id), layout, download=True)
 
 
 @router.get("/v1/jobs/{job_id}/report.csv", response_class=CsvResponse, openapi_extra=ALSO_READERS)
-async def read_report_table(call: Call, job_id: Id) -> CsvResponse:
-    """An experiment's cells, or any other job's groups."""
-    return CsvResponse((await read_report(call, job_id)).to_csv())
+async def read_report_table(
+    call: Call, job_id: Id, layout: WantedLayout = "standard", table: TableName = "groups"
+) -> CsvResponse:
+    """An experiment's cells, or one table of any other job's report."""
+    filed = await _read(call, job_id)
+    if layout == "ll144":
+        content = ll144_csv(require_categories(filed.report), filed.finished_at.date())
+        return CsvResponse(content, headers=_named(filed.file_name(layout, "csv")))
+    report = filed.report
+    if isinstance(report, ExperimentReport):
+        return CsvResponse(report.to_csv(), headers=_named(filed.file_name(None, "csv")))
+    return CsvResponse(report_csv(report, table), headers=_named(filed.file_name(table, "csv")))
 
 
 @link_router.get("/reports/{token}", include_in_schema=False)
-async def follow_link(request: Request, token: str) -> HTMLResponse:
+async def follow_link(
+    request: Request, token: str, layout: Layout = "standard", download: bool = False
+) -> HTMLResponse:
     service: Service = request.app.state.service
 
-    def load(session: Session) -> Report | ExperimentReport:
+    def load(session: Session) -> Filed:
         request.state.caller, job_id = open_link(session, service.store.settings, token)
         return _load(session, request, request.state.caller.project_id, job_id)
 
-    return await _page(await service.read(load))
+    try:
+        return await _page(await service.read(load), layout, download)
+    except (UnauthorizedError, NotFoundError, ConflictError) as error:
+        return HTMLResponse(render_refusal(str(error)), error.status, _PAGE_HEADERS)

@@ -66,7 +66,9 @@ async def create_job(
     request = body.root
 
     def build(session: Session, dataset: DatasetRecord) -> list[Job]:
-        completed = checks.complete_training(_describe(dataset), request, request)
+        description = _describe(dataset)
+        checks.check_report_options(description.summary, request)
+        completed = checks.complete_training(description, request, request)
         if cost := completed.cost():
             ledger.charge(session, dataset, *cost)
         return [_job(dataset, Kind.TRAIN, as_stored(completed))]

@@ -94,6 +94,7 @@ class Progress(Documented):
 
 class JobView(Documented):
     id: str
+    name: str | None
     kind: Literal["train", "audit", "experiment"]
     status: Status
     progress: Progress
@@ -129,6 +130,7 @@ class JobView(Documented):
                 **{name: getattr(job, name) for name in cls.model_fields if hasattr(Job, name)},
                 "status": status,
                 "progress": progress,
+                "name": job.request.get("name"),
                 "method": job.request.get("method"),
                 "attempts": job.attempt,
                 "runs": runs,

@@ -6,7 +6,7 @@ from rich.table import Table
 
 from app.cli.client import Client
 from app.cli.display import console, estimate
-from app.pages.wording import percent, points
+from app.pages.numbers import percent, points
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.errors import FairSPError
 from core.report.types import Report

@@ -1,13 +1,14 @@
 """A report in the terminal."""
 
-from collections.abc import Callable
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 
-from app.pages import wording
-from app.pages.wording import percent, points, ratio
+from app.pages import finding, numbers
+from app.pages.numbers import Show, percent, points, ratio, whole
+from app.pages.terms import GAP_NAMES, Terms
+from app.pages.verdict import explain_verdict
 from core.fairness.estimate import Estimate
 from core.report.types import Report
 
@@ -19,41 +20,54 @@ def plain(text: str) -> str:
     return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
 
 
-def estimate(found: Estimate, show: Callable[[float | None], str]) -> str:
-    if found.value is None:
-        return wording.ABSENT
-    return f"{show(found.value)} ({wording.span(found, as_ratio=show is ratio)})"
+def estimate(found: Estimate | None, show: Show) -> str:
+    if found is None or found.value is None:
+        return numbers.ABSENT
+    interval = f" ({numbers.span(found, show)})" * (found.low != found.high)
+    return f"{show(found.value)}{interval}"
+
+
+def _groups(report: Report) -> Table:
+    terms, (score, score_difference) = Terms(report), numbers.score_units(report)
+    columns: list[tuple[str, str, Show]] = [
+        ("count", terms.people.capitalize(), whole),
+        ("mean_score", f"Mean {terms.score}", score)
+        if terms.scores_alone
+        else ("favorable_rate", f"Rate of {terms.decision()}", percent),
+        ("impact_ratio", "Impact ratio", ratio),
+    ]
+    if report.lowest_opposite_ratio:
+        columns.append(("opposite_impact_ratio", f"Ratio of {terms.decision(False)}", ratio))
+    if report.groups[0].adjusted_difference:
+        show = score_difference if terms.scores_alone else points
+        columns.append(("adjusted_difference", "Adjusted difference", show))
+    table = Table("Group", *(plain(heading) for _, heading, _ in columns))
+    for group in report.groups:
+        cells = (estimate(getattr(group, field), show) for field, _, show in columns)
+        table.add_row(plain(group.name), *cells)
+    return table
+
+
+def _gaps(report: Report) -> Table:
+    others = {}
+    if report.privacy.estimator != "exact":
+        others["Naive"] = report.naive_gaps
+    if report.baseline:
+        others["Unconstrained"] = report.baseline.gaps
+    table = Table("Gap in points", "Corrected" if "Naive" in others else "Measured", *others)
+    for key, name in GAP_NAMES.items():
+        beside = (points(gaps.of(key).value) for gaps in others.values())
+        table.add_row(name, estimate(report.gaps.of(key), points), *beside)
+    return table
 
 
 def show_report(fields: dict[str, Any]) -> None:
     report = Report.model_validate(fields)
-    for sentence in filter(None, (wording.finding(report), wording.verdict(report))):
+    for sentence in filter(None, (finding.headline(report), explain_verdict(report))):
         console.print(plain(sentence), style="bold")
-    console.print(wording.measured_on(report))
-    ways = {"impact_ratio": "Impact ratio"}
-    if report.lowest_opposite_ratio:
-        ways = {
-            "impact_ratio": f"Ratio of {plain(report.outcome.favorable)}",
-            "opposite_impact_ratio": f"Ratio of {plain(report.outcome.unfavorable)}",
-        }
-    groups = Table("Group", "Share", "Selection rate", *ways.values())
-    for group in report.groups:
-        groups.add_row(
-            plain(group.name),
-            percent(group.share.value),
-            estimate(group.selection_rate, percent),
-            *(estimate(getattr(group, way), ratio) for way in ways),
-        )
-    gaps = Table("Gap in points", "Corrected", "Naive", *["Unconstrained"] * bool(report.baseline))
-    for key, name in wording.GAP_NAMES.items():
-        before = [points(report.baseline.gaps.of(key).value)] if report.baseline else []
-        gaps.add_row(
-            name,
-            estimate(report.gaps.of(key), points),
-            points(report.naive_gaps.of(key).value),
-            *before,
-        )
-    console.print(groups, gaps)
+    console.print(finding.measured_on(report), _groups(report))
+    if not Terms(report).scores_alone:
+        console.print(_gaps(report))
     if report.performance.accuracy is not None:
         line = (
             f"Accuracy {percent(report.performance.accuracy)}, F1 {percent(report.performance.f1)}"

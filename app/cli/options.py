@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -84,10 +84,35 @@ class TargetFields:
 
 
 @dataclass
+class ReportFields:
+    name: Annotated[str | None, Option(help="A title. It heads the report.")] = None
+    reference_group: Annotated[
+        Texts, Option(help="The group to compare with. Once for each sensitive column.")
+    ] = None
+    min_share: Annotated[
+        float | None, Option(help="Leave groups under this share out of the verdict.")
+    ] = None
+    controls: Annotated[Texts, Option(help="A column to adjust for. Repeatable.")] = None
+    segment_column: Annotated[str | None, Option(help="Also report within each value.")] = None
+    drivers: Annotated[
+        bool | None, Option("--drivers", help="Split each difference among the features.")
+    ] = None
+    favorable_name: Annotated[str | None, Option(help="What to call the wanted outcome.")] = None
+    tool: Annotated[str | None, Option(help="For the page: what was audited.")] = None
+    distribution_date: Annotated[str | None, Option(help="For the page: its first use.")] = None
+    auditor: Annotated[str | None, Option(help="For the page: who audited it.")] = None
+    data_source: Annotated[str | None, Option(help="For the page: the rows' source.")] = None
+
+
+@dataclass
 class Output:
     report: Annotated[
         Path | None, Option(help="Where to save the HTML report. Default: report-JOB.html.")
     ] = None
+    layout: Annotated[
+        Literal["standard", "ll144"],
+        Option(help="Of the HTML report. ll144 is for New York City's hiring audits."),
+    ] = "standard"
     json: Annotated[bool, Option("--json", help="Print the report as JSON.")] = False
     check: Annotated[
         bool, Option("--check", help="Exit 0 on met, 3 on not_met, 4 on inconclusive.")

@@ -14,6 +14,7 @@ from typer import Argument, Option
 from app.cli.options import (
     Connection,
     Output,
+    ReportFields,
     TargetFields,
     UploadFields,
     given,
@@ -69,7 +70,8 @@ def _run(
         request |= given(favorable_label=fields.get("favorable_label"))
     job = client.run(route, request)
     saved = output.report or Path(f"report-{job['id']}.html")
-    saved.write_bytes(client.call("GET", f"/v1/jobs/{job['id']}/report.html").content)
+    page = client.call("GET", f"/v1/jobs/{job['id']}/report.html?layout={output.layout}")
+    saved.write_bytes(page.content)
     report = client.call("GET", f"/v1/jobs/{job['id']}/report").json()
     if output.json:
         ids = {
@@ -109,6 +111,7 @@ def train(
         str | None, Option(help="Default: calibrated with a limit, else fairsp.")
     ] = None,
     target: TargetFields,
+    reporting: ReportFields,
     threshold: Annotated[str | None, Option(help="A probability, or `balanced`.")] = None,
     seed: Annotated[
         int | None, Option(help="Fixes the split, the training and a simulation.")
@@ -133,6 +136,7 @@ def train(
         test_fraction=test_fraction,
         test_column=test_column,
         **vars(target),
+        **vars(reporting),
     ) | dict(map(_setting, settings or []))
     fields = given(**vars(upload), seed=seed if upload.mode == "simulate" else None)
     _check_destination(model, file)
@@ -151,7 +155,7 @@ def audit(
     upload: UploadFields,
     prediction_column: Annotated[str | None, Option(help="The column of labels or scores.")] = None,
     threshold: Annotated[
-        float | None, Option(help="Scores from this value up are positive.")
+        str | None, Option(help="Scores from this value up are positive. Or `median`.")
     ] = None,
     higher_score_means: Annotated[
         str | None, Option(help="The label value that high scores predict.")
@@ -161,6 +165,7 @@ def audit(
     ] = None,
     job: Annotated[str | None, Option(help="A training job whose model to check instead.")] = None,
     target: TargetFields,
+    reporting: ReportFields,
     output: Output,
     connection: Connection,
 ) -> None:
@@ -175,6 +180,7 @@ def audit(
         positive_prediction=positive_prediction,
         job_id=job,
         **vars(target),
+        **vars(reporting),
     )
     raise typer.Exit(
         _run(_connect(connection), "/v1/audits", request, file, given(**vars(upload)), output)[1]

@@ -14,7 +14,8 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from app.pages.wording import GAP_NAMES, cell_name
+from app.pages.experiments import cell_name
+from app.pages.terms import GAP_NAMES, Terms
 from core.report.experiment import Cell, Spread
 from core.report.types import Report
 
@@ -110,6 +111,44 @@ def frontier_plot(report: Report) -> Markup | None:
         plot.set(xlabel=name, ylabel="Accuracy (%)")
 
     return _svg("Accuracy against gap", 1, 3, draw)
+
+
+def curve_plot(report: Report) -> Markup | None:
+    """The impact ratio against the threshold, for the largest groups."""
+    cuts = report.scores.curve if report.scores else []
+    others = [
+        group
+        for group in report.groups
+        if group.name != report.reference_group
+        and not group.small
+        and any(cut.impact_ratios[group.name].value is not None for cut in cuts)
+    ]
+    shown = sorted(others, key=lambda group: -(group.share.value or 0))[: len(COLOURS)]
+    if not shown or len(cuts) < 2:
+        return None
+    thresholds = [cut.threshold for cut in cuts]
+
+    def draw(axes: Sequence[Axes]) -> None:
+        plot, highest = axes[0], 1.0
+        for group, (colour, marker, dash) in zip(shown, _styles(), strict=False):
+            ratios = [cut.impact_ratios[group.name] for cut in cuts]
+            low, value, high = np.array([(e.low, e.value, e.high) for e in ratios], dtype=float).T
+            label = f" {group.name[:60]}"  # matplotlib hides a label that starts with "_".
+            plot.plot(thresholds, value, color=colour, marker=marker, ls=dash, ms=3, label=label)
+            plot.fill_between(thresholds, low, high, color=colour, alpha=0.15, lw=0)
+            highest = max(highest, np.nanmax(value))
+        plot.axhline(0.8, color="#555", linestyle="--", linewidth=1, label="Four fifths")
+        in_use = (
+            0.5
+            if "prediction_column" not in report.run.settings
+            else report.run.settings.get("threshold")
+        )
+        if isinstance(in_use, float):
+            plot.axvline(in_use, color="#555", linestyle=":", label="The threshold in use")
+        xlabel = f"Threshold on {Terms(report).score[:60]}"
+        plot.set(xlabel=xlabel, ylabel="Impact ratio", ylim=(0, 1.1 * highest))
+
+    return _svg("Impact ratio against threshold", 1, len(shown) + 2, draw)
 
 
 def _series(cells: list[Cell], along: str | None) -> dict[str, list[Cell]]:

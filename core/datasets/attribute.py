@@ -116,17 +116,21 @@ class Attribute:
     def take(self, rows: Ints | Bools) -> Self:
         return replace(self, answers=self.answers[rows], clean=self.clean[rows])
 
-    def alone(self, place: int) -> Self:
-        only = slice(place, place + 1)
+    def only(self, places: list[int]) -> Self:
+        """With some of the columns."""
+        if len(places) == len(self.columns):
+            return self
         return replace(
             self,
-            columns=self.columns[only],
-            answers=self.answers[:, only],
-            clean=self.clean[:, only],
+            columns=[self.columns[place] for place in places],
+            answers=self.answers[:, places],
+            clean=self.clean[:, places],
         )
 
     def taken_as_true(self) -> Self:
-        return replace(self, clean=np.ones_like(self.clean))
+        return self if self.clean.all() else replace(self, clean=np.ones_like(self.clean))
 
     def disclosed_only(self) -> Self:
+        if self.clean.all():
+            return self
         return replace(self, answers=np.where(self.clean, self.answers, UNKNOWN))

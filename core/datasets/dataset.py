@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints
+from core.arrays import Bools, Ints
 from core.datasets.attribute import Attribute
 from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Summary
@@ -55,21 +55,23 @@ class Rows:
     def without_table(self) -> "Rows":
         return Rows({}, self.labels, self.attribute, self.sampling, self.truth)
 
-    def without_small_groups(self) -> Self:
-        """With a count of 0 for the disclosed people of any group that fewer than 5 answered.
+    def in_small_groups(self) -> Bools:
+        """By row: it is a disclosed person's, of a group that fewer than 5 answered.
 
         Left in any total, their decisions would follow from it by subtraction.
         """
-        attribute, sampling = self.attribute, self.sampling
-        answered = attribute.answered_group + 1  # 0 for none.
-        is_small = sampling.count_people_by(answered) < FEWEST_PEOPLE
+        answered = self.attribute.answered_group + 1  # 0 for none.
+        is_small = self.sampling.count_people_by(answered) < FEWEST_PEOPLE
         if not is_small[1:].any() or is_small[1:].all():
-            return self
-        hidden = is_small[answered] & attribute.clean_rows
+            return np.zeros(len(answered), dtype=bool)
+        return np.asarray(is_small[answered] & self.attribute.clean_rows)
+
+    def without(self, hidden: Bools) -> Self:
+        """With a count of 0 for these rows."""
         if not hidden.any():
             return self
-        counts = np.where(hidden, 0, 1 if sampling.counts is None else sampling.counts)
-        return replace(self, sampling=replace(sampling, counts=counts))
+        counts = np.where(hidden, 0, 1 if self.sampling.counts is None else self.sampling.counts)
+        return replace(self, sampling=replace(self.sampling, counts=counts))
 
     def expanded(self, seed: int) -> Self:
         """With a row for each person of a counted row, so that they can be split as any others."""

@@ -7,7 +7,7 @@ from core.datasets.protection import protect
 from core.datasets.screening.screen import screen
 from core.datasets.sensitive import SensitiveCells
 from core.datasets.spec import DatasetSpec
-from core.datasets.summary import Column, Exposure, Role
+from core.datasets.summary import Column, Exposure, Role, not_a_feature
 from core.fairness.sampling import Sampling
 from core.tables.cells import Rule
 from core.tables.columns import Table
@@ -101,7 +101,7 @@ def _warnings(
     warnings = []
     for column in columns:
         if column.reason and column.name not in excluded:
-            warnings.append(f"Column {quote(column.name)} is not a feature. {column.reason}")
+            warnings.append(not_a_feature(column))
         elif column.role == "feature" and (stray := typed[column.name].stray_cells):
             warnings.append(
                 f"Cells of column {quote(column.name)} that are not a "

@@ -134,7 +134,7 @@ def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
 
 
 def _shares(rows: Rows) -> list[GroupShare]:
-    membership, sampling = rows.attribute.membership, rows.without_small_groups().sampling
+    membership, sampling = rows.attribute.membership, rows.without(rows.in_small_groups()).sampling
     shares = np.where(are_few(membership, sampling), np.nan, possible_shares(membership, sampling))
     return [
         GroupShare(name=name, share=None if np.isnan(share) else share)

@@ -51,6 +51,15 @@ class Column(BaseModel):
     """Why an excluded column was left out."""
 
 
+def not_a_feature(column: Column) -> str:
+    """The warning for an excluded column."""
+    return f"Column {quote(column.name)} is not a feature. {column.reason}"
+
+
+def is_about_unused_column(warning: str) -> bool:
+    return warning.startswith("Column ") and " is not a feature. " in warning
+
+
 class GroupShare(BaseModel):
     name: str
     share: float | None

@@ -36,18 +36,18 @@ def lowest_ratios(means: Means, comparisons: float = 1) -> Floats:
     return np.asarray(constant / np.maximum(half_slope + root, _NEAR_ZERO))
 
 
-def differences(means: Means, reference: int) -> list[Estimate]:
+def differences(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:
     """Each group's mean minus the reference group's."""
-    lowest = lowest_differences(means)
+    lowest = lowest_differences(means, comparisons)
     values = means.value - means.value[reference]
     return _against(means, reference, lowest[:, reference], values, -lowest[reference])
 
 
-def ratios(means: Means, reference: int) -> list[Estimate]:
+def ratios(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:
     """Each group's mean over the reference group's, for values that are never negative."""
     if means.value[reference] <= 0 or (means.value[means.measurable] < 0).any():
         return [Estimate(reason="A ratio needs means above zero.") for _ in means.value]
-    lowest = lowest_ratios(means)
+    lowest = lowest_ratios(means, comparisons)
     with np.errstate(divide="ignore"):
         highest = 1 / lowest[reference]
     values = means.value / means.value[reference]
@@ -59,9 +59,10 @@ def _against(
 ) -> list[Estimate]:
     lows, highs = lows.copy(), highs.copy()
     lows[reference] = highs[reference] = values[reference]  # A group is exactly like itself.
+    comparable = means.measurable & means.measurable[reference]
     return [
         Estimate.of_number(*ends)
-        if measurable and means.measurable[reference]
+        if measurable
         else Estimate(reason="The group or the reference is too small to measure.")
-        for measurable, *ends in zip(means.measurable, lows, values, highs, strict=True)
+        for measurable, *ends in zip(comparable, lows, values, highs, strict=True)
     ]

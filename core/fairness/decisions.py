@@ -1,12 +1,14 @@
 """The fairness measures of one set of yes/no decisions."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self, get_args
 
 import numpy as np
 from pydantic import BaseModel
 
 from core.arrays import Bools, Floats, Ints
+from core.fairness.cells import Cells
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.gaps import gap, impact_ratios, lowest_impact_ratio
 from core.fairness.means import Means, expected_rates, group_means
@@ -16,8 +18,9 @@ from core.fairness.membership.efficient import (
     has_several_noise_classes,
 )
 from core.fairness.membership.interface import Membership
+from core.fairness.reference import Comparing, Reference, choose_reference, shortfalls
 from core.fairness.sampling import Sampling
-from core.fairness.shares import group_shares
+from core.fairness.shares import group_counts, group_shares, possible_shares
 from core.fairness.target import (
     EVERYONE,
     NEGATIVES,
@@ -27,15 +30,12 @@ from core.fairness.target import (
     Labels,
     conditions_of,
 )
+from core.fields import Documented
 
 Disclosure = Literal["self_selected", "random", "drawn"]
 """How rows came to be clean. `random` is the uploader's word; `drawn` is the service's own draw."""
 Estimator = Literal["exact", "inverse", "efficient"]
-SMALL_SHARE = 0.02
-"""New York City's hiring audits may leave out groups under this share."""
-_CELLS = 6
-"""A row's cell is 2 · label + decision."""
-_NO_LABELS = "The dataset has no label column."
+NO_LABELS = "The dataset has no label column."
 
 
 class Gaps(BaseModel):
@@ -48,11 +48,11 @@ class Gaps(BaseModel):
         return found
 
 
-class Group(BaseModel):
+class Group(Documented):
     name: str
     share: Estimate
     small: bool
-    """The group is under 2% of the rows."""
+    """The group is under `min_share` of the rows."""
     selection_rate: Estimate
     """The rate of positive decisions."""
     true_positive_rate: Estimate
@@ -61,6 +61,25 @@ class Group(BaseModel):
     favorable_rate: Estimate | None = None
     opposite_impact_ratio: Estimate | None = None
     """With no `favorable_label`: the ratio, were the other outcome the favorable one."""
+    count: Estimate | None = None
+    """Its people among the measured rows, without sampling weights."""
+    difference: Estimate | None = None
+    """Its favorable rate minus the reference group's."""
+    shortfall: Estimate | None = None
+    """How many more of its people would get the favorable outcome at the reference's rate."""
+    adjusted_difference: Estimate | None = None
+    """`difference` with the `controls` held equal. For scores alone, that of the mean score."""
+    mean_score: Estimate | None = None
+    score_difference: Estimate | None = None
+    """Its mean score minus the reference group's."""
+    standardized_difference: Estimate | None = None
+    """That, over the standard deviation of all the scores."""
+    adjusted_score_difference: Estimate | None = None
+    scoring_rate: Estimate | None = None
+    """The rate of scores above the median of all."""
+    auc: Estimate | None = None
+    calibration_error: Estimate | None = None
+    """For scores from 0 to 1: its mean chance of the positive label, minus its rate of it."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +97,7 @@ class GroupedDecisions:
     is_efficient: bool = False
     disclosure_contradicted: bool = False
     """Disclosure was declared random, and the data says otherwise."""
+    comparing: Comparing = field(default_factory=Comparing)
     _rates: dict[tuple[Labels, bool], Means] = field(default_factory=dict, init=False)
 
     @property
@@ -86,18 +106,15 @@ class GroupedDecisions:
 
     def merged(self) -> Self:
         """The fast path: rows that agree in pattern and cell become one row with a count."""
-        if not self.sampling.is_plain:
+        if not self.sampling.independent:
             return self
-        kinds = self.membership.pattern * _CELLS + self._cells
-        counts = np.bincount(kinds, self.sampling.counts)
-        occurring = np.flatnonzero(counts)
-        pattern, cells = np.divmod(occurring, _CELLS)
+        cells = Cells.of(self.membership, self.sampling, self._cells)
         return replace(
             self,
-            membership=replace(self.membership, pattern=pattern),
-            labels=cells // 2,
-            decisions=cells % 2 == 1,
-            sampling=Sampling(len(occurring), counts=counts[occurring]),
+            membership=cells.membership,
+            labels=cells.codes // 2,
+            decisions=cells.codes % 2 == 1,
+            sampling=cells.sampling,
         )
 
     def tightened(self, disclosure: Disclosure, prior: Floats | None = None) -> Self:
@@ -158,12 +175,12 @@ class GroupedDecisions:
         return float(unknown / self.membership.by_pattern(self.sampling.mass).sum())
 
     @property
-    def _unlabelled(self) -> bool:
+    def unlabelled(self) -> bool:
         return bool(len(self.labels) and self.labels.min() == NO_LABEL)
 
     def gap(self, constraint: Constraint) -> Gap:
-        if self._unlabelled and constraint != "demographic_parity":
-            return Gap(reason=_NO_LABELS)
+        if self.unlabelled and constraint != "demographic_parity":
+            return Gap(reason=NO_LABELS)
         return gap(self.constrained_rates(constraint), self.names)
 
     def gaps(self) -> Gaps:
@@ -173,25 +190,48 @@ class GroupedDecisions:
         return lowest_impact_ratio(self.favorable_rates(), self.names)
 
     def _rates_among(self, labels: Labels, people: str) -> list[Estimate]:
-        if self._unlabelled:
-            return [Estimate(reason=_NO_LABELS) for _ in self.names]
+        if self.unlabelled:
+            return [Estimate(reason=NO_LABELS) for _ in self.names]
         return self.rates(labels).estimates(people)
 
+    @cached_property
+    def large(self) -> Bools:
+        """By group: it has at least `min_share` of the rows."""
+        shares = np.nan_to_num(possible_shares(self.membership, self.sampling))
+        return shares >= self.comparing.smallest_share
+
+    @cached_property
+    def reference(self) -> Reference:
+        return choose_reference(self.favorable_rates(), self.large, self.comparing)
+
+    @property
+    def reference_name(self) -> str | None:
+        place = self.reference.place
+        return self.names[place] if self.favorable_rates().measurable[place] else None
+
+    def impact_ratios(self) -> list[Estimate]:
+        return impact_ratios(self.favorable_rates(), self.reference)
+
     def groups(self, both_ways: bool = False) -> list[Group]:
+        counts = group_counts(self.membership, self.sampling)
+        differences = self.reference.differences(self.favorable_rates())
         figures = {
             "share": group_shares(self.membership, self.sampling),
             "selection_rate": self.rates().estimates(),
             "true_positive_rate": self._rates_among(POSITIVES, "rows with a positive label"),
             "false_positive_rate": self._rates_among(NEGATIVES, "rows with a negative label"),
-            "impact_ratio": impact_ratios(self.favorable_rates()),
+            "impact_ratio": self.impact_ratios(),
             "favorable_rate": self.favorable_rates().estimates(),
+            "count": counts,
+            "difference": differences,
+            "shortfall": shortfalls(counts, differences),
         }
         if both_ways:
-            figures["opposite_impact_ratio"] = impact_ratios(self.reversed().favorable_rates())
+            figures["opposite_impact_ratio"] = self.reversed().impact_ratios()
         return [
             Group(
                 name=name,
-                small=(figures["share"][place].value or 0) < SMALL_SHARE,
+                small=not self.large[place],
                 **{figure: estimates[place] for figure, estimates in figures.items()},
             )
             for place, name in enumerate(self.names)

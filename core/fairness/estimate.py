@@ -35,6 +35,44 @@ class Estimate(BaseModel):
             return cls(reason="The noise is too large to bound this figure.")
         return cls(value=value, low=min(low, value), high=max(high, value))
 
+    @property
+    def reach(self) -> tuple[float, float]:
+        """How far the interval extends below and above the value."""
+        value = self.value or 0
+        return value - (self.low or 0), (self.high or 0) - value
+
+    def widened(self, down: float, up: float) -> Self:
+        if self.low is None or self.value is None or self.high is None:
+            return self
+        return self.of_number(self.low - down, self.value, self.high + up)
+
+    def negated(self) -> Self:
+        if self.low is None or self.value is None or self.high is None:
+            return self
+        return self.of_number(0 - self.high, 0 - self.value, 0 - self.low)
+
+    def complement(self) -> Self:
+        """Of a rate."""
+        if self.low is None or self.value is None or self.high is None:
+            return self
+        return self.of_fraction(1 - self.high, 1 - self.value, 1 - self.low)
+
+    def inverted(self) -> Self:
+        """Of an estimate above zero."""
+        if not (self.low and self.value and self.high):
+            return self
+        return self.of_number(1 / self.high, 1 / self.value, 1 / self.low)
+
+    def times(self, factor: "Estimate") -> "Estimate":
+        """By a factor above zero, whose error is independent of this one's."""
+        if self.value is None or factor.value is None:
+            return self if self.value is None else factor
+        own = (factor.value * reach for reach in self.reach)
+        other = (abs(self.value) * reach for reach in factor.reach[:: 1 if self.value > 0 else -1])
+        down, up = map(math.hypot, own, other)
+        product = self.value * factor.value
+        return self.of_number(product - down, product, product + up)
+
 
 class Gap(Estimate):
     """A comparison of all groups."""

@@ -39,6 +39,10 @@ class Means:
         return np.clip(self.unclipped, 0, 1) if self.is_rate else self.unclipped
 
     @property
+    def has_estimate(self) -> Bools:
+        return self.measurable & (np.abs(self.value - self.unclipped) <= _ROUNDING)
+
+    @property
     def standard_error(self) -> Floats:
         return np.sqrt(np.maximum(np.diag(self.covariance), 0))
 
@@ -65,15 +69,15 @@ class Means:
 
     def estimates(self, people: str = "people") -> list[Estimate]:
         """`people` names the rows that were averaged, for a group that has too few."""
-        found = []
+        found, measurable, has_estimate = [], self.measurable, self.has_estimate
         for group, (value, down, up) in enumerate(zip(self.value, *self.reach(), strict=True)):
             if not self.enough_people[group]:
                 amount = "no" if people != "people" and not self.people[group] else "too few"
                 found.append(Estimate(reason=f"The group has {amount} {people} to measure."))
-            elif not self.measurable[group]:
+            elif not measurable[group]:
                 reason = "Most of the group is one cluster or one person, so it has no interval."
                 found.append(Estimate(reason=reason))
-            elif abs(value - self.unclipped[group]) > _ROUNDING:
+            elif not has_estimate[group]:
                 end = f"below {up:.0%}" if value == 0 else f"above {1 - down:.0%}"
                 reason = f"Noise puts an estimated count below zero. The rate is {end}."
                 found.append(Estimate(reason=reason))

@@ -136,6 +136,12 @@ class Sampling:
         parts = (own.factor * ((own.members @ terms) ** 2).sum(axis=0) for own in self.units)
         return np.asarray(np.maximum(sum(parts), 0))
 
+    def variance_of_total(self, influences: Floats) -> float:
+        """Of Σ mass · influence, for influences with mean zero."""
+        if not self.independent:
+            return float(self.variance_of_sum(self.weighted(influences)))
+        return float(self.squared_mass(np.ones(self.rows, dtype=bool)) @ influences**2)
+
     def shuffled_places(self, seed: int) -> tuple[Ints, int]:
         """For splits and folds: each row's place in a random order, and the number of places.
 

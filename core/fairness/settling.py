@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Bools, Floats
 from core.fairness.estimate import MISS_CHANCE, normal_quantile
 from core.fairness.means import Means
 
@@ -16,14 +16,20 @@ _STUDIES = 200
 
 
 def rows_to_settle(
-    kinds: Sequence[Means], rows: int, *, ratio: float, slack: float, may_be_equal: bool
+    kinds: Sequence[Means],
+    rows: int,
+    *,
+    pairs: Bools,
+    ratio: float,
+    slack: float,
+    may_be_equal: bool,
 ) -> int | None:
     """The rows at which half of all new studies would be `met` or `not_met`.
 
-    The limit is: ratio · rate b - rate a ≤ slack, for every pair. Every group must have a rate.
+    The limit is: ratio · rate b - rate a ≤ slack, for all `pairs`. Every group must have a rate.
     """
     generator = np.random.default_rng(0)
-    by_kind = [_pairs(rates, ratio, slack, may_be_equal, generator) for rates in kinds]
+    by_kind = [_pairs(rates, pairs, ratio, slack, may_be_equal, generator) for rates in kinds]
     excess, errors, noise = (np.concatenate(own, axis=-1) for own in zip(*by_kind, strict=True))
     # With n times the rows, a pair's estimated excess is excess + noise / √n. A study is not_met
     # once any pair is clearly beyond the limit, and met once every pair is clearly within it.
@@ -41,7 +47,12 @@ def rows_to_settle(
 
 
 def _pairs(
-    rates: Means, ratio: float, slack: float, may_be_equal: bool, generator: np.random.Generator
+    rates: Means,
+    pairs: Bools,
+    ratio: float,
+    slack: float,
+    may_be_equal: bool,
+    generator: np.random.Generator,
 ) -> tuple[Floats, Floats, Floats]:
     """By study and ordered pair: the true excess over the limit, its error, and its noise."""
     count = len(rates.value)
@@ -54,7 +65,7 @@ def _pairs(
     covariance = (rates.correlation * (1 - np.eye(count)) + np.eye(count)) * np.outer(
         errors, errors
     )
-    first, second = np.nonzero(1 - np.eye(count))
+    first, second = np.nonzero(pairs)
     contrasts = ratio * np.eye(count)[second] - np.eye(count)[first]
     noise, doubt = (
         np.vstack([draws, -draws])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Bools, Floats
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
+from core.fairness.estimate import FEWEST_PEOPLE, Estimate, normal_quantile
 from core.fairness.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.membership.interface import Membership
 from core.fairness.products import Values, sum_products
@@ -28,6 +28,34 @@ def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
         whole = max(whole, sure.sum())
         sizes = sure + kept * (whole - sure.sum()) / max(kept.sum(), _ROUNDING)
     return np.where((noisy < -_ROUNDING * whole) & (sure == 0), np.nan, sizes.clip(0) / whole)
+
+
+def group_counts(membership: Membership, sampling: Sampling) -> list[Estimate]:
+    """Each group's people among these rows. Only randomization makes that uncertain."""
+    headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
+    counts, sure = membership.total(headcount), membership.certain().total(headcount)
+    noise = np.maximum(membership.total(headcount, power=2) - counts, 0)  # E[w²] - E[w] for each.
+    reach = normal_quantile() * np.sqrt(noise)
+    return [
+        Estimate(reason=_FEW)
+        if few
+        else Estimate.of_number(max(count - own, least), max(count, least), count + own)
+        for count, own, least, few in zip(
+            counts.round(6),
+            reach.round(3),
+            sure.round(6),
+            are_few(membership, sampling),
+            strict=True,
+        )
+    ]
+
+
+def surely_under(membership: Membership, sampling: Sampling, share: float) -> Bools:
+    """By group: its share of these rows is under this one, whatever the noise did."""
+    mass = membership.total(sampling.mass)
+    squared = sampling.squared_mass(np.ones(sampling.rows, dtype=bool))
+    noise = np.maximum(membership.total(squared, power=2) - membership.total(squared), 0)
+    return np.asarray(mass + normal_quantile() * np.sqrt(noise) < share * mass.sum())
 
 
 def are_few(membership: Membership, sampling: Sampling) -> Bools:

@@ -5,23 +5,27 @@ from dataclasses import replace
 from core.datasets.dataset import Dataset
 from core.datasets.outcome import Outcome
 from core.jobs.answer_check import require_blind_to_answers
+from core.jobs.drivers import with_model_drivers, with_stand_in_drivers
+from core.jobs.measuring import rows_to_measure
 from core.jobs.outside_column import read_predictions
 from core.jobs.requests import AuditRequest, as_stored
 from core.jobs.stored_model import decisions_under_each_answer, model_inputs
 from core.model.inputs import describe_oddities
 from core.model.runtime import Model
 from core.report.builder import build_report
-from core.report.measured import MeasuredRows, Predictions
+from core.report.measured import Predictions
 from core.report.types import Report
 
 
 def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -> Report:
+    measured = rows_to_measure(dataset, request)
     if model:
         predictions = _run_model(dataset, request, model)
     else:
         predictions = read_predictions(dataset, request)
         require_blind_to_answers(dataset, predictions)
-    measured = MeasuredRows(dataset.description, dataset.without_table())
+        if request.drivers:
+            predictions = with_stand_in_drivers(predictions, dataset, measured)
     return build_report(measured, predictions, request, as_stored(request))
 
 
@@ -31,15 +35,19 @@ def _run_model(dataset: Dataset, request: AuditRequest, model: Model) -> Predict
     decisions = scores >= 0.5
     under_each = decisions_under_each_answer(model, table, rules, dataset.attribute, decisions)
     outcome, same_way = _outcome(dataset, request, model.card.outcome)
-    return Predictions(
+    predictions = Predictions(
         outcome,
         decisions == same_way,
-        scores if same_way else 1 - scores,
+        scores,
         list(model.card.rules),
         describe_oddities(oddities),
         under_each_answer=None if under_each is None else under_each == same_way,
         one_class_advice="Check that the batch is like the rows that the model was trained on.",
+        high_is_positive=same_way,
     )
+    if request.drivers:
+        return with_model_drivers(predictions, model, table, rules, dataset.sampling)
+    return predictions
 
 
 def _outcome(dataset: Dataset, request: AuditRequest, own: Outcome) -> tuple[Outcome, bool]:

@@ -8,6 +8,7 @@ from core.errors import InputError
 from core.jobs.requests import AuditRequest, ExperimentRequest, Split
 from core.jobs.split import require_people
 from core.methods.settings import MethodSettings
+from core.report.options import ReportOptions, find_references
 from core.tables.names import quote
 
 S = TypeVar("S", bound=MethodSettings)
@@ -39,12 +40,37 @@ def complete_training(description: Description, settings: S, split: Split) -> S:
     return settings.completed(description, features, people - held_out)
 
 
+def _find_column(summary: Summary, name: str, field: str) -> str:
+    found = summary.find_stored(name, field)
+    if found in summary.identifiers:
+        raise InputError(f"{field}: {quote(found)} is an identifier.")
+    return found
+
+
+def find_controls(summary: Summary, options: ReportOptions) -> list[str]:
+    return [_find_column(summary, name, "controls") for name in options.controls]
+
+
+def find_segment_column(summary: Summary, options: ReportOptions) -> str | None:
+    name = options.segment_column
+    return name and _find_column(summary, name, "segment_column")
+
+
+def check_report_options(summary: Summary, options: ReportOptions) -> None:
+    find_references(options.reference_group, summary.sensitive)
+    find_controls(summary, options)
+    find_segment_column(summary, options)
+
+
 def check_audit(description: Description, request: AuditRequest) -> None:
     summary = description.summary
+    check_report_options(summary, request)
     if request.prediction_column:
         name = summary.find_stored(request.prediction_column, "prediction_column")
         if name in summary.identifiers:
             raise refusal_of_identifier(name)
+        if name in find_controls(summary, request):
+            raise InputError(f"controls: {quote(name)} is the prediction itself.")
     if summary.outcome:
         summary.outcome.favoring(request.favorable_label, summary.label_values)
 

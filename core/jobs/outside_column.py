@@ -1,5 +1,6 @@
 """Read predictions that were made elsewhere, from a column of the dataset."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,12 @@ from core.datasets.outcome import MOST_OUTCOMES, Outcome, name_sides
 from core.datasets.rereading import as_written
 from core.errors import InputError
 from core.fairness.performance import area_under_curve, chance_spread_of_area
+from core.fairness.score_bins import median_of
 from core.jobs.checks import refusal_of_identifier
 from core.jobs.requests import AuditRequest
 from core.report.measured import Predictions
-from core.tables.cells import Rule, read_number, split_bound
-from core.tables.columns import Values, read_numbers, read_values, spellings
+from core.tables.cells import Rule, fold, read_number, split_bound
+from core.tables.columns import Values, read_numbers, read_values, roughly_distinct, spellings
 from core.tables.infer import numbers_identify
 from core.tables.names import quote
 
@@ -25,12 +27,21 @@ _CLEARLY_BACKWARDS = 3
 _ASK_DIRECTION = "Give higher_score_means, the label value that high scores predict."
 
 
+class _UnknownMeaningError(InputError):
+    """The column's values are no labels that we know."""
+
+
 def read_predictions(dataset: Dataset, request: AuditRequest) -> Predictions:
     name = dataset.summary.find_stored(request.prediction_column or "", "prediction_column")
-    if request.threshold is None:
-        predictions = _read_labels(dataset, name, request)
+    if request.threshold is not None or request.higher_score_means:
+        predictions = _read_scores(dataset, name, request)
     else:
-        predictions = _read_scores(dataset, name, request, request.threshold)
+        try:
+            predictions = _read_labels(dataset, name, request)
+        except _UnknownMeaningError:
+            if request.positive_prediction or not _holds_many_numbers(dataset, name):
+                raise
+            predictions = _read_scores(dataset, name, request)
     if predictions.undecided is None or not predictions.undecided.any():
         return replace(predictions, undecided=None)
     left_out = (
@@ -40,13 +51,16 @@ def read_predictions(dataset: Dataset, request: AuditRequest) -> Predictions:
     return replace(predictions, warnings=[*predictions.warnings, left_out])
 
 
+def _holds_many_numbers(dataset: Dataset, name: str) -> bool:
+    is_number = dataset.summary.rules[name].kind == "number"
+    return is_number and roughly_distinct(dataset.table[name].drop_nans()) > 2
+
+
 def _favorable(dataset: Dataset, request: AuditRequest) -> str | None:
     return request.favorable_label or dataset.spec.favorable_label
 
 
-def _read_scores(
-    dataset: Dataset, name: str, request: AuditRequest, threshold: float
-) -> Predictions:
+def _read_scores(dataset: Dataset, name: str, request: AuditRequest) -> Predictions:
     rule = Rule("number", decimal=dataset.spec.decimal or ".", bounds=True)
     cells = dataset.table[name]
     scores = read_numbers(cells, rule).values
@@ -57,21 +71,27 @@ def _read_scores(
     is_included = name in dataset.spec.included_columns([name])
     if not is_included and numbers_identify(name, scores):
         raise refusal_of_identifier(name)
-    if text is not None:
+    threshold = request.threshold
+    if threshold is None or threshold == "median":
+        read = np.flatnonzero(~undecided)
+        threshold = math.nextafter(median_of(scores[read], dataset.sampling.take(read)), math.inf)
+    if text is not None and request.threshold is not None:
         undecided |= _spans_threshold(text, rule, threshold)
     low, high = np.nanmin(scores), np.nanmax(scores)
     span = f"The scores in {quote(name)} run from {low:.6g} to {high:.6g}."
-    if not low < threshold <= high:
+    if request.threshold is not None and not low < threshold <= high:
         raise InputError(f"threshold: {threshold:g} gives everyone the same decision. {span}")
 
     outcome, high_is_positive = _outcome_of_scores(dataset, request)
     predictions = Predictions(
         outcome,
         (scores >= threshold) == high_is_positive,
-        scores if high_is_positive else -scores,
+        scores,
         [name],
         undecided=undecided,
         one_class_advice=f"{span} Check threshold.",
+        high_is_positive=high_is_positive,
+        scores_alone=request.threshold is None,
     )
     if request.higher_score_means is None and _may_run_backwards(dataset, name, scores, undecided):
         return replace(predictions, open_direction=_ASK_DIRECTION)
@@ -103,10 +123,11 @@ def _outcome_of_scores(dataset: Dataset, request: AuditRequest) -> tuple[Outcome
         return outcome.favoring(favorable, values), high_is_positive
     if meaning is None:
         outcome = Outcome("1", "0")
+        favorable = {"high": "1", "low": "0"}.get(fold(favorable or ""), favorable)
         if favorable and outcome.side_of(favorable, None) is None:
             raise InputError(
                 f"favorable_label: the dataset has no label to say what {quote(favorable)} is. "
-                "Give higher_score_means too, or 1 for high scores and 0 for low ones."
+                "Give higher_score_means too, or `high` or `low` for the scores that people want."
             )
     else:
         is_other = favorable is not None and find_value(favorable, [meaning]) is None
@@ -134,7 +155,7 @@ def _may_run_backwards(dataset: Dataset, name: str, scores: Floats, undecided: B
 
 def _read_labels(dataset: Dataset, name: str, request: AuditRequest) -> Predictions:
     cells = dataset.table[name]
-    if cells.n_unique() > 100 * MOST_OUTCOMES:  # Before every spelling is looked at.
+    if roughly_distinct(cells) > 100 * MOST_OUTCOMES:  # Before every spelling is looked at.
         raise _ask_meaning(name, "many values")
     values = read_values(as_written(dataset, name) if name in dataset.spelt else cells)
     filled = filled_places(values)
@@ -196,7 +217,7 @@ def _sides(
 
 
 def _ask_meaning(name: str, held: str) -> InputError:
-    return InputError(
+    return _UnknownMeaningError(
         f"prediction_column: {quote(name)} holds {held}. For scores, give threshold. For labels "
         "of its own, give positive_prediction."
     )

@@ -4,7 +4,7 @@ import operator
 from functools import reduce
 from itertools import product
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, RootModel, create_model, model_validator
 
@@ -13,6 +13,7 @@ from core.fields import Epsilon, Fraction, Name, OneOrMore, Seed, Strict, at_mos
 from core.methods.catalogue import AnySettings, Method, with_default_method
 from core.methods.dp_margin.settings import ModelEpsilon
 from core.methods.settings import MethodSettings
+from core.report.options import ReportOptions
 
 TestFraction = Annotated[float, Field(ge=0.01, le=0.9)]
 _AXIS = at_most(100_000)
@@ -33,7 +34,7 @@ class Split(Strict):
     """A yes/no column that marks the held-out rows, in place of `test_fraction`."""
 
 
-class TrainingRequest(MethodSettings, OnDataset, Split):
+class TrainingRequest(MethodSettings, OnDataset, Split, ReportOptions):
     @model_validator(mode="after")
     def _one_split(self) -> Self:
         if self.test_column and "test_fraction" in self.model_fields_set:
@@ -65,17 +66,19 @@ def read_job_request(fields: dict[str, Any]) -> TrainingRequest:
 def as_stored(request: Strict) -> dict[str, Any]:
     """Every setting, defaults included, in a form that can be submitted again."""
     fields = request.model_dump(mode="json", exclude_none=True)
-    fields = {name: value for name, value in fields.items() if value is not None}
+    unasked = {name for name in ("controls", "drivers") if not fields.get(name)}
+    fields = {name: own for name, own in fields.items() if own is not None and name not in unasked}
     if fields.get("test_column"):
         del fields["test_fraction"]
     return fields
 
 
-class AuditRequest(Target, OnDataset):
+class AuditRequest(Target, OnDataset, ReportOptions):
     prediction_column: Name | None = None
-    """Predictions made elsewhere: labels, or scores if `threshold` is given."""
-    threshold: float | None = None
-    """Scores from this value up are positive."""
+    """Predictions made elsewhere: labels, or scores. Scores with no `threshold` are reported on
+    alone."""
+    threshold: float | Literal["median"] | None = None
+    """Scores from this value up are positive. `median` takes those above the median."""
     higher_score_means: Name | None = None
     """The label value that high scores predict, where it is not the positive one."""
     positive_prediction: OneOrMore = []
@@ -90,8 +93,8 @@ class AuditRequest(Target, OnDataset):
             raise ValueError("give either prediction_column or job_id")
         if self.job_id and (self.threshold is not None or self.positive_prediction):
             raise ValueError("a stored model has its own threshold and labels: leave them out")
-        if self.higher_score_means and self.threshold is None:
-            raise ValueError("higher_score_means is for scores, so give threshold too")
+        if self.higher_score_means and (self.job_id or self.positive_prediction):
+            raise ValueError("higher_score_means is for scores that were made elsewhere")
         if self.threshold is not None and self.positive_prediction:
             raise ValueError(
                 "give threshold for scores or positive_prediction for labels, not both"
@@ -112,6 +115,8 @@ class RunRequest(Strict):
 
 
 class ExperimentRequest(OnDataset):
+    name: Name | None = None
+    """A title for people. It heads the report."""
     methods: Annotated[list[Method], at_most(10_000)] = Field(min_length=1)
     epsilons: Annotated[list[Epsilon], _AXIS] = []
     """Each applies to every sensitive column. Left out, each column keeps its own."""

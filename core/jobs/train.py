@@ -9,6 +9,8 @@ from core.datasets.dataset import Dataset, Rows
 from core.datasets.randomizing import shuffled
 from core.errors import InputError, TrainingError
 from core.jobs.checks import feature_names
+from core.jobs.drivers import with_model_drivers
+from core.jobs.measuring import rows_to_measure
 from core.jobs.requests import Split, TrainingRequest, as_stored
 from core.jobs.split import split_rows
 from core.jobs.stored_model import decisions_under_each_answer
@@ -20,7 +22,7 @@ from core.model.encoder import Encoder, Features
 from core.model.runtime import Model
 from core.model.scorers import export
 from core.report.builder import build_report
-from core.report.measured import MeasuredRows, Predictions, TrainingResults
+from core.report.measured import Predictions, TrainingResults
 from core.report.types import Report
 from core.tables.names import quote_all
 
@@ -52,6 +54,7 @@ def train(
 ) -> tuple[bytes, Report]:
     """The model's ONNX file, and its report on the held-out rows."""
     dataset = _a_row_for_each_person(dataset, request)
+    every_row = rows_to_measure(dataset, request)  # First, so that a refusal costs no training.
     trained = fit_model(dataset, request, request, threads=threads, progress=progress)
     task, held_out, features = trained.task, trained.held_out, trained.held_out_features
 
@@ -66,7 +69,7 @@ def train(
         companions=trained.fit.companions.score(features) if trained.fit.companions else None,
         inference=guesser.inference(features, held_out.attribute, held_out.sampling),
     )
-    measured = MeasuredRows(dataset.description, held_out, guesser.prior(features))
+    measured = replace(every_row.take(features.rows), prior=guesser.prior(features))
     predictions = trained.predictions
     under_each = decisions_under_each_answer(
         trained.runnable,
@@ -76,6 +79,10 @@ def train(
         predictions.decisions,
     )
     predictions = replace(predictions, under_each_answer=under_each)
+    if request.drivers:
+        predictions = with_model_drivers(
+            predictions, trained.runnable, features.cells, features.encoder.rules, held_out.sampling
+        )
     report = build_report(measured, predictions, request, as_stored(request), results)
     return trained.model, report
 

@@ -36,3 +36,13 @@ def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Flo
         inputs, outputs - linear, categorical_feature=np.flatnonzero(is_category).tolist()
     )
     return np.asarray(outputs - linear - lightgbm.train(_PARAMETERS, rows, _ROUNDS).predict(inputs))
+
+
+def importances(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
+    """By input: how much the trees gain from it."""
+    rows = lightgbm.Dataset(
+        inputs,
+        (outputs - outputs.mean()) / (outputs.std() + 1e-30),
+        categorical_feature=np.flatnonzero(is_category).tolist(),
+    )
+    return np.asarray(lightgbm.train(_PARAMETERS, rows, _ROUNDS).feature_importance("gain"))

@@ -100,13 +100,16 @@ class Model:
         self, table: Table, rules: dict[str, Rule] | None = None
     ) -> tuple[Floats, Oddities]:
         inputs, oddities = read_table(table, rules or self.card.rules, self.familiar)
-        return run_in_batches(self._session, inputs, self._threads), oddities
+        return self.score_inputs(inputs), oddities
+
+    def score_inputs(self, inputs: dict[str, Array]) -> Floats:
+        return run_in_batches(self._session, inputs, self._threads)
 
     def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Oddities]:
         rows = [self._own_names(row, place) for place, row in enumerate(rows)]
         inputs, oddities = read_rows(rows, self.card.rules, self.familiar)
         if len(rows) > _FEWEST_BATCH_ROWS:
-            return run_in_batches(self._session, inputs, self._threads).tolist(), oddities
+            return self.score_inputs(inputs).tolist(), oddities
         return self._session.run(self._score, inputs)[0].tolist(), oddities
 
     def _own_names(self, row: Mapping[str, Cell], place: int) -> Mapping[str, Cell]:

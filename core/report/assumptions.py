@@ -37,6 +37,12 @@ def list_assumptions(
         "The rows with no label are like those with one, for the figures that need a label.": (
             rows.labels.min() < rows.labels.max() == NO_LABEL
         ),
+        "The controls are fair things to adjust for. Each number acts in a straight line, and the "
+        "same way for every group.": measured.controls is not None,
+        "The drivers are those of a stand-in for the model, made from this file's columns. They "
+        "show what goes with the scores, which need not be what caused them.": (
+            is_outside and predictions.attribution is not None
+        ),
         f"No favorable_label was given, so {quote(outcome.favorable)} stands as the outcome that "
         "people want. Equal opportunity rests on that. An impact ratio is met only if it is met "
         "both ways round.": not outcome.knows_favorable,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,19 @@ from core.arrays import Bools, Floats, Ints
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Description, Rows
 from core.datasets.outcome import Outcome
+from core.datasets.segments import Segments
 from core.fairness.decisions import GroupedDecisions
 from core.fairness.dependence import average_through_channel
+from core.fairness.drivers import Attribution
+from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.membership.interface import Membership
 from core.fairness.performance import Performance, measure_performance
+from core.fairness.regression import Design
+from core.fairness.score_bins import ScoreBins
+from core.fairness.scores import Scores
 from core.methods.inference import Inference
 from core.methods.task import CompanionScores, Fit
+from core.report.options import comparing_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Predictions:
     outcome: Outcome
     decisions: Bools
     scores: Floats | None = None
+    """As the model gave them."""
     columns: list[str] = field(default_factory=list)
     """Those that they were made from."""
     warnings: list[str] = field(default_factory=list)
@@ -33,10 +43,38 @@ class Predictions:
     open_direction: str | None = None
     """If the scores may run the other way: the sentence that asks."""
     one_class_advice: str = ""
+    high_is_positive: bool = True
+    scores_alone: bool = False
+    """Nothing was decided, and `decisions` are those of a cut at the median."""
+    attribution: Attribution | None = None
+
+    @property
+    def sees_answers(self) -> bool:
+        return self.under_each_answer is not None
+
+    @property
+    def favored(self) -> Bools:
+        return np.asarray(self.decisions == self.outcome.positive_is_favorable)
+
+    @property
+    def high_is_favorable(self) -> bool:
+        return self.high_is_positive == self.outcome.positive_is_favorable
+
+    @property
+    def explained_values(self) -> Floats:
+        """What drivers are found for."""
+        return self.favored * 1.0 if self.scores is None else self.scores
 
     def take(self, places: Ints) -> "Predictions":
-        scores = None if self.scores is None else self.scores[places]
-        return replace(self, decisions=self.decisions[places], scores=scores)
+        """`places` must rise, and hold those of any attribution."""
+        by_row: dict[str, Any] = {
+            name: own[places]
+            for name in ("decisions", "scores", "undecided", "under_each_answer")
+            if (own := getattr(self, name)) is not None
+        }
+        if own := self.attribution:
+            by_row["attribution"] = replace(own, places=places.searchsorted(own.places))
+        return replace(self, **by_row)
 
     def deciding(self, decisions: Bools, scores: Floats | None = None) -> "Predictions":
         """Another model's, of the same outcome."""
@@ -51,9 +89,61 @@ class MeasuredRows:
     rows: Rows
     prior: Floats | None = None
     """P(group | features), from a model that saw none of these rows."""
+    references: dict[str, int] = field(default_factory=dict)
+    """By sensitive column: the place of the group that `reference_group` names."""
+    min_share: float | None = None
+    controls: "Design | None" = None
+    segments: Segments | None = None
+
+    def take(self, places: Ints) -> "MeasuredRows":
+        return replace(
+            self,
+            rows=self.rows.take(places),
+            prior=None if self.prior is None else self.prior[places],
+            controls=None if self.controls is None else self.controls[places],
+            segments=None if self.segments is None else self.segments.take(places),
+        )
+
+    def decided(self, predictions: Predictions) -> tuple["MeasuredRows", Predictions]:
+        """The rows that have a prediction, and theirs."""
+        if predictions.undecided is None:
+            return self, predictions
+        places = np.flatnonzero(~predictions.undecided)
+        return self.take(places), predictions.take(places)
 
     def without_small_groups(self) -> "MeasuredRows":
-        return replace(self, rows=self.rows.without_small_groups())
+        return replace(self, rows=self.rows.without(self.rows.in_small_groups()))
+
+    def without_remainders_of_segments(self) -> "MeasuredRows":
+        """Without the few people of a group who would be left if its figures in the segments were
+        subtracted from those of the whole."""
+        if self.segments is None:
+            return self
+        sampling, attribute = self.rows.sampling, self.rows.attribute
+        answered = attribute.answered_group + 1  # 0 for none.
+        cells = self.segments.codes * (len(attribute.groups) + 1) + answered
+        unlisted = (sampling.count_people_by(cells) < FEWEST_PEOPLE)[cells] & attribute.clean_rows
+        left = np.bincount(answered, sampling.headcount(unlisted))
+        return replace(
+            self, rows=self.rows.without(unlisted & (left < FEWEST_PEOPLE - 0.5)[answered])
+        )
+
+    def membership(
+        self, predictions: Predictions, attribute: Attribute | None = None
+    ) -> Membership:
+        """By row, for values that do not depend on the answers. It has few patterns."""
+        attribute = attribute or self.rows.attribute
+        if not attribute.random_disclosure:
+            return attribute.membership
+        tighter = self.grouped_by(attribute, predictions).membership
+        return replace(tighter, pattern=attribute.membership.pattern)
+
+    def scores(self, predictions: Predictions) -> Scores | None:
+        if predictions.scores is None:
+            return None
+        rows, values = self.rows, predictions.scores.astype(np.float64, copy=False)
+        bins = ScoreBins.of(values, rows.sampling, rows.attribute.known, predictions.decisions)
+        return Scores(values, predictions.high_is_positive, bins, rows.labels, rows.sampling)
 
     def grouped(self, predictions: Predictions) -> GroupedDecisions:
         """With the best weights that the disclosure allows."""
@@ -100,6 +190,7 @@ class MeasuredRows:
             self.rows.sampling,
             predictions.outcome.positive_is_favorable,
             chances,
+            comparing=comparing_of(attribute.columns, self.references, self.min_share),
         )
 
     def _varying(self, view: Attribute, under_each_answer: Bools) -> Bools:
@@ -117,10 +208,11 @@ class MeasuredRows:
         return np.take_along_axis(under_each_answer, np.ravel_multi_index(chosen, sizes), axis=1)
 
     def performance(self, predictions: Predictions) -> Performance:
-        rows = self.rows
-        return measure_performance(
-            rows.labels, predictions.decisions, rows.sampling, predictions.scores
-        )
+        rows, scores = self.rows, predictions.scores
+        if scores is not None and not predictions.high_is_positive:
+            scores = -scores
+        found = measure_performance(rows.labels, predictions.decisions, rows.sampling, scores)
+        return Performance(auc=found.auc) if predictions.scores_alone else found
 
 
 @dataclass(frozen=True)

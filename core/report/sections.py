@@ -4,11 +4,11 @@ import numpy as np
 
 from core.datasets.summary import Counts
 from core.fairness.decisions import GroupedDecisions
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
-from core.fairness.gaps import impact_ratios
+from core.fairness.estimate import Estimate
+from core.fairness.verdict import NO_DECISIONS
 from core.methods.inference import Inference
 from core.report.measured import MeasuredRows, Predictions
-from core.report.types import Breakdown, ColumnPrivacy, DisclosedGroup, Privacy, Sampled, Unknown
+from core.report.types import ColumnPrivacy, Privacy, Sampled, Unknown
 
 _STATEMENTS = {
     "randomized": "The private values were randomized before the service saw them. Epsilon is the "
@@ -18,21 +18,6 @@ _STATEMENTS = {
     "clean": "The attribute was used as it is. No privacy is claimed.",
     "simulate": "The randomization is simulated and the truth is kept. No privacy is claimed.",
 }
-_HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {FEWEST_PEOPLE} people.")
-
-
-def by_attribute(measured: MeasuredRows, predictions: Predictions) -> dict[str, Breakdown] | None:
-    attribute, both_ways = measured.rows.attribute, not predictions.outcome.knows_favorable
-    if len(attribute.columns) == 1:
-        return None
-    alone = {
-        column.name: measured.grouped_by(attribute.alone(place), predictions)
-        for place, column in enumerate(attribute.columns)
-    }
-    return {
-        name: Breakdown(gaps=own.gaps(), groups=own.groups(both_ways))
-        for name, own in alone.items()
-    }
 
 
 def unknown(measured: MeasuredRows, predictions: Predictions) -> Unknown:
@@ -41,20 +26,9 @@ def unknown(measured: MeasuredRows, predictions: Predictions) -> Unknown:
         ["unknown"], membership, rows.labels, predictions.decisions, rows.sampling
     ).merged()
     count = max(round(grouped.membership.total(grouped.sampling.counts)[0]), 0)
+    if predictions.scores_alone:
+        return Unknown(count=count, selection_rate=Estimate(reason=NO_DECISIONS))
     return Unknown(count=count, selection_rate=grouped.rates().estimates()[0])
-
-
-def disclosed(measured: MeasuredRows, predictions: Predictions) -> list[DisclosedGroup]:
-    grouped = measured.grouped_by(measured.rows.attribute.disclosed_only(), predictions)
-    rates, ratios = grouped.rates(), impact_ratios(grouped.favorable_rates())
-    return [
-        DisclosedGroup(name=name, count=count, selection_rate=rate, impact_ratio=ratio)
-        if count >= FEWEST_PEOPLE
-        else DisclosedGroup(name=name, count=None, selection_rate=_HIDDEN, impact_ratio=_HIDDEN)
-        for name, count, rate, ratio in zip(
-            grouped.names, map(round, rates.people), rates.estimates(), ratios, strict=True
-        )
-    ]
 
 
 def privacy(

@@ -14,12 +14,73 @@ from core.fairness.target import Constraint
 from core.fairness.verdict import Judgement, Verdict
 from core.fields import Documented
 from core.methods.inference import Inference
-from core.tables.writer import records_to_csv
 
 
 class Breakdown(Documented):
     gaps: Gaps
     groups: list[Group]
+    reference_group: str | None = None
+    """The group that `difference`, `impact_ratio` and the rest are measured against."""
+
+
+class Segment(Breakdown):
+    rows: int
+    verdict: Verdict | None
+    judgement: Judgement | None
+
+
+class Finding(Documented):
+    """The comparison of two groups that the data supports best. It is of the favorable rate, or
+    for scores alone of the mean score."""
+
+    group: str
+    """The one that fares worse."""
+    against: str
+    is_clear: bool
+    """They differ, with every comparison that was made allowed for."""
+    among: Literal["everyone", "positive", "negative"]
+    """The label of the rows that were compared."""
+    own: Estimate
+    other: Estimate
+    difference: Estimate
+    ratio: Estimate
+    largest_difference: float | None
+    """The most that any two of the compared groups may differ by."""
+
+
+class Cut(Documented):
+    threshold: float
+    impact_ratios: dict[str, Estimate]
+    """By group, were the scores cut here."""
+
+
+class Band(Documented):
+    """The scores from `start` up to `end`, without it. Null is open."""
+
+    start: float | None
+    end: float | None
+    positive_rates: dict[str, Estimate]
+    """By group: its rate of the positive label."""
+
+
+class ScoreSummary(Documented):
+    median: float
+    standard_deviation: float | None
+    high_is_favorable: bool
+    are_chances: bool
+    """They lie from 0 to 1."""
+    alone: bool
+    """There are no decisions. Impact ratios are those of a cut at the median."""
+    curve: list[Cut]
+    calibration: list[Band]
+
+
+class Driver(Documented):
+    group: str
+    feature: str
+    """Or `(unexplained)`, for what a stand-in leaves, or `(other features)`."""
+    contribution: Estimate
+    """Its part of the group's `score_difference`, or with no scores of its `difference`."""
 
 
 class Baseline(Documented):
@@ -89,6 +150,28 @@ class DisclosedGroup(Documented):
     impact_ratio: Estimate
 
 
+class Category(Documented):
+    """The disclosed rows of one group. With fewer than 5 people, it is null."""
+
+    name: str
+    applicants: int | None = None
+    selected: int | None = None
+    """Those with the favorable decision, or for scores alone on that side of the median."""
+    rate: Estimate
+    impact_ratio: Estimate
+
+
+class CategoryTable(Documented):
+    """A table of the `ll144` layout."""
+
+    columns: list[str]
+    categories: list[Category]
+    unknown: int
+    """The rows that did not disclose all of these columns."""
+    randomized: int
+    """Those of them that gave randomized answers."""
+
+
 class Run(Documented):
     """What is needed to repeat the job."""
 
@@ -144,6 +227,7 @@ class ModelPrivacy(Documented):
 
 class Report(Breakdown):
     kind: Literal["train", "audit"]
+    finding: Finding | None = None
     outcome: Outcome
     constraint: Constraint
     deserving_label: Literal["positive", "negative"] = "positive"
@@ -154,6 +238,12 @@ class Report(Breakdown):
     worse_than_constant: bool = False
     """The model does worse on the measured rows than one decision for everyone."""
     by_attribute: dict[str, Breakdown] | None
+    segments: dict[str, Segment] | None = None
+    """By value of `segment_column`. One of fewer than 5 people is not listed."""
+    scores: ScoreSummary | None = None
+    drivers: list[Driver] | None = None
+    stand_in_explains: float | None = None
+    """For the drivers of an outside prediction: the share of its variance that they explain."""
     naive_gaps: Gaps
     """Reading the randomized values as true: what other tools would print."""
     true_gaps: Gaps | None
@@ -165,6 +255,7 @@ class Report(Breakdown):
     judgement: Judgement | None
     unknown: Unknown
     disclosed: list[DisclosedGroup]
+    categories: list[CategoryTable] = []
     privacy: Privacy
     sampling: Sampled | None = None
     run: Run
@@ -175,17 +266,3 @@ class Report(Breakdown):
     training: dict[str, Any] | None = None
     """What the method chose or estimated."""
     model_privacy: ModelPrivacy | None = None
-
-    def to_csv(self) -> bytes:
-        return records_to_csv(
-            [
-                {"group": group.name}
-                | {
-                    name if part == "value" else f"{name}_{part}": number
-                    for name, estimate in group
-                    if isinstance(estimate, Estimate)
-                    for part, number in estimate.model_dump(exclude={"reason"}).items()
-                }
-                for group in self.groups
-            ]
-        )

@@ -1,10 +1,14 @@
 """Warnings about the measured figures themselves."""
 
+from dataclasses import replace
+
 from core.fairness.decisions import GroupedDecisions
-from core.fairness.target import POSITIVES, Constraint, conditions_of
-from core.fairness.verdict import Evidence
+from core.fairness.reference import Comparing
+from core.fairness.target import POSITIVES, Constraint, Target, conditions_of
+from core.fairness.verdict import Evidence, Verdict, decide
 from core.report.measured import MeasuredRows, Predictions
-from core.tables.names import quote_all
+from core.report.types import Segment
+from core.tables.names import quote, quote_all
 
 
 def measuring_warnings(
@@ -28,6 +32,27 @@ def measuring_warnings(
             "Disclosure was taken to be random, but the clean and private rows disagree beyond "
             "chance. The inverse estimator, which does not assume it, was used instead."
         )
+    return warnings
+
+
+def verdict_warnings(
+    target: Target, evidence: Evidence, verdict: Verdict | None, segments: dict[str, Segment]
+) -> list[str]:
+    """What the verdict does not cover, and is clearly past the limit."""
+    if verdict in (None, "not_met"):
+        return []
+    warnings, comparing = [], evidence.grouped.comparing
+    if comparing.stated is not None or comparing.min_share:
+        every_pair = replace(evidence.grouped, comparing=Comparing())
+        _, judgement = decide(target, replace(evidence, grouped=every_pair, alternatives={}))
+        if judgement and judgement.furthest:
+            lower, higher = map(quote, judgement.furthest)
+            warnings.append(
+                f"The groups {lower} and {higher} are clearly further apart than the limit. The "
+                "verdict does not compare them, because of reference_group or min_share."
+            )
+    if past := [name for name, segment in segments.items() if segment.verdict == "not_met"]:
+        warnings.append(f"Within these segments the limit is not met: {quote_all(past)}.")
     return warnings
 
 

@@ -31,10 +31,8 @@ def test_scores_and_labels_give_the_same_audit_alone_and_in_intersection(api):
         )
         assert part["gaps"]["demographic_parity"]["value"] == pytest.approx(expected)
     assert (len(report["groups"]), report["verdict"]) == (6, "not_met")
-    assert (
-        "give threshold"
-        in api.ended(api.submit(dataset, "audits", prediction_column="vendor_score"))["error"]
-    )
+    unclear = api.ended(api.submit(dataset, "audits", prediction_column="action"))
+    assert "give positive_prediction" in unclear["error"]
 
 
 def test_with_no_label_there_are_selection_rates_and_ratios_of_the_favorable_outcome(api):

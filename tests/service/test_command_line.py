@@ -35,7 +35,7 @@ def test_train_prints_and_saves_and_predict_uses_the_model(service):
     )
     assert trained.returncode == 0, trained.stderr
     assert "Demographic parity" in trained.stdout
-    assert "Impact ratios" in (service.folder / "r.html").read_text()
+    assert "Impact ratio" in (service.folder / "r.html").read_text()
     job = {"id": trained.stdout.split("Job: ")[1].split()[0]}
     assert (service.folder / "m.onnx").read_bytes() == service.api.model(job)
 

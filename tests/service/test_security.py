@@ -51,7 +51,7 @@ def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations,
         for method, path, operation in operations:
             url = path.format(job_id=model_job["id"], dataset_id=model_job["dataset_id"])
             problem(client.request(method, url, **examples(operation)[0]), 401)
-    problem(httpx.get(link), 401)
+    assert httpx.get(link).status_code == 401
 
 
 def test_another_projects_ids_are_not_found(service, operations, model_job):

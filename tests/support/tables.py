@@ -1,10 +1,12 @@
 """Synthetic tables, and shortcuts into core."""
 
 import io
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
+from app.pages.render import Filed, render_report
 from core.datasets.dataset import Description
 from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
@@ -66,6 +68,10 @@ def audited(dataset, model=None, **settings):
     """The report on a column, or on the model whose bytes are given."""
     request = AuditRequest(dataset_id="test", job_id=model and "test", **settings)
     return audit(dataset, request, model and Model(model))
+
+
+def page_of(report, layout="standard"):
+    return render_report(Filed(report, "job", "dataset", datetime(2020, 2, 3)), layout)
 
 
 def train(dataset, **settings):

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from app.pages.render import render_report
 from core.errors import InputError
 from core.jobs.checks import complete_experiment
 from core.jobs.experiment import run_once
@@ -15,7 +14,7 @@ from core.model.runtime import Model
 from core.privacy.randomized_response import randomize
 from tests.support import situations
 from tests.support.situations import AUDIT, CLEAN, HONEST, SITUATIONS, people, with_answers
-from tests.support.tables import BIASED_FIELDS, audited, biased, prepared, train
+from tests.support.tables import BIASED_FIELDS, audited, biased, page_of, prepared, train
 
 ROW = pl.int_range(pl.len())
 
@@ -39,7 +38,8 @@ def test_the_verdict_names_the_reading_that_fails_and_the_report_its_assumption(
     report = situations.rejected_women_leave_sex_blank(rng, 0.05)
     assert report.gaps.demographic_parity.high < 0.05
     assert report.judgement.reasons == [
-        "The limit may be passed if the rows with an unknown attribute belong to 'F'."
+        "The limit may be passed if the rows with an unknown attribute belong to 'F'. Asking those "
+        "people for it would settle that."
     ]
     assert any("opposite selections" in own for own in report.assumptions)
     (reason,) = situations.rejected_women_have_no_prediction(rng, 0.05).judgement.reasons[:1]
@@ -92,7 +92,7 @@ def test_equal_opportunity_compares_those_who_deserve_the_favorable_outcome(rng)
     report = situations.the_favorable_label_is_the_negative_one(rng, 0.1)
     women, men = (group.false_positive_rate.value for group in report.groups)
     assert report.gaps.equal_opportunity.value == pytest.approx(women - men)
-    assert "The false positive rate differs" in render_report(report)
+    assert "Among those whose true outcome is “not " in page_of(report)
 
 
 @pytest.mark.parametrize("settings", [{"max_gap": 0.02}, {"method": "fairsp", "beta": 1}])
@@ -123,9 +123,9 @@ def test_with_no_favorable_label_a_ratio_is_judged_and_shown_both_ways(rng):
         True,
     )
     assert report.lowest_opposite_ratio.value == pytest.approx(0.6, abs=0.04)
-    page = render_report(report)
-    assert "If people want “true”" in page
-    assert "If people want “false”" in page
+    page = page_of(report)
+    assert "Ratio if people want “not " in page
+    assert "Nobody said which outcome people want" in page
     verdicts = [
         audited(dataset, **settings, favorable_label=own).verdict for own in ("true", "false")
     ]
@@ -218,7 +218,7 @@ def test_wherever_tolerance_applies_the_verdict_names_both_limits(rng):
         prepared(people(rng, 0.45, 0.5), **CLEAN), **AUDIT | {"max_gap": 0.02, "tolerance": 0.1}
     )
     assert (report.verdict, report.judgement.max_gap, report.judgement.limit) == ("met", 0.02, 0.1)
-    assert "2.0 points was asked for. The limit, the tolerance of 10.0" in render_report(report)
+    assert "2.0 points was asked for. The limit, the tolerance of 10.0" in page_of(report)
 
 
 def test_a_group_with_no_positive_label_is_not_called_small(rng):

@@ -194,7 +194,13 @@ def test_no_interval_has_no_width(rates):
     measured = disclosed(
         groups, np.arange(1_000) % 2, np.arange(1_000) % 500 < 500 * np.take(rates, groups)
     )
-    estimates = [e for group in measured.groups() for _, e in group if hasattr(e, "low")]
+    exact = {"count", "difference", "shortfall"}  # The last two for the reference group alone.
+    estimates = [
+        estimate
+        for group in measured.groups()
+        for name, estimate in group
+        if hasattr(estimate, "low") and name not in exact
+    ]
     for estimate in [*estimates, *dict(measured.gaps()).values()]:
         assert estimate.reason or estimate.low <= estimate.value <= estimate.high != estimate.low
     assert (measured.groups()[0].impact_ratio.value is None) == (rates == (0, 0))

@@ -3,8 +3,7 @@
 import polars as pl
 import pytest
 
-from app.pages.render import render_report
-from tests.support.tables import audited, biased, prepared
+from tests.support.tables import audited, biased, page_of, prepared
 
 TABLE = biased(400).with_columns(decision=pl.col("skill") > 0).with_row_index("member")
 
@@ -34,7 +33,7 @@ def test_no_part_of_a_report_depends_on_a_small_groups_decisions(rows, fields):
     datasets = [prepared(with_loner(decision, rows), **fields) for decision in (False, True)]
     first, second = (audited(own, prediction_column="decision", max_gap=0.9) for own in datasets)
     assert first == second
-    assert render_report(first) == render_report(second)
+    assert page_of(first) == page_of(second)
     assert first.verdict == "inconclusive"
     assert "do not follow by subtraction" in " ".join(first.warnings)
 

@@ -44,7 +44,7 @@ class Targets:
     def of(cls, attribute: Attribute, mass: Floats) -> Self:
         inside, outside = [], []
         for place in range(len(attribute.columns)):
-            weights = attribute.alone(place).membership.row_weights() * mass[:, None]
+            weights = attribute.only([place]).membership.row_weights() * mass[:, None]
             own = weights[:, :1] if weights.shape[1] == 2 else weights  # Two groups are one test.
             inside.append(own)
             outside.append(weights.sum(axis=1, keepdims=True) - own)

@@ -43,6 +43,11 @@ class Membership:
     def known(self) -> Bools:
         return self.known_patterns[self.pattern]
 
+    @cached_property
+    def is_exact(self) -> bool:
+        """No row's weights have any noise."""
+        return bool(np.isin(self.weights[self.by_pattern(None) > 0], (0, 1)).all())
+
     def row_weights(self) -> Floats:
         return self.weights[self.pattern]
 

@@ -152,7 +152,7 @@ def _warnings(calibration: _Calibration) -> list[str]:
     if choice.obstacle == NOTHING_USEFUL:
         warnings.append(f"The target cannot be reached on this data: {choice.obstacle}.")
     elif choice.obstacle:
-        nearest = f"a gap of {choice.distance:.3f}"
+        nearest = f"a gap of {100 * choice.distance:.1f} points"
         if calibration.path.by_ratio:
             nearest = f"an impact ratio of {1 - choice.distance:.2f}"
         warnings.append(
