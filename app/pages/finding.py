@@ -94,12 +94,19 @@ def support(report: Report) -> str | None:
             )
         if (adjusted := group.adjusted_difference) and adjusted.value is not None:
             unit = score_units(report)[1] if terms.scores_alone else points
+            alike = ", ".join(report.run.settings["controls"]).replace("_", " ")
+            side = f"{' points' * (unit is points)} {'less' if adjusted.value < 0 else 'more'}"
+            size = adjusted.negated() if adjusted.value < 0 else adjusted
             sentences.append(
-                f"With the controls held equal, the difference is "
-                f"{with_interval(adjusted, unit, ' points' * (unit is points))}."
+                f"Among {terms.people} who are alike in {alike}, it is "
+                f"{with_interval(size, unit, side)}."
             )
     several = ", even allowing for the number of groups compared" * (len(report.groups) > 2)
-    return " ".join([*sentences, f"Chance is unlikely to explain the difference{several}."])
+    sentences.append(f"Chance is unlikely to explain the difference{several}.")
+    ratios = [own.impact_ratio.value for own in report.groups if own.small]
+    if any(own is not None and own < (group.impact_ratio.value or 0) for own in ratios):
+        sentences.append(f"Some groups under {terms.min_share} may fare worse still.")
+    return " ".join(sentences)
 
 
 def measured_on(report: Report) -> str:

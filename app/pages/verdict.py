@@ -18,12 +18,18 @@ def explain_verdict(report: Report) -> str | None:
     if judged.rows_to_settle:
         rows = report.run.measured_rows
         sentences.append(
-            f"About {judged.rows_to_settle:,} rows would settle it; {rows:,} were measured."
+            f"About {judged.rows_to_settle:,} rows would settle it half of the time; {rows:,} were "
+            "measured."
         )
     if judged.reference_group:
         sentences.append(
             f"Each group was judged against {judged.reference_group}, in both directions."
         )
+    if open_segments := [
+        n for n, own in (report.segments or {}).items() if own.verdict == "inconclusive"
+    ]:
+        column = report.run.settings["segment_column"]
+        sentences.append(f"It is inconclusive where {column} is {quote_all(open_segments)}.")
     if judged.not_judged:
         sentences.append(
             f"As asked, groups under {Terms(report).min_share} were not judged: "
@@ -41,9 +47,9 @@ def _outcome(report: Report, judged: Judgement) -> str:
             f"an impact ratio (one group's rate over another's) of at least {ratio(judged.limit)}"
         )
     if report.verdict == "met":
-        return f"The limit, {limit}, is met: the whole interval is within it."
+        return f"The limit, {limit}, is met, even allowing for chance. That is no legal finding."
     if report.verdict == "not_met":
-        return f"The limit, {limit}, is not met: the whole interval is beyond it."
+        return f"The limit, {limit}, is not met, even allowing for chance."
     return f"These rows cannot show whether the model keeps to {limit}."
 
 
@@ -65,7 +71,7 @@ def _measured(report: Report, judged: Judgement) -> str | None:
         sentence = f"The lowest ratio {_ratio(found)}."
     if len(report.groups) == 2:
         return sentence
-    sentence = f"Over all the groups judged, t{sentence[1:]}"
+    sentence = f"Over all the groups at once, which widens the interval, t{sentence[1:]}"
     if judged.furthest:
         sentence += " The clearest case is {} against {}.".format(*judged.furthest)
     return sentence

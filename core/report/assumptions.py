@@ -26,10 +26,9 @@ def list_assumptions(
         "Those who disclosed are a random sample.": (
             grouped.is_efficient and rows.attribute.disclosure == "random"
         ),
-        "The rows with an unknown attribute do not hide opposite selections, such as rejected "
-        "women beside accepted men. A verdict of met holds with all of them in any one group.": (
-            grouped.unknown_share > 0
-        ),
+        "The rows with an unknown attribute do not hide opposite selections, such as one group's "
+        "rejections beside another's approvals. A verdict of met holds even if they all belong to "
+        "any one group.": (grouped.unknown_share > 0),
         "The rows with no prediction do not hide opposite decisions for different groups. A "
         "verdict of met holds with all of them favorable, and with all of them unfavorable.": (
             predictions.undecided is not None
