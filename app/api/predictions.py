@@ -4,18 +4,19 @@ import io
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate
 from typing import Annotated
 
 from anyio.to_thread import run_sync
 from fastapi import Body, Form, Response, UploadFile
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from app.api import examples
 from app.api.routing import ALSO_PREDICTORS, Call, FormFields, Id, keyed_router
-from core.fields import Closed, at_most
-from core.jobs.predict import FileFields, predict_rows
+from core.fields import Closed, Documented, at_most
+from core.jobs.predict import FileFields, ReasonCount, predict_rows
 from core.store import records
 
 router = keyed_router("models")
@@ -30,16 +31,39 @@ JsonCell = Annotated[str, Field(max_length=100_000)] | int | float | bool | None
 
 class Rows(Closed):
     rows: Annotated[list[Annotated[dict[str, JsonCell], at_most(100_000)]], at_most(10_000)]
+    reasons: ReasonCount = 0
+    """How many reasons to give for each row."""
 
 
-class Prediction(BaseModel):
+class Reason(Documented):
+    feature: str
+    value: JsonCell
+    contribution: float
+    """What it adds to the score. Those of all the features add up to the score less the
+    reference's."""
+
+
+class Prediction(Documented):
     label: str
     score: float
+    probability: float | None
+    """The chance of the positive label. Null for `dp_margin`, and for models of release 0.1.0."""
+    reasons: list[Reason] = []
+    """If asked for. The one that counts most against the favorable outcome is first."""
 
 
-class Predictions(BaseModel):
+class Reference(Documented):
+    """A made-up applicant with each feature's typical value."""
+
+    score: float
+    row: dict[str, JsonCell]
+
+
+class Predictions(Documented):
     predictions: list[Prediction]
     warnings: list[str]
+    reference: Reference | None = None
+    """With reasons: what they compare each row with."""
 
 
 class FileToScore(FileFields, FormFields):
@@ -53,10 +77,9 @@ async def predict(
 ) -> Response:
     """The label is positive from a score of 0.5 up. The reported gaps hold at that cut only."""
     model = await call.service.model(call.caller, job_id)
-    inline = len(body.rows) * len(model.card.rules) <= _INLINE_CELLS
-    content = (
-        predict_rows(model, body.rows) if inline else await run_sync(predict_rows, model, body.rows)
-    )
+    work = partial(predict_rows, model, body.rows, body.reasons)
+    inline = len(body.rows) * len(model.card.rules) <= _INLINE_CELLS and not body.reasons
+    content = work() if inline else await run_sync(work)
     return Response(content, media_type="application/json")
 
 
@@ -77,7 +100,7 @@ def _first_warnings(warnings: list[str]) -> list[str]:
 async def predict_file(
     call: Call, job_id: Id, form: Annotated[FileToScore, Form(media_type="multipart/form-data")]
 ) -> StreamingResponse:
-    """CSV with `label` and `score`, in row order. The `FairSP-Warnings` header has any notes."""
+    """CSV with a line for each row, in order. The `FairSP-Warnings` header has any notes."""
     model = await call.service.model(call.caller, job_id)
     # The result is spooled, so that a fault in the last line is an error and not a short file.
     output = tempfile.TemporaryFile()  # noqa: SIM115

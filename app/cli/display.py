@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from app.pages import finding, numbers
+from app.pages import finding, numbers, search
 from app.pages.numbers import Show, percent, points, ratio, whole
 from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
@@ -63,7 +63,10 @@ def _gaps(report: Report) -> Table:
 
 def show_report(fields: dict[str, Any]) -> None:
     report = Report.model_validate(fields)
-    for sentence in filter(None, (finding.headline(report), explain_verdict(report))):
+    sentences = [finding.headline(report), explain_verdict(report), search.rate_moved(report)]
+    if own := report.comparison:
+        sentences[:0] = search.headline(report, own), search.cost(own)
+    for sentence in filter(None, sentences):
         console.print(plain(sentence), style="bold")
     console.print(finding.measured_on(report), _groups(report))
     if not Terms(report).scores_alone:

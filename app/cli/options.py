@@ -84,6 +84,24 @@ class TargetFields:
 
 
 @dataclass
+class AlternativeFields:
+    champion_column: Annotated[
+        str | None, Option(help="The decisions or scores of the model in use.")
+    ] = None
+    champion_threshold: Annotated[str | None, Option(help="The cut of its scores.")] = None
+    higher_score_means: Annotated[
+        str | None, Option(help="The label value that its high scores predict.")
+    ] = None
+    positive_prediction: Annotated[Texts, Option(help="Its positive decision. Repeatable.")] = None
+    selection_rate: Annotated[
+        float | None, Option(help="The share of positive decisions to hold.")
+    ] = None
+    assurance: Annotated[
+        float | None, Option(help="The wanted chance that the verdict is met.")
+    ] = None
+
+
+@dataclass
 class ReportFields:
     name: Annotated[str | None, Option(help="A title. It heads the report.")] = None
     reference_group: Annotated[

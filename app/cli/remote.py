@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from app.cli.options import (
+    AlternativeFields,
     Connection,
     Output,
     ReportFields,
@@ -55,7 +57,7 @@ def _run(
     if (file is None) == ("dataset_id" not in request):
         raise FairSPError("Give either a file or --dataset.")
     limited = (
-        request.keys() & {"max_gap", "min_ratio", "tolerance"}
+        request.keys() & {"max_gap", "min_ratio", "tolerance", "assurance", "champion_column"}
         or request.get("method") == "calibrated"
     )
     if output.check and not limited:
@@ -113,6 +115,7 @@ def train(
     target: TargetFields,
     reporting: ReportFields,
     threshold: Annotated[str | None, Option(help="A probability, or `balanced`.")] = None,
+    alternative: AlternativeFields,
     seed: Annotated[
         int | None, Option(help="Fixes the split, the training and a simulation.")
     ] = None,
@@ -135,6 +138,7 @@ def train(
         seed=seed,
         test_fraction=test_fraction,
         test_column=test_column,
+        **vars(alternative),
         **vars(target),
         **vars(reporting),
     ) | dict(map(_setting, settings or []))
@@ -187,6 +191,14 @@ def audit(
     )
 
 
+def _with_numbers(row: dict[str, str]) -> dict[str, Any]:
+    is_number = re.compile(r"score|probability|reference_score|reason_\d+_contribution").fullmatch
+    return {
+        name: (float(cell) if cell else None) if is_number(name) else cell
+        for name, cell in row.items()
+    }
+
+
 @with_option_groups
 def predict(
     job: Annotated[str, Argument(help="The training job's id, or `latest`.")],
@@ -196,6 +208,7 @@ def predict(
         Path | None, Option("--output", "-o", help="Default: standard output.")
     ] = None,
     id_column: Annotated[str | None, Option(help="A column to copy into the result.")] = None,
+    reasons: Annotated[int | None, Option(help="How many reasons to give for each row.")] = None,
     column_names: Annotated[
         str | None, Option(help="Comma-separated, if there is no header.")
     ] = None,
@@ -208,12 +221,16 @@ def predict(
     as_json: Annotated[bool, Option("--json", help="Write JSON in place of CSV.")] = False,
     connection: Connection,
 ) -> None:
-    """Write each row's label and score, in row order."""
+    """Write each row's label, score and probability, in row order."""
     from app.cli.client import job_path
 
     _check_destination(output, file)
     fields = given(
-        id_column=id_column, column_names=column_names, decimal=decimal, day_first=day_first
+        id_column=id_column,
+        reasons=reasons,
+        column_names=column_names,
+        decimal=decimal,
+        day_first=day_first,
     )
     with (
         file.open("rb") as table,
@@ -222,7 +239,7 @@ def predict(
     ):
         if as_json:
             rows = csv.DictReader(io.StringIO(response.read().decode(), newline=""))
-            predictions = [row | {"score": float(row["score"])} for row in rows]
+            predictions = list(map(_with_numbers, rows))
             sink.write(json.dumps({"predictions": predictions}).encode() + b"\n")
         else:
             sink.writelines(response.iter_bytes())

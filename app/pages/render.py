@@ -8,7 +8,7 @@ from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.pages import experiments, finding, numbers, plots
+from app.pages import experiments, finding, numbers, plots, search
 from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
 from core.fairness.drivers import UNEXPLAINED
@@ -28,6 +28,7 @@ _templates.globals.update(
     finding=finding,
     numbers=numbers,
     plots=plots,
+    search=search,
     explain_verdict=explain_verdict,
     corrected_tables=corrected_tables,
     DETAILS=DETAILS,

@@ -23,6 +23,8 @@ class Performance(Documented):
     balanced_accuracy: float | None = None
     f1: float | None = None
     auc: float | None = None
+    selection_rate: float | None = None
+    """The share of positive decisions."""
 
 
 def _confusion(labels: Ints, decisions: Bools, sampling: Sampling) -> Array:
@@ -36,9 +38,10 @@ def measure_performance(
     cells = _confusion(labels, decisions, sampling)[:NO_LABEL].ravel().tolist()
     true_negative, false_positive, false_negative, true_positive = cells
     negatives, positives = true_negative + false_positive, false_negative + true_positive
+    found = Performance(selection_rate=sampling.mean(decisions))
     if not positives + negatives:
-        return Performance()
-    found = Performance(accuracy=(true_positive + true_negative) / (positives + negatives))
+        return found
+    found.accuracy = (true_positive + true_negative) / (positives + negatives)
     if positives + false_positive:
         found.f1 = 2 * true_positive / (positives + true_positive + false_positive)
     if positives and negatives:

@@ -36,7 +36,7 @@ def group_areas(
             continue
         weights = by_pattern[membership.pattern] * (labels != NO_LABEL)
         by_cell = np.bincount(cells, mass * weights, minlength=2 * int(ranks.max()) + 2)
-        area, influences = _area(*by_cell.reshape(-1, 2).T)
+        area, influences = area_with_influences(*by_cell.reshape(-1, 2).T)
         variance = sampling.variance_of_total(weights * influences[cells])
         found.append(_interval(area, variance, rarer[group], freedom[group], blur[group]))
     return found
@@ -51,7 +51,7 @@ def _noise_of_size(membership: Membership, sampling: Sampling, among: Bools) -> 
     )
 
 
-def _area(negatives: Floats, positives: Floats) -> tuple[float, Floats]:
+def area_with_influences(negatives: Floats, positives: Floats) -> tuple[float, Floats]:
     """From the mass at each rank. The influence of a row, by rank and label, is that of DeLong,
     DeLong and Clarke-Pearson (1988)."""
     outranks = (negatives.cumsum() - negatives / 2) / negatives.sum()

@@ -136,6 +136,11 @@ class Sampling:
         parts = (own.factor * ((own.members @ terms) ** 2).sum(axis=0) for own in self.units)
         return np.asarray(np.maximum(sum(parts), 0))
 
+    def covariance_of_people(self, terms: Floats) -> Floats:
+        """Of Σ term · v, where each person has one value v, of unit variance."""
+        totals = terms if self.people is None else Units.of(self.people).members @ terms
+        return np.asarray(totals.T @ totals, dtype=np.float64)
+
     def variance_of_total(self, influences: Floats) -> float:
         """Of Σ mass · influence, for influences with mean zero."""
         if not self.independent:

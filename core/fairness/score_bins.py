@@ -25,13 +25,13 @@ def _ranked(scores: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
     return scores[order], mass / mass[-1]
 
 
-def median_of(scores: Floats, sampling: Sampling) -> float:
-    return _median(*_ranked(scores, sampling))
+def quantile_of(scores: Floats, sampling: Sampling, share: float) -> float:
+    return _quantile(*_ranked(scores, sampling), share)
 
 
-def _median(ranked: Floats, shares: Floats) -> float:
-    """Where exactly half of the mass lies below a gap, the middle of that gap."""
-    lower, upper = (float(ranked[shares.searchsorted(0.5, side)]) for side in ("left", "right"))
+def _quantile(ranked: Floats, shares: Floats, share: float) -> float:
+    """Where exactly this share of the mass lies below a gap, the middle of that gap."""
+    lower, upper = (float(ranked[shares.searchsorted(share, side)]) for side in ("left", "right"))
     middle = (lower + upper) / 2
     return middle if middle < upper else lower
 
@@ -54,7 +54,7 @@ class ScoreBins:
         """Cuts keep their distance from each other, the ends, the median and the decision's own
         cut. That distance is counted in people whose attribute is `known`."""
         ranked, shares = _ranked(scores, sampling)
-        median = _median(ranked, shares)
+        median = _quantile(ranked, shares, 0.5)
         decided_high = scores[decisions == decisions[scores.argmax()]].min()
         fixed = [*ranked[ranked.searchsorted(median, "right") :][:1], decided_high]
         starts = np.unique([*ranked[shares.searchsorted(np.arange(_BINS) / _BINS)], *fixed])

@@ -42,7 +42,12 @@ def rows_to_settle(
     needed = rows * max(float(np.median(roots.clip(0))) ** 2, 1.2)
     if needed > _MOST_USEFUL_ROWS:
         return None
-    step = 10 ** max(int(math.log10(needed)) - 1, 0)  # Two digits are all that it is good for.
+    return round_rows(needed)
+
+
+def round_rows(needed: float) -> int:
+    """Up, to two digits, which are all that such advice is good for."""
+    step = 10 ** max(int(math.log10(needed)) - 1, 0)
     return int(math.ceil(needed / step) * step)
 
 

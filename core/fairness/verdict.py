@@ -88,7 +88,7 @@ def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tu
             "The interval reaches both sides of the limit."
             if judgement.rows_to_settle or judgement.reasons
             else "No number of rows would settle it, because the model sits on the limit. Train "
-            "to a tighter limit than the tolerance that it is judged by."
+            "with assurance, which aims inside it."
         )
         judgement.reasons += filter(None, [ask])
     return "inconclusive" if judgement.reasons else "met", judgement

@@ -5,7 +5,7 @@ from typing import TypeVar
 from core.datasets.dataset import MOST_EXPANDED_ROWS, Description
 from core.datasets.summary import Summary
 from core.errors import InputError
-from core.jobs.requests import AuditRequest, ExperimentRequest, Split
+from core.jobs.requests import AuditRequest, Champion, ExperimentRequest, Split
 from core.jobs.split import require_people
 from core.methods.settings import MethodSettings
 from core.report.options import ReportOptions, find_references
@@ -60,6 +60,8 @@ def check_report_options(summary: Summary, options: ReportOptions) -> None:
     find_references(options.reference_group, summary.sensitive)
     find_controls(summary, options)
     find_segment_column(summary, options)
+    if isinstance(options, Champion) and options.champion_column:
+        _find_column(summary, options.champion_column, "champion_column")
 
 
 def check_audit(description: Description, request: AuditRequest) -> None:

@@ -13,7 +13,7 @@ from core.datasets.outcome import MOST_OUTCOMES, Outcome, name_sides
 from core.datasets.rereading import as_written
 from core.errors import InputError
 from core.fairness.performance import area_under_curve, chance_spread_of_area
-from core.fairness.score_bins import median_of
+from core.fairness.score_bins import quantile_of
 from core.jobs.checks import refusal_of_identifier
 from core.jobs.requests import AuditRequest
 from core.report.measured import Predictions
@@ -74,7 +74,8 @@ def _read_scores(dataset: Dataset, name: str, request: AuditRequest) -> Predicti
     threshold = request.threshold
     if threshold is None or threshold == "median":
         read = np.flatnonzero(~undecided)
-        threshold = math.nextafter(median_of(scores[read], dataset.sampling.take(read)), math.inf)
+        median = quantile_of(scores[read], dataset.sampling.take(read), 0.5)
+        threshold = math.nextafter(median, math.inf)
     if text is not None and request.threshold is not None:
         undecided |= _spans_threshold(text, rule, threshold)
     low, high = np.nanmin(scores), np.nanmax(scores)

@@ -12,7 +12,7 @@ from core.fairness.target import Target
 from core.fields import Epsilon, Fraction, Name, OneOrMore, Seed, Strict, at_most
 from core.methods.catalogue import AnySettings, Method, with_default_method
 from core.methods.dp_margin.settings import ModelEpsilon
-from core.methods.settings import MethodSettings
+from core.methods.settings import CalibratedSettings, MethodSettings
 from core.report.options import ReportOptions
 
 TestFraction = Annotated[float, Field(ge=0.01, le=0.9)]
@@ -42,9 +42,39 @@ class TrainingRequest(MethodSettings, OnDataset, Split, ReportOptions):
         return self
 
 
+class Champion(Strict):
+    """For `calibrated`: the model in use, which the new one is compared with."""
+
+    champion_column: Name | None = None
+    """Its decisions, or its scores."""
+    champion_threshold: float | Literal["median"] | None = None
+    """For scores: the cut in use."""
+    higher_score_means: Name | None = None
+    """The label value that its high scores predict, where it is not the positive one."""
+    positive_prediction: OneOrMore = []
+    """Its decision that is positive, where it is not the dataset's own label or a yes."""
+
+    @model_validator(mode="after")
+    def _has_a_column(self) -> Self:
+        of_scores = self.champion_threshold is not None or self.higher_score_means
+        if self.champion_column is None and (of_scores or self.positive_prediction):
+            raise ValueError("give champion_column too")
+        if of_scores and self.positive_prediction:
+            raise ValueError("positive_prediction is for a champion's decisions, not its scores")
+        if self.champion_column and getattr(self, "threshold", 0.5) != 0.5:
+            raise ValueError(
+                "a champion sets the selection rate, so leave threshold out. For the cut of its "
+                "scores, give champion_threshold"
+            )
+        return self
+
+
 def _job_for(settings: type[MethodSettings]) -> type[Strict]:
     name = settings.__name__.removesuffix("Settings") + "Job"
-    return create_model(name, __base__=(settings, TrainingRequest), __doc__=settings.__doc__)
+    bases: tuple[type[Strict], ...] = (settings, TrainingRequest)
+    if settings is CalibratedSettings:
+        bases += (Champion,)
+    return create_model(name, __base__=bases, __doc__=settings.__doc__)
 
 
 if TYPE_CHECKING:

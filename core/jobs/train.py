@@ -5,20 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core.arrays import Bools
 from core.datasets.dataset import Dataset, Rows
 from core.datasets.randomizing import shuffled
 from core.errors import InputError, TrainingError
+from core.fairness.shares import surely_under
+from core.jobs.champion import read_champion
 from core.jobs.checks import feature_names
 from core.jobs.drivers import with_model_drivers
 from core.jobs.measuring import rows_to_measure
-from core.jobs.requests import Split, TrainingRequest, as_stored
+from core.jobs.requests import Champion, Split, TrainingRequest, as_stored
 from core.jobs.split import split_rows
 from core.jobs.stored_model import decisions_under_each_answer
 from core.methods.fitting import FITS
 from core.methods.proxies import AttributeModel
 from core.methods.settings import MethodSettings
-from core.methods.task import Fit, Progress, Task, no_progress, part
+from core.methods.task import Fit, Progress, Task, UnseenMargins, no_progress, part
 from core.model.encoder import Encoder, Features
+from core.model.probability import fit_curve, log_odds_of
 from core.model.runtime import Model
 from core.model.scorers import export
 from core.report.builder import build_report
@@ -37,7 +41,6 @@ _RARE_OUTCOME = "If the outcome is rare, set threshold to 'balanced' or to a low
 class Trained:
     task: Task
     fit: Fit
-    model: bytes
     runnable: Model
     held_out: Rows
     held_out_features: Features
@@ -55,7 +58,15 @@ def train(
     """The model's ONNX file, and its report on the held-out rows."""
     dataset = _a_row_for_each_person(dataset, request)
     every_row = rows_to_measure(dataset, request)  # First, so that a refusal costs no training.
-    trained = fit_model(dataset, request, request, threads=threads, progress=progress)
+    excused, champion, settings = None, None, request
+    if request.min_share:
+        excused = surely_under(dataset.attribute.membership, dataset.sampling, request.min_share)
+    if isinstance(request, Champion) and request.champion_column:
+        champion = read_champion(dataset, request, request.favorable_label)
+        settings = _at_champions_rate(dataset, request, champion)
+    trained = fit_model(
+        dataset, settings, request, threads=threads, progress=progress, excused=excused
+    )
     task, held_out, features = trained.task, trained.held_out, trained.held_out_features
 
     progress("measuring", 0.8)
@@ -65,9 +76,10 @@ def train(
     results = TrainingResults(
         trained.fit,
         training_rows=len(task),
-        threshold=task.threshold(request),
+        threshold=trained.fit.threshold or task.threshold(request),
         companions=trained.fit.companions.score(features) if trained.fit.companions else None,
         inference=guesser.inference(features, held_out.attribute, held_out.sampling),
+        champion=champion.take(features.rows) if champion else None,
     )
     measured = replace(every_row.take(features.rows), prior=guesser.prior(features))
     predictions = trained.predictions
@@ -78,13 +90,42 @@ def train(
         held_out.attribute,
         predictions.decisions,
     )
-    predictions = replace(predictions, under_each_answer=under_each)
+    warnings = predictions.warnings + (champion.warnings if champion else [])
+    predictions = replace(predictions, under_each_answer=under_each, warnings=warnings)
     if request.drivers:
         predictions = with_model_drivers(
             predictions, trained.runnable, features.cells, features.encoder.rules, held_out.sampling
         )
     report = build_report(measured, predictions, request, as_stored(request), results)
-    return trained.model, report
+    return _finished_file(trained, request), report
+
+
+def _finished_file(trained: Trained, settings: MethodSettings) -> bytes:
+    """With the curve for `probability`, unless that would spend more of a privacy budget."""
+    if settings.cost() is not None:
+        return trained.runnable.content
+    rows, scores = trained.held_out, trained.predictions.scores
+    unseen = trained.fit.unseen or UnseenMargins(
+        log_odds_of(np.asarray(scores)), rows.labels, rows.sampling
+    )
+    return trained.runnable.with_probability(
+        fit_curve(unseen.margins, unseen.labels, unseen.sampling)
+    )
+
+
+def _at_champions_rate(
+    dataset: Dataset, request: TrainingRequest, champion: Predictions
+) -> TrainingRequest:
+    """On the training rows, unless the request has a rate of its own."""
+    if getattr(request, "selection_rate", None):
+        return request
+    rows = split_rows(dataset, request).training
+    if champion.undecided is not None:
+        rows = rows[~champion.undecided[rows]]
+    if len(np.unique(champion.decisions[rows])) < 2:
+        raise InputError("champion_column: it gives every training row the same decision.")
+    rate = dataset.sampling.take(rows).mean(champion.decisions[rows])
+    return request.model_copy(update={"selection_rate": rate})
 
 
 def _a_row_for_each_person(dataset: Dataset, request: TrainingRequest) -> Dataset:
@@ -103,6 +144,7 @@ def fit_model(
     threads: int,
     progress: Progress,
     wants_companions: bool = True,
+    excused: Bools | None = None,
 ) -> Trained:
     """The dataset must have no counts."""
     summary, outcome = dataset.summary, dataset.summary.outcome
@@ -137,12 +179,15 @@ def fit_model(
         split.seed,
         part(progress, 0.05, 0.75),
         wants_companions,
+        held_out_rows=len(rows.held_out),
+        excused=excused,
     )
     fit = FITS[settings.method](task, settings)
 
     progress("scoring the held-out rows", 0.75)
+    sensitive = [own.name for own in dataset.attribute.columns if own.name in encoder.rules]
     model, features = (
-        export(encoder, fit.scorer, outcome),
+        export(encoder, fit.scorer, outcome, sensitive),
         Features(encoder, table, rows.held_out, threads),
     )
     runnable = Model(model, threads)
@@ -160,7 +205,6 @@ def fit_model(
     return Trained(
         task,
         fit,
-        model,
         runnable,
         dataset.without_table().take(rows.held_out),
         features,

@@ -25,11 +25,12 @@ AnySettings = (
     | CorScaleSettings
     | DpMarginSettings
 )
+_FOR_CALIBRATED = ("max_gap", "min_ratio", "selection_rate", "assurance", "champion_column")
 
 
 def with_default_method(given: Any) -> Any:
     if isinstance(given, dict) and given.get("method") is None:
-        limited = given.get("max_gap") is not None or given.get("min_ratio") is not None
+        limited = any(given.get(name) is not None for name in _FOR_CALIBRATED)
         return given | {"method": "calibrated" if limited else "fairsp"}
     return given
 

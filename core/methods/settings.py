@@ -137,6 +137,21 @@ class CalibratedSettings(MethodSettings):
     """Train to `max_gap` (default 0.02) or `min_ratio`, and report the whole trade-off."""
 
     method: Literal["calibrated"] = "calibrated"
+    selection_rate: float | None = Field(None, gt=0, lt=1)
+    """The share of positive decisions to hold, in place of `threshold`. With a champion, it is the
+    champion's unless you give it."""
+    assurance: float | None = Field(None, ge=0.5, le=0.999)
+    """The wanted chance that the verdict is `met`. The model aims inside the limit for that."""
+
+    @model_validator(mode="after")
+    def _one_cut(self) -> Self:
+        if self.selection_rate is not None and self.threshold != 0.5:
+            raise ValueError("give threshold or selection_rate, not both")
+        return self
+
+    def judged_distance(self) -> float:
+        """The limit that the verdict is judged by, on the scale of `distance_from_parity`."""
+        return self.distance_from_parity() if self.tolerance is None else self.tolerance
 
     @model_validator(mode="before")
     @classmethod

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
+import numpy as np
+
 from core.arrays import Bools, Floats, Ints, sample_rows
 from core.datasets.attribute import Attribute
 from core.fairness.sampling import Sampling
@@ -39,6 +41,13 @@ class Task:
     progress: Progress = no_progress
     wants_companions: bool = True
     """False for an experiment's run, which has no report."""
+    held_out_rows: int = 0
+    excused: Bools | None = None
+    """By group: the verdict will not judge it, since it is under `min_share`."""
+
+    @property
+    def judged(self) -> Bools:
+        return np.ones(len(self.attribute.groups), bool) if self.excused is None else ~self.excused
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -101,8 +110,9 @@ class TwinScores:
 
 @dataclass(frozen=True)
 class CompanionScores:
-    baseline_margins: Floats
-    """Of the same learner with no fairness term or noise. A decision is positive from zero up."""
+    baseline_margins: Floats | None
+    """Of the same learner with no fairness term or noise. A decision is positive from zero up.
+    None if that is the released model."""
     frontier: list[FrontierDecisions] = field(default_factory=list)
     twin: TwinScores | None = None
 
@@ -124,6 +134,15 @@ class Guarantee:
 
 
 @dataclass(frozen=True)
+class UnseenMargins:
+    """Of training rows, as if the model had not seen them."""
+
+    margins: Floats
+    labels: Ints
+    sampling: Sampling
+
+
+@dataclass(frozen=True)
 class Fit:
     scorer: Scorer
     companions: Companions | None = None
@@ -133,3 +152,6 @@ class Fit:
     sits_on_limit: bool = False
     """The model was trained to the job's limit, and would have passed it otherwise."""
     guarantee: Guarantee | None = None
+    threshold: float | None = None
+    """The break-even chance to judge it against a constant by, if not the job's threshold."""
+    unseen: UnseenMargins | None = None

@@ -13,7 +13,8 @@ from pydantic_core import from_json
 from core.arrays import Array, Floats
 from core.datasets.outcome import Outcome
 from core.errors import FormatError
-from core.model.inputs import Familiar, Oddities, read_rows, read_table
+from core.model.inputs import Familiar, Oddities, read_table
+from core.model.probability import ProbabilityCurve
 from core.tables.cells import Cell, Rule
 from core.tables.columns import Table
 from core.tables.names import find_columns, quote
@@ -32,6 +33,11 @@ class ModelCard(BaseModel):
     outcome: Outcome
     ranges: dict[str, tuple[float, float]] = {}
     """For numbers and dates: a value outside this is far from those of the training rows."""
+    reference: dict[str, float | str] | None = None
+    """A made-up row of typical values, which reasons compare a row with."""
+    sensitive: list[str] = []
+    """The inputs that are the attribute."""
+    probability: ProbabilityCurve | None = None
 
 
 def _read_card(model: onnx.ModelProto) -> ModelCard:
@@ -93,6 +99,15 @@ class Model:
         self._session = open_session(content)
         self._score = [self._session.get_outputs()[-1].name]
 
+    def with_probability(self, curve: ProbabilityCurve) -> bytes:
+        """The same file, with the curve in its card."""
+        parsed, card = (
+            onnx.load_from_string(self.content),
+            self.card.model_copy(update={"probability": curve}),
+        )
+        onnx.helper.set_model_props(parsed, {METADATA_KEY: card.model_dump_json()})
+        return bytes(parsed.SerializeToString())
+
     def label(self, score: float) -> str:
         return self.card.outcome.positive if score >= 0.5 else self.card.outcome.negative
 
@@ -103,14 +118,12 @@ class Model:
         return self.score_inputs(inputs), oddities
 
     def score_inputs(self, inputs: dict[str, Array]) -> Floats:
+        if 0 < len(next(iter(inputs.values()))) <= _FEWEST_BATCH_ROWS:
+            return np.asarray(self._session.run(self._score, inputs)[0])
         return run_in_batches(self._session, inputs, self._threads)
 
-    def score_rows(self, rows: Sequence[Mapping[str, Cell]]) -> tuple[list[float], Oddities]:
-        rows = [self._own_names(row, place) for place, row in enumerate(rows)]
-        inputs, oddities = read_rows(rows, self.card.rules, self.familiar)
-        if len(rows) > _FEWEST_BATCH_ROWS:
-            return self.score_inputs(inputs).tolist(), oddities
-        return self._session.run(self._score, inputs)[0].tolist(), oddities
+    def with_own_names(self, rows: Sequence[Mapping[str, Cell]]) -> list[Mapping[str, Cell]]:
+        return [self._own_names(row, place) for place, row in enumerate(rows)]
 
     def _own_names(self, row: Mapping[str, Cell], place: int) -> Mapping[str, Cell]:
         if row.keys() >= self.card.rules.keys():

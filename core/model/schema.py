@@ -37,6 +37,11 @@ class NumberFeature:
         return len(self.knots) - 1 + self.flag_missing
 
     @property
+    def typical(self) -> float:
+        """The median, or the middle of a range that was learnt privately or declared."""
+        return self.fill
+
+    @property
     def familiar_range(self) -> tuple[float, float]:
         """The knots' range, widened by its own length on each side, and rounded so that it shows
         nobody's value. An amount is also far at a tenth of the least, as one given in thousands is.
@@ -58,6 +63,11 @@ class CategoryFeature:
     """By spelling, from 1. Any other spelling is rare or unseen, and has code 0."""
     width: int
     """A network gets one input for each code from 1 to this."""
+
+    @property
+    def typical(self) -> str:
+        """The first, which is the commonest wherever the counts may be used."""
+        return next(iter(self.codes), "")
 
 
 Feature = NumberFeature | CategoryFeature

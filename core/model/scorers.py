@@ -3,6 +3,7 @@
 Scorers work in double precision, so that a row's score does not depend on its batch.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,7 +37,9 @@ class NetworkScorer:
         return graph.op("Add", head, np.float64(self.head_bias))
 
 
-def export(encoder: Encoder, scorer: Scorer, outcome: Outcome) -> bytes:
+def export(
+    encoder: Encoder, scorer: Scorer, outcome: Outcome, sensitive: Sequence[str] = ()
+) -> bytes:
     """One ONNX file, from a table's columns to `label` and `score`."""
     graph = Graph(encoder.rules)
     margin = scorer.add_margin(graph, encoder, encoder.add_codes(graph))
@@ -49,5 +52,13 @@ def export(encoder: Encoder, scorer: Scorer, outcome: Outcome) -> bytes:
     graph.output("score", score, FLOAT)
     numbers = [own for own in encoder.features if isinstance(own, NumberFeature) and not own.period]
     ranges = {feature.name: feature.familiar_range for feature in numbers}
-    card = ModelCard(rules=encoder.rules, outcome=outcome, ranges=ranges)
+    # A date's cycles are features of their own, and its column comes first.
+    reference = {own.name: own.typical for own in reversed(encoder.features)}
+    card = ModelCard(
+        rules=encoder.rules,
+        outcome=outcome,
+        ranges=ranges,
+        reference={name: reference[name] for name in encoder.rules},
+        sensitive=list(sensitive),
+    )
     return graph.serialize({METADATA_KEY: card.model_dump_json()})

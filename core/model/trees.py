@@ -24,7 +24,6 @@ _AT_MOST, _MEMBER = 0, 6
 class TreeScorer:
     trees: list[Node]
     """The `tree_info` of LightGBM's `dump_model`."""
-    scale: float = 1
 
     def add_margin(self, graph: Graph, encoder: Encoder, codes: str) -> str:
         lists: Lists = defaultdict(list)
@@ -46,7 +45,13 @@ class TreeScorer:
             leaf_targetids=[0] * len(lists["leaf_weights"]),
             **attributes,
         )
-        return graph.op("Mul", graph.op("Reshape", total, np.array([-1])), np.float64(self.scale))
+        return graph.op("Reshape", total, np.array([-1]))
+
+
+def leaves_of(node: Node) -> list[Node]:
+    if "leaf_value" in node:
+        return [node]
+    return leaves_of(node["left_child"]) + leaves_of(node["right_child"])
 
 
 def _with_a_split(root: Node) -> Node:

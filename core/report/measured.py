@@ -61,6 +61,10 @@ class Predictions:
         return self.high_is_positive == self.outcome.positive_is_favorable
 
     @property
+    def scores_toward_positive(self) -> Floats | None:
+        return self.scores if self.scores is None or self.high_is_positive else -self.scores
+
+    @property
     def explained_values(self) -> Floats:
         """What drivers are found for."""
         return self.favored * 1.0 if self.scores is None else self.scores
@@ -208,9 +212,7 @@ class MeasuredRows:
         return np.take_along_axis(under_each_answer, np.ravel_multi_index(chosen, sizes), axis=1)
 
     def performance(self, predictions: Predictions) -> Performance:
-        rows, scores = self.rows, predictions.scores
-        if scores is not None and not predictions.high_is_positive:
-            scores = -scores
+        rows, scores = self.rows, predictions.scores_toward_positive
         found = measure_performance(rows.labels, predictions.decisions, rows.sampling, scores)
         return Performance(auc=found.auc) if predictions.scores_alone else found
 
@@ -224,3 +226,4 @@ class TrainingResults:
     threshold: float
     companions: CompanionScores | None
     inference: Inference
+    champion: Predictions | None = None

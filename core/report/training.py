@@ -3,6 +3,7 @@
 from typing import Any
 
 from core.methods.task import FrontierDecisions
+from core.report.comparison import compare
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
 from core.report.model_privacy import explain_noise
 from core.report.types import Baseline, FrontierPoint, Report
@@ -14,16 +15,19 @@ def training_sections(
     fit, companions, details = training.fit, training.companions, training.fit.details
     if report.one_class and "target_reached" in details:  # A constant meets any limit.
         details = details | {"target_reached": False}
+    ordinary, baseline = predictions, Baseline(performance=report.performance, gaps=report.gaps)
     if companions is None:
-        own = Baseline(performance=report.performance, gaps=report.gaps)
-        return {"training": details, "baseline": own}
+        return {"training": details, "baseline": baseline}
 
-    ordinary = predictions.deciding(companions.baseline_margins >= 0, companions.baseline_margins)
-    baseline = Baseline(
-        performance=measured.performance(ordinary), gaps=measured.grouped(ordinary).gaps()
-    )
+    if (margins := companions.baseline_margins) is not None:
+        ordinary = predictions.deciding(margins >= 0, margins)
+        baseline = Baseline(
+            performance=measured.performance(ordinary), gaps=measured.grouped(ordinary).gaps()
+        )
     frontier = [_point(report, measured, predictions, point) for point in companions.frontier]
     found = {"training": details, "baseline": baseline, "frontier": frontier or None}
+    if training.champion:
+        found["comparison"] = compare(measured, training.champion, predictions, report.constraint)
     if fit.guarantee and companions.twin:
         found["model_privacy"] = explain_noise(
             fit.guarantee, companions.twin, measured, ordinary=ordinary, private=predictions
@@ -41,6 +45,7 @@ def _point(
         min_ratio=point.limit.min_ratio,
         accuracy=performance.accuracy,
         f1=performance.f1,
+        selection_rate=performance.selection_rate,
         gap=grouped.gap(report.constraint),
         lowest_impact_ratio=grouped.lowest_ratio(),
         chosen=point.decisions is None,

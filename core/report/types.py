@@ -95,10 +95,48 @@ class FrontierPoint(Documented):
     min_ratio: float | None
     accuracy: float | None
     f1: float | None
+    selection_rate: float | None = None
     gap: Gap
     lowest_impact_ratio: Gap
     chosen: bool
     """This point is the job's own model."""
+
+
+class Standing(Documented):
+    accuracy: Estimate
+    auc: Estimate
+    selection_rate: Estimate
+    outcome_rate: Estimate
+    """Among those who get the favorable decision, the rate of the favorable label."""
+    gap: Estimate
+    lowest_impact_ratio: Estimate
+
+
+class Swap(Documented):
+    """What the alternative changes for one group."""
+
+    group: str
+    count: Estimate
+    swapped_in: Estimate
+    """Its people who get the favorable decision from the alternative, and not from the champion."""
+    swapped_out: Estimate
+    champion_ratio: Estimate
+    alternative_ratio: Estimate
+    ratio_change: Estimate
+
+
+class Comparison(Documented):
+    champion: Standing
+    alternative: Standing
+    change: Standing
+    """The alternative's minus the champion's, with paired intervals."""
+    swaps: list[Swap]
+    reference_group: str | None
+    """The champion's, which the ratios in `swaps` are against."""
+    rows: int
+    """The held-out rows that the champion decided."""
+    is_adjustment: bool
+    """The champion's column is a feature of the alternative."""
 
 
 class ColumnPrivacy(Documented):
@@ -263,6 +301,7 @@ class Report(Breakdown):
     warnings: list[str]
     baseline: Baseline | None = None
     frontier: list[FrontierPoint] | None = None
+    comparison: Comparison | None = None
     training: dict[str, Any] | None = None
     """What the method chose or estimated."""
     model_privacy: ModelPrivacy | None = None

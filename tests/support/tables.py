@@ -1,6 +1,7 @@
 """Synthetic tables, and shortcuts into core."""
 
 import io
+import json
 from datetime import datetime
 
 import numpy as np
@@ -14,6 +15,7 @@ from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
 from core.jobs import train as training
 from core.jobs.audit import audit
+from core.jobs.predict import predict_rows
 from core.jobs.requests import AuditRequest, read_job_request
 from core.limits import Limits
 from core.model.runtime import Model
@@ -68,6 +70,10 @@ def audited(dataset, model=None, **settings):
     """The report on a column, or on the model whose bytes are given."""
     request = AuditRequest(dataset_id="test", job_id=model and "test", **settings)
     return audit(dataset, request, model and Model(model))
+
+
+def scores_of(model, rows):
+    return [own["score"] for own in json.loads(predict_rows(model, rows))["predictions"]]
 
 
 def page_of(report, layout="standard"):

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import onnx
 import polars as pl
@@ -7,7 +9,8 @@ from scipy.optimize import linprog
 from core.fairness.sampling import Sampling
 from core.jobs import train as training
 from core.jobs.requests import read_job_request
-from core.methods.calibrated.dual import Dual, Limit
+from core.methods.calibrated.dual import Bounds, Dual
+from core.methods.calibrated.rates import Rates
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 
 HALF = {"method": "calibrated", "test_fraction": 0.5}
@@ -18,10 +21,9 @@ def test_the_dual_reaches_the_linear_programs_optimum():
     membership = rng.dirichlet([0.5] * 3, 2_000)
     gains = np.tanh(rng.normal(size=2_000) + membership @ [-1, 0, 1])
     phi = membership / membership.mean(axis=0)
-    dual = Dual(
-        gains=gains, phi=phi, rate_terms=phi / 2_000, compared=[[0, 1, 2]], sampling=Sampling(2_000)
-    )
-    decisions = dual.margins(dual.solve(Limit(0.03))) >= 0
+    dual = Dual(gains, Rates(phi, phi / 2_000, Sampling(2_000)))
+    bounds = Bounds.on_pairs(np.array([*permutations(range(3), 2)]), 3, slack=0.03)
+    decisions = dual.margins(dual.solve(bounds)) >= 0
     pairs = [(phi[:, a] - phi[:, b]) / 2_000 for a in range(3) for b in range(3) if a != b]
     best = linprog(-gains / 2_000, A_ub=pairs, b_ub=[0.03] * 6, bounds=(0, 1))
     assert np.ptp(decisions @ phi / 2_000) == pytest.approx(0.03, abs=0.004)

@@ -13,7 +13,7 @@ from core.model.schema import fit_schema
 from core.model.scorers import export
 from core.model.trees import TreeScorer
 from core.tables.cells import Rule
-from tests.support.tables import BIASED_FIELDS, biased, prepared, train
+from tests.support.tables import BIASED_FIELDS, biased, prepared, scores_of, train
 
 METHODS = [
     {"method": "fairsp"},
@@ -111,11 +111,11 @@ def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
         None, inputs | {"label": table["label"].to_numpy()}
     )
     model, rows = Model(content), table.to_dicts()
-    assert model.score_rows(rows)[0] == scores.tolist()
-    assert [model.score_rows([row])[0][0] for row in rows[:200]] == scores[:200].tolist()
+    assert scores_of(model, rows) == scores.tolist()
+    assert [scores_of(model, [row])[0] for row in rows[:200]] == scores[:200].tolist()
     assert labels.tolist() == [model.label(score) for score in scores]
     odd = {"score": 1e300, "value_0": None, "label": "never seen"}
-    assert 0 <= model.score_rows([odd])[0][0] <= 1
+    assert 0 <= scores_of(model, [odd])[0] <= 1
 
 
 def test_a_date_gives_its_day_of_the_week():
@@ -126,7 +126,5 @@ def test_a_date_gives_its_day_of_the_week():
     )
     content, report = train(prepared(table, **BIASED_FIELDS), beta=0)
     assert report.performance.accuracy > 0.98
-    saturday, monday = Model(content).score_rows([{"when": "2021-01-02"}, {"when": "2021-01-04"}])[
-        0
-    ]
+    saturday, monday = scores_of(Model(content), [{"when": "2021-01-02"}, {"when": "2021-01-04"}])
     assert saturday > 0.5 > monday

@@ -44,10 +44,10 @@ def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = No
     return replace(inverse, weights=weights * known[:, None])
 
 
-def contradicts_random_disclosure(
+def _disagreements(
     inverse: Membership, tighter: Membership, sampling: Sampling, cells: Ints
-) -> bool:
-    """Whether the two give different group sizes beyond chance, overall or in any cell of rows.
+) -> Floats:
+    """The squared z-scores of the differences in group sizes, overall and in each cell of rows.
 
     Under random disclosure both are unbiased, so each total of their difference has mean zero.
     """
@@ -55,5 +55,24 @@ def contradicts_random_disclosure(
     subsets = [cells == cell for cell in range(int(cells.max()) + 1)] + [cells >= 0]
     totals = np.array([difference.total(sampling.weighted(rows)) for rows in subsets])
     variances = np.array([difference.total(sampling.squared_mass(rows), 2) for rows in subsets])
-    z = normal_quantile(_FALSE_CONTRADICTIONS / max(int(np.count_nonzero(variances)), 1))
-    return bool((totals**2 > z**2 * variances).any())
+    return np.asarray(totals[variances > 0] ** 2 / variances[variances > 0])
+
+
+def contradicts_random_disclosure(
+    inverse: Membership, tighter: Membership, sampling: Sampling, cells: Ints
+) -> bool:
+    """Whether the two give different group sizes beyond chance, anywhere."""
+    squares = _disagreements(inverse, tighter, sampling, cells)
+    z = normal_quantile(_FALSE_CONTRADICTIONS / max(len(squares), 1))
+    return bool((squares > z**2).any())
+
+
+def blended(inverse: Membership, sampling: Sampling, prior: Floats, cells: Ints) -> Membership:
+    """Between the efficient and the inverse weights, by the share of their disagreement that is
+    beyond chance. It has a smaller error than either and some bias, so it is for training only."""
+    if not has_several_noise_classes(inverse):
+        return inverse
+    inverse = inverse.one_pattern_a_row()
+    tighter = efficient(inverse, sampling, prior)
+    real = 1 - 1 / max(float(_disagreements(inverse, tighter, sampling, cells).mean()), 1)
+    return replace(inverse, weights=tighter.weights + real * (inverse.weights - tighter.weights))

@@ -12,13 +12,13 @@ from scipy.special import expit
 from core.arrays import Array, Floats, Ints, sample_rows
 from core.methods.task import Progress, Task
 from core.model.encoder import Features
-from core.model.trees import TreeScorer
+from core.model.trees import Node, TreeScorer, leaves_of
 
 _MOST_ROUNDS, _PATIENCE = 300, 8
 """Early stopping ends nearly every fit long before the most."""
 _STOPPING_ROWS = 30_000
 """Enough to see the smallest gain in log loss that is worth another round."""
-_DISTILLING_ROUNDS = 60
+_DISTILLING_ROUNDS, _DISTILLED_LEAVES = 60, 31
 """The trees are run for every prediction, so their number trades fidelity against speed."""
 _MANY_FEATURES, _TRIAL_ROWS, _NEGLIGIBLE_GAIN = 64, 8_000, 0.02
 """Past this width, building histograms is most of the time. They then get fewer bins, and the
@@ -92,6 +92,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         num_leaves=int(np.clip(len(task) // 2_000, 8, 31)),
         learning_rate=0.3 if len(task) > 10_000 else 0.12,
         lambda_l2=10,
+        max_cat_threshold=128,  # So that one split can halve the most categories that we keep.
         feature_fraction=min(0.4 + 4 / len(task.features.encoder.features), 1),
     )
     weights = None if task.sampling.weights is None else task.sampling.relative_weights
@@ -121,7 +122,7 @@ def fit_labels(task: Task, folds: Ints, progress: Progress) -> LabelModel:
         return LabelModel(list(pool.map(fit, range(count))), task.threads)
 
 
-def _imitate(
+def _boost(
     task: Task, codes: Floats, log_odds: Floats, rounds: int, progress: Progress
 ) -> lightgbm.Booster:
     """The targets have no noise, so the guards against overfitting are all but switched off."""
@@ -129,7 +130,7 @@ def _imitate(
         task,
         task.threads,
         objective="cross_entropy",
-        num_leaves=31,
+        num_leaves=_DISTILLED_LEAVES,
         learning_rate=0.4,
         min_data_in_leaf=5,
         min_data_per_group=5,
@@ -146,17 +147,45 @@ def _imitate(
     )
 
 
-def distil(task: Task, features: Features, log_odds: Floats, progress: Progress) -> TreeScorer:
-    """One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
-    codes = features.codes
+@dataclass(frozen=True)
+class Imitation:
+    """Trees whose leaves' values can still be changed."""
+
+    booster: lightgbm.Booster
+    trees: list[Node]
+    threads: int
+
+    def leaves(self, codes: Floats) -> Ints:
+        """By row and tree."""
+        found = self.booster.predict(codes, pred_leaf=True, num_threads=_safe(self.threads))
+        return np.asarray(found).reshape(len(codes), -1)
+
+    @property
+    def values(self) -> Floats:
+        """By tree and leaf, in log-odds."""
+        values = np.zeros((len(self.trees), _DISTILLED_LEAVES))
+        for place, tree in enumerate(self.trees):
+            for leaf in leaves_of(tree["tree_structure"]):
+                values[place, leaf.get("leaf_index", 0)] = _SOFTNESS * leaf["leaf_value"]
+        return values
+
+    def scorer(self, values: Floats) -> TreeScorer:
+        """It takes over the trees, with these values in their leaves."""
+        for tree, own in zip(self.trees, values.tolist(), strict=True):
+            for leaf in leaves_of(tree["tree_structure"]):
+                leaf["leaf_value"] = own[leaf.get("leaf_index", 0)]
+        return TreeScorer(self.trees)
+
+
+def imitate(task: Task, codes: Floats, log_odds: Floats, progress: Progress) -> Imitation:
     if codes.shape[1] > _MANY_FEATURES and len(codes) > 2 * _TRIAL_ROWS:
         # A short trial finds the features that the rule rests on. Constant ones cost nothing.
         rows = sample_rows(len(codes), _TRIAL_ROWS)
-        gains = _imitate(task, codes[rows], log_odds[rows], 20, progress).feature_importance("gain")
+        gains = _boost(task, codes[rows], log_odds[rows], 20, progress).feature_importance("gain")
         weakest_first = np.argsort(gains)
         codes = codes.copy()
         codes[
             :, weakest_first[np.cumsum(gains[weakest_first]) < _NEGLIGIBLE_GAIN * gains.sum()]
         ] = 0
-    booster = _imitate(task, codes, log_odds, _DISTILLING_ROUNDS, progress)
-    return TreeScorer(booster.dump_model()["tree_info"], scale=_SOFTNESS)
+    booster = _boost(task, codes, log_odds, _DISTILLING_ROUNDS, progress)
+    return Imitation(booster, booster.dump_model()["tree_info"], task.threads)

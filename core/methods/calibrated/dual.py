@@ -1,20 +1,17 @@
 """Find the prices λ at which the rule keeps to a limit (statistics.md, "Finding the prices").
 
-A group's rate can be found in two ways. The *implied* rate, the mean of decision · φ, trusts the
-models, and makes the problem convex. The *measured* rate uses the answers, and is the one that
-counts. Their difference, the *bias*, is held fixed while the convex problem is solved, and is then
-measured again.
+With implied rates the problem is convex. So their bias is held fixed while it is solved, and is
+then measured again.
 """
 
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from core.arrays import Floats
-from core.fairness.sampling import Sampling
+from core.arrays import Floats, Ints
+from core.methods.calibrated.rates import Rates
 
 _SMOOTHING = 0.02
 """A decision becomes sigmoid(margin / this), so that rates have a gradient. That blurs only rows
@@ -29,81 +26,59 @@ sample's error."""
 
 
 @dataclass(frozen=True)
-class Limit:
-    """For every pair of groups: sign · (ratio · rate a - rate b) ≤ slack."""
+class Bounds:
+    """Linear bounds on the rates of φ's columns: rows · rates ≤ slacks."""
 
-    slack: float
-    ratio: float = 1
-    sign: int = 1
+    rows: Floats
+    slacks: Floats
 
     @classmethod
-    def of_ratio(cls, ratio: float, positive_is_favorable: bool) -> "Limit":
-        """ratio · (1 - a) ≤ 1 - b is the same as -(ratio · a - b) ≤ 1 - ratio."""
-        return cls(0, ratio) if positive_is_favorable else cls(1 - ratio, ratio, -1)
+    def on_pairs(cls, pairs: Ints, columns: int, *, slack: float, ratio: float = 1) -> "Bounds":
+        """For each pair (a, b): ratio · rate a - rate b ≤ slack."""
+        unit = np.eye(columns)
+        return cls(ratio * unit[pairs[:, 0]] - unit[pairs[:, 1]], np.full(len(pairs), slack))
+
+    def of_complements(self) -> "Bounds":
+        """The same bounds, on 1 minus each rate."""
+        return Bounds(-self.rows, self.slacks - self.rows.sum(axis=1))
+
+    def tightened(self, margins: Floats) -> "Bounds":
+        return Bounds(self.rows, self.slacks - margins)
+
+    def holding_last(self, rate: float | None) -> "Bounds":
+        """With the last column's rate fixed too."""
+        if rate is None:
+            return self
+        last = np.eye(self.rows.shape[1])[-1]
+        return Bounds(np.vstack([self.rows, last, -last]), np.append(self.slacks, [rate, -rate]))
+
+    def errors(self, covariance: Floats) -> Floats:
+        """Of each bound's left side."""
+        variances = ((self.rows @ covariance) * self.rows).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
 
 class Dual:
-    def __init__(
-        self,
-        *,
-        gains: Floats,
-        phi: Floats,
-        rate_terms: Floats,
-        compared: list[list[int]],
-        sampling: Sampling,
-    ) -> None:
-        """decisions · `rate_terms` are the measured rates, with φ's columns. `compared` has the
-        sets of columns whose rates should match."""
-        self._gains, self._phi, self._sampling, self.compared = gains, phi, sampling, compared
-        self.no_prices: Floats = np.zeros(phi.shape[1])
-        pairs = [pair for columns in compared for pair in permutations(columns, 2)]
-        self._first, self._second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        self._weighted_phi = phi * sampling.relative_weights[:, None]
-        self._bias_terms = (rate_terms - self._weighted_phi / len(phi)).astype(np.float32)
-        self._squared_bias_terms = self._bias_terms**2
-        self.widening_by_noise = self._widening(rate_terms) if pairs else 0.0
-
-        size = min(_STEERING_ROWS + _STEERING_ROWS_A_RATE * phi.shape[1], _MOST_STEERING_ROWS)
-        steering = sampling.in_proportion(size)
+    def __init__(self, gains: Floats, rates: Rates) -> None:
+        self._gains, self._rates = gains, rates
+        self.no_prices: Floats = np.zeros(rates.phi.shape[1])
+        size = _STEERING_ROWS + _STEERING_ROWS_A_RATE * len(self.no_prices)
+        steering = rates.sampling.in_proportion(min(size, _MOST_STEERING_ROWS))
         self._steering_gains = gains[steering].astype(float)
-        self._steering_phi = phi[steering].astype(float)
-
-    def _widening(self, rate_terms: Floats) -> float:
-        """Noise moves one difference either way, but the largest of several up.
-
-        The largest of m standard normals has a mean of at most √(2 ln m). The rates form about
-        half as many separate pairs, so this is zero for two rates. It is a rule of thumb.
-        """
-        decisions = self._gains >= 0
-        columns = [column for own in self.compared for column in own]
-        influences = (decisions - self._sampling.mean(decisions))[:, None] * rate_terms[:, columns]
-        errors = np.sqrt(self._sampling.variance_of_sum(influences))
-        return float(np.median(errors) * np.sqrt(2 * np.log(len(columns) / 2)))
+        self._steering_phi = rates.phi[steering].astype(float)
 
     def margins(self, prices: Floats) -> Floats:
-        return self._gains - self._phi @ prices.astype(np.float32)
+        return self._gains - self._rates.phi @ prices.astype(np.float32)
 
     def rates(self, prices: Floats) -> Floats:
-        """Each column's rate under the rule.
+        """Each column's rate under the rule."""
+        return self._rates.likeliest(expit(self.margins(prices) / _SMOOTHING))
 
-        A small group's measured rate is noisy. So we blend it with the implied rate, and trust the
-        measurement less the noisier it is: by bias² / (bias² + its variance).
-        """
-        decisions = expit(self.margins(prices) / _SMOOTHING)
-        bias = (decisions @ self._bias_terms).astype(float)
-        centred = decisions - decisions.mean()
-        if self._sampling.independent:  # The same sum, without an array of all its terms.
-            variance = centred**2 @ self._squared_bias_terms
-        else:
-            variance = self._sampling.variance_of_sum(centred[:, None] * self._bias_terms)
-        believed = bias**2 / (bias**2 + variance + 1e-30)
-        return np.asarray(decisions @ self._weighted_phi / len(decisions) + bias * believed)
-
-    def solve(self, limit: Limit) -> Floats:
-        """λ, as the signed sum of a multiplier μ ≥ 0 for each ordered pair of groups."""
-        multipliers, bias = np.zeros(len(self._first)), None
+    def solve(self, bounds: Bounds) -> Floats:
+        """λ = μ · rows, with a multiplier μ ≥ 0 for each bound."""
+        multipliers, bias = np.zeros(len(bounds.slacks)), None
         for _ in range(_REFRESHES if len(multipliers) else 0):
-            prices = self._prices(multipliers, limit)
+            prices = multipliers @ bounds.rows
             # Against the steering sample's implied rates, so that it holds that sample's error too.
             fresh = self.rates(prices) - self._smoothed(prices)[1]
             if bias is not None and np.abs(fresh - bias).max() < _SETTLED:
@@ -112,29 +87,20 @@ class Dual:
             multipliers = minimize(
                 self._objective,
                 multipliers,
-                args=(limit, bias),
+                args=(bounds, bias),
                 jac=True,
                 method="L-BFGS-B",
                 bounds=[(0, None)] * len(multipliers),
                 options={"gtol": 1e-4, "ftol": 1e-12, "maxiter": 40},
             ).x
-        return self._prices(multipliers, limit)
+        return multipliers @ bounds.rows
 
-    def _objective(self, multipliers: Floats, limit: Limit, bias: Floats) -> tuple[float, Floats]:
-        """The dual function, and its gradient: how far each pair is inside the limit."""
-        prices = self._prices(multipliers, limit)
+    def _objective(self, multipliers: Floats, bounds: Bounds, bias: Floats) -> tuple[float, Floats]:
+        """The dual function, and its gradient: how far inside each bound the rates are."""
+        prices = multipliers @ bounds.rows
         value, implied = self._smoothed(prices)
-        value += limit.slack * multipliers.sum() + prices @ (_RIDGE / 2 * prices - bias)
-        rates = implied + bias - _RIDGE * prices
-        first, second = rates.take(self._first), rates.take(self._second)
-        return value, -(limit.sign * (limit.ratio * first - second) - limit.slack)
-
-    def _prices(self, multipliers: Floats, limit: Limit) -> Floats:
-        first, second = (
-            np.bincount(side, multipliers, self._phi.shape[1])
-            for side in (self._first, self._second)
-        )
-        return np.asarray(limit.sign * (limit.ratio * first - second))
+        value += float(bounds.slacks @ multipliers + prices @ (_RIDGE / 2 * prices - bias))
+        return value, bounds.slacks - bounds.rows @ (implied + bias - _RIDGE * prices)
 
     def _smoothed(self, prices: Floats) -> tuple[float, Floats]:
         """On the steering sample: the mean softplus of the margins, and the implied rates."""

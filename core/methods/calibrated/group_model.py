@@ -16,8 +16,8 @@ _HIDDEN = 16
 _PRIOR_PRECISION, _MOST_DECAY = 7.0, 0.005
 """Weight decay is a normal prior on the weights, here with a deviation of 0.38, so it fades as
 1 / people. The cap keeps a tiny table's network from being pulled to zero."""
-_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 120, 200, 600
-"""Two passes over a middling table. A small one gets more, and a large one fewer."""
+_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 80, 200, 1_200
+"""Three passes over a middling table. A small one gets more, and a large one fewer."""
 _LABEL_WEIGHT = 0.1
 """The networks also predict the label a little. That keeps their units alive where the answers say
 almost nothing, and points them at the features that matter to the decision."""

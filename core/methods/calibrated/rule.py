@@ -31,9 +31,19 @@ def gains(eta: Floats, threshold: float) -> Floats:
 
 
 def joint_chances(eta: Floats, pi: Floats, conditions: list[Labels]) -> Floats:
-    """P(group, condition | x), with a column for each group within each condition."""
+    """P(group, condition | x), with a column for each group within each condition. A last column of
+    ones is for everyone, so that the selection rate has a price too."""
     by_label = pi * np.stack([1 - eta, eta], axis=1)[:, :, None]
-    return np.hstack([by_label[:, np.isin((0, 1), own)].sum(axis=1) for own in conditions])
+    columns = [by_label[:, np.isin((0, 1), own)].sum(axis=1) for own in conditions]
+    return np.hstack([*columns, np.ones_like(eta)[:, None]])
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """By row."""
+
+    eta: Floats
+    phi: Floats
 
 
 @dataclass(frozen=True)
@@ -47,19 +57,22 @@ class Rule:
     """P(group, condition)."""
     threshold: float
 
-    def log_odds(self, features: Features, each_prices: list[Floats]) -> list[Floats]:
-        """For each λ: how far η is above the row's own threshold, which λ · φ has moved.
+    def predict(self, features: Features) -> Predicted:
+        eta = self.label_model.mean(features)
+        joint = joint_chances(eta, self.group_model.mean(features), self.conditions)
+        return Predicted(eta, joint / self.sizes)
+
+    def log_odds(self, predicted: Predicted, prices: Floats) -> Floats:
+        """How far η is above the row's own threshold, which λ · φ has moved.
 
         Trees follow the rule best on this scale.
         """
-        eta, threshold = self.label_model.mean(features), self.threshold
-        phi = joint_chances(eta, self.group_model.mean(features), self.conditions) / self.sizes
-        own_log_odds, found = logit(eta.clip(1e-6, 1 - 1e-6)), []
-        for prices in each_prices:
-            moved = threshold + _gain_scale(threshold) * (phi @ prices.astype(np.float32))
-            bounded = moved.clip(threshold / _FURTHEST_MOVE, 1 - (1 - threshold) / _FURTHEST_MOVE)
-            found.append(np.copysign(own_log_odds - logit(bounded), eta - moved))
-        return found
+        eta, threshold = predicted.eta, self.threshold
+        moved = threshold + _gain_scale(threshold) * (predicted.phi @ prices.astype(np.float32))
+        bounded = moved.clip(threshold / _FURTHEST_MOVE, 1 - (1 - threshold) / _FURTHEST_MOVE)
+        return np.asarray(
+            np.copysign(logit(eta.clip(1e-6, 1 - 1e-6)) - logit(bounded), eta - moved)
+        )
 
 
 @dataclass(frozen=True)
@@ -69,13 +82,14 @@ class OtherLimits:
     rule: Rule
     prices: list[tuple[Target, Floats | None]]
     """None for the released model's own limit."""
+    is_free: bool
+    """The released model needed no prices, and so is its own baseline."""
 
     def score(self, features: Features) -> CompanionScores:
-        free = np.zeros(len(self.rule.sizes))
-        others = [own for _, own in self.prices if own is not None]
-        baseline, *log_odds = self.rule.log_odds(features, [free, *others])
+        rule, predicted = self.rule, self.rule.predict(features)
         frontier = [
-            FrontierDecisions(limit, None if own is None else log_odds.pop(0) >= 0)
+            FrontierDecisions(limit, None if own is None else rule.log_odds(predicted, own) >= 0)
             for limit, own in self.prices
         ]
+        baseline = None if self.is_free else rule.log_odds(predicted, np.zeros(len(rule.sizes)))
         return CompanionScores(baseline, frontier)
