@@ -65,7 +65,7 @@ def show_report(fields: dict[str, Any]) -> None:
     report = Report.model_validate(fields)
     sentences = [finding.headline(report), explain_verdict(report), search.rate_moved(report)]
     if own := report.comparison:
-        sentences[:0] = search.headline(report, own), search.cost(own)
+        sentences[:0] = search.headline(report, own), search.cost(report, own)
     for sentence in filter(None, sentences):
         console.print(plain(sentence), style="bold")
     console.print(finding.measured_on(report), _groups(report))

@@ -1,6 +1,6 @@
 """What a trained model changes, in plain sentences, for the page and the terminal."""
 
-from app.pages.numbers import percent, points, ratio, span
+from app.pages.numbers import Show, percent, points, ratio, span
 from app.pages.terms import Terms
 from core.fairness.estimate import Estimate
 from core.report.types import Comparison, Report
@@ -12,6 +12,7 @@ _NOTABLE_MOVE = 0.01
 def headline(report: Report, comparison: Comparison) -> str:
     """By the figure that the limit is on."""
     champion, alternative, change = comparison.champion, comparison.alternative, comparison.change
+    show: Show
     if "min_ratio" in report.run.settings:
         name, show, unit, gain = "lowest impact ratio", ratio, "", change.lowest_impact_ratio
         before, after = champion.lowest_impact_ratio, alternative.lowest_impact_ratio
@@ -29,11 +30,11 @@ def headline(report: Report, comparison: Comparison) -> str:
     )
 
 
-def cost(comparison: Comparison) -> str:
+def cost(report: Report, comparison: Comparison) -> str:
     champion, alternative = comparison.champion, comparison.alternative
     return (
-        f"It gives the positive decision to {percent(alternative.selection_rate.value)}, against "
-        f"{percent(champion.selection_rate.value)}. Its accuracy is "
+        f"It gives “{Terms(report).label(True)}” to {percent(alternative.selection_rate.value)}, "
+        f"against {percent(champion.selection_rate.value)}. Its accuracy is "
         f"{percent(alternative.accuracy.value)}, against {percent(champion.accuracy.value)}: "
         f"{_change(comparison.change.accuracy)}."
     )

@@ -39,6 +39,8 @@ class Terms:
     def title(self) -> str:
         if name := self._settings.get("name"):
             return name
+        if self.report.comparison:
+            return f"Search for an alternative to {self._settings['champion_column']}"
         if self.report.kind == "train":
             return f"Model trained with {self.report.run.method}"
         column = self._settings.get("prediction_column")

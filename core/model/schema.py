@@ -31,6 +31,8 @@ class NumberFeature:
     flag_missing: bool = False
     period: float = 0
     """If set, the feature is a date's place in a cycle of this many days."""
+    middle: float | None = None
+    """Of its range, where `fill` is not its median."""
 
     @property
     def width(self) -> int:
@@ -38,8 +40,7 @@ class NumberFeature:
 
     @property
     def typical(self) -> float:
-        """The median, or the middle of a range that was learnt privately or declared."""
-        return self.fill
+        return self.fill if self.middle is None else self.middle
 
     @property
     def familiar_range(self) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.support.servers import program
-from tests.support.service import Api
+from tests.support.service import Api, problem
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 FIGURES = (
@@ -73,6 +73,10 @@ def test_each_kind_of_model_gives_the_same_predictions(home):
         for found in (from_rows, from_file):
             assert [p["label"] for p in found] == [p["label"] for p in expected], name
             assert [p["score"] for p in found] == pytest.approx([p["score"] for p in expected])
+            assert {p["probability"] for p in found} == {None}
+        assert "retrained" in problem(
+            api.predict_file(job, pl.DataFrame(old["rows"]), reasons=4), 409
+        )
 
 
 def test_audits_of_the_old_rows_give_the_same_figures(home):
@@ -108,6 +112,7 @@ def test_the_old_rows_train_as_they_did(home):
         again = api.report(api.ended(api.post("/v1/jobs", json=old["jobs"][name]["request"])))
         before = old["reports"][name]
         assert again["run"]["measured_rows"] == before["run"]["measured_rows"]
+        del again["performance"]["selection_rate"]
         assert again["performance"] == pytest.approx(before["performance"], abs=0.04)
     for name in ("linear", "kernel", "experiment"):
         route = "experiments" if name == "experiment" else "jobs"

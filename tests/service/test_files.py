@@ -129,7 +129,7 @@ def test_ids_come_back_as_text_that_a_spreadsheet_will_not_run(api, reference):
         id_column="applicant_id",
     )
     header, *rows = csv.reader(io.StringIO(response.text))
-    assert header == ["applicant_id", "label", "score"]
+    assert header == ["applicant_id", "label", "score", "probability"]
     assert [row[0] for row in rows] == ["007", "'=HYPERLINK(1)", "-5", "'@x", "a,b"]
 
 

@@ -1,6 +1,7 @@
 """Upload, train, report and predict, on both deployments, with API and worker apart."""
 
 import io
+from unittest.mock import ANY
 
 import numpy as np
 import onnxruntime
@@ -56,7 +57,7 @@ def test_from_upload_to_predictions(deployment):
     }
     labels, scores = session.run(["label", "score"], feed)
     expected = [
-        {"label": label, "score": score}
+        {"label": label, "score": score, "probability": ANY}
         for label, score in zip(labels, scores.tolist(), strict=True)
     ]
     rows = table.to_dicts()

@@ -77,9 +77,9 @@ def test_no_root_has_a_leaf_and_a_split_under_one_number():
             zip(("left_child", "right_child"), children, strict=True), threshold=threshold
         )
 
-    trees = [split(0, 1, 2), split(0, 10, split(1, 20, 30))]  # Leaf 2, and split 2.
+    trees = [split(0, 0.1, 0.2), split(0, 1, split(1, 2, 3))]  # Leaf 2, and split 2.
     table = pl.DataFrame({"n": [-1.0, 0.5, 2.0]})
-    scorer = TreeScorer([{"tree_structure": tree} for tree in trees], scale=0.1)
+    scorer = TreeScorer([{"tree_structure": tree} for tree in trees])
     content = export(encoded(table, {"n": Rule("number")}).encoder, scorer, Outcome("1", "0"))
     (node,) = (n for n in onnx.load_from_string(content).graph.node if n.op_type == "TreeEnsemble")
     ids = {attribute.name: attribute.ints for attribute in node.attribute}

@@ -1,4 +1,4 @@
-"""Where inside a limit to aim, since the rates are noisy (statistics.md, "Aiming")."""
+"""A limit as bounds on the rates, and how far inside them to aim (statistics.md, "Assurance")."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,9 +10,6 @@ from scipy.special import ndtri
 from core.arrays import Floats, Ints
 from core.fairness.estimate import normal_quantile
 from core.methods.calibrated.dual import Bounds
-
-_MOST_WIDENING = 0.08
-"""Of the room inside a limit. Aiming further in costs accuracy, and noise undoes most of it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Aim:
         rest = [[other for other in own if other != column] for own in self.compared]
         return replace(self, compared=[own for own in rest if len(own) > 1])
 
-    def exactly(self, distance: float) -> Bounds:
+    def bounds(self, distance: float) -> Bounds:
         if not self.by_ratio:
             return Bounds.on_pairs(self._pairs, len(self.covariance), slack=distance)
         bounds = Bounds.on_pairs(self._pairs, len(self.covariance), slack=0, ratio=1 - distance)
@@ -72,23 +69,15 @@ class Aim:
         """By bound: how far inside it equal rates are."""
         return bounds.slacks - bounds.rows @ self.common_rates
 
-    def inside(self, distance: float) -> Bounds:
-        """Noise moves one difference either way, but the largest of several up.
-
-        The largest of m standard normals has a mean of at most √(2 ln m). The rates form about
-        half as many separate pairs, so this is zero for two rates. It is a rule of thumb.
-        """
-        bounds = self.exactly(distance)
-        widening = np.sqrt(np.log(max(len(self.columns) / 2, 1))) * bounds.errors(self.covariance)
-        return bounds.tightened(np.minimum(widening, _MOST_WIDENING * self.room(bounds)))
-
-    def assured_margins(self, bounds: Bounds, assurance: float, held_out_share: float) -> Floats:
+    def assured_margins(
+        self, bounds: Bounds, assurance: float, held_out_share: float, slip: float = 0
+    ) -> Floats:
         """By bound: how far inside it to aim, so that the whole interval on the held-out rows is
         inside every bound with this chance. `held_out_share` is their number over the training
-        rows'."""
+        rows'. `slip` is the error of a model's rates that is not due to sampling."""
         training = bounds.errors(self.covariance)
         held_out = training / np.sqrt(held_out_share)
         # Each rate but one can end up on the limit, and each such has its own chance to miss.
         binding = max(len(self.columns) - len(self.compared), 1)
-        luck = ndtri(assurance ** (1 / binding)) * np.hypot(training, held_out)
+        luck = ndtri(assurance ** (1 / binding)) * np.sqrt(training**2 + held_out**2 + slip**2)
         return np.asarray(normal_quantile() * held_out + luck)

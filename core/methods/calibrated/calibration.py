@@ -22,6 +22,8 @@ from core.tables.names import quote_all
 
 _FINEST_LIMIT = 0.01
 """A limit of zero could never be shown, so it is taken as one point here."""
+_SLIP = 0.04
+"""Of the whole correction: how far the trees that ship usually are from the rule's rates."""
 _MOST_MARGIN = 0.9
 """Of the room inside the limit. With more, only exactly equal rates would do."""
 
@@ -100,7 +102,9 @@ def calibrate(
         steadier = blended(grouped.membership, task.sampling, own_pi, 2 * task.labels + free)
         grouped = replace(grouped, membership=steadier)
     measurable = _measurable(grouped, rule.conditions)
-    rates = Rates(predicted.phi, _rate_terms(grouped, rule.conditions, measurable), task.sampling)
+    terms = _rate_terms(grouped, rule.conditions, measurable)
+    # An assurance rests on the rates' errors, so they must have no bias.
+    rates = Rates(predicted.phi, terms, task.sampling, blends=settings.assurance is None)
     aim = _aim(
         task,
         settings,
@@ -180,7 +184,7 @@ def _aim(
 
 def _blurred(aim: Aim, distance: float) -> list[int]:
     """The noisier column of each pair whose comparison has an error larger than the limit."""
-    bounds, variances = aim.exactly(distance), np.diag(aim.covariance)
+    bounds, variances = aim.bounds(distance), np.diag(aim.covariance)
     blurred = bounds.errors(aim.covariance) > np.maximum(aim.room(bounds), _FINEST_LIMIT)
     return sorted({int((variances * (row != 0)).argmax()) for row in bounds.rows[blurred]})
 
@@ -189,10 +193,12 @@ def _assured(
     path: Path, choice: Choice, settings: CalibratedSettings, assurance: float
 ) -> Choice | None:
     """A rule far enough inside the limit that the verdict is judged by, if a useful one is."""
-    aim, judged = path.aim, path.aim.exactly(settings.judged_distance())
-    margins = aim.assured_margins(judged, assurance, path.task.held_out_rows / len(path.task))
+    aim, judged = path.aim, path.aim.bounds(settings.judged_distance())
+    correction = (judged.rows @ (path.free_rates - aim.common_rates)).max(initial=0)
+    held_out_share = path.task.held_out_rows / len(path.task)
+    margins = aim.assured_margins(judged, assurance, held_out_share, _SLIP * correction)
     margins = np.minimum(margins, aim.room(judged))
-    bounds = aim.inside(choice.distance)
+    bounds = aim.bounds(choice.distance)
     bounds = replace(bounds, slacks=np.minimum(bounds.slacks, judged.slacks - margins))
     prices = path.prices_within(bounds)
     if path.obstacle(prices, choice.distance) or not path.keeps_to(bounds, prices):
@@ -225,7 +231,7 @@ def require_rows_for_assurance(task: Task, settings: CalibratedSettings) -> None
         even_rates,
         _rate_terms(grouped, conditions, measurable),
     )
-    bounds = aim.exactly(settings.judged_distance())
+    bounds = aim.bounds(settings.judged_distance())
     margins = aim.assured_margins(bounds, settings.assurance, task.held_out_rows / len(task))
     excess = (margins / np.maximum(_MOST_MARGIN * aim.room(bounds), 1e-9)).max(initial=0)
     if excess > 1:

@@ -1,13 +1,18 @@
 """One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
+from core.fairness.sampling import Sampling
 from core.fairness.score_bins import quantile_of
 from core.methods.calibrated.boosting import imitate
-from core.methods.calibrated.matching import fit_directions, match_rates, soft_decisions, sum_leaves
+from core.methods.calibrated.matching import fit_directions, match_rates, sum_leaves
 from core.methods.calibrated.rule import Predicted, Rule
 from core.methods.task import Task, UnseenMargins, part
+from core.model.encoder import Features
 from core.model.trees import TreeScorer
 
 _MOST_ROWS = 150_000
@@ -17,41 +22,59 @@ _CHECKING_SHARE = 0.2
 _DIRECTION_ROWS = 30_000
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """The rows that the trees learn the rule from, with the mean of the folds' predictions."""
+
+    places: Ints
+    features: Features
+    sampling: Sampling
+    predicted: Predicted
+
+    @classmethod
+    def of(cls, task: Task, rule: Rule) -> Self:
+        features, places = task.features.sample(_MOST_ROWS)
+        return cls(places, features, task.sampling.take(places), rule.predict(features))
+
+    def cut(self, margins: Floats, selection_rate: float | None) -> float:
+        """The margin from which that share of these rows is positive."""
+        if selection_rate is None:
+            return 0
+        return quantile_of(margins, self.sampling, 1 - selection_rate)
+
+
 def distil(
     task: Task,
-    rule: Rule,
-    prices: Floats,
-    out_of_fold: Predicted,
+    lesson: Lesson,
+    log_odds: Floats,
+    unseen: Floats,
     columns: list[int],
     selection_rate: float | None,
 ) -> tuple[TreeScorer, UnseenMargins]:
-    """The rates of φ's `columns` are matched to the rule's."""
-    features, places = task.features.sample(_MOST_ROWS)
-    sampling, predicted = task.sampling.take(places), rule.predict(features)
-    log_odds, phi = rule.log_odds(predicted, prices), predicted.phi[:, columns]
-    unseen = rule.log_odds(out_of_fold, prices)[places]
+    """`log_odds` are the rule's, and `unseen` those of its out-of-fold form, on the lesson's rows.
+    The rates of φ's `columns` are matched to the second's, since the prices were found for it."""
+    codes, sampling = lesson.features.codes, lesson.sampling
     order, count = sampling.shuffled_places(task.seed + 1)
     checking = order < _CHECKING_SHARE * count * bool(columns)
-    imitation = imitate(
-        task, features.codes[~checking], log_odds[~checking], part(task.progress, 0.75, 0.95)
-    )
+    progress = part(task.progress, 0.75, 0.95)
+    imitation = imitate(task, codes[~checking], log_odds[~checking], progress)
 
-    leaves, values = imitation.leaves(features.codes), imitation.values
+    leaves, values = imitation.leaves(codes), imitation.values
     if columns:
-        taught = np.flatnonzero(~checking)[:_DIRECTION_ROWS]
+        phi, taught = lesson.predicted.phi[:, columns], np.flatnonzero(~checking)[:_DIRECTION_ROWS]
         directions = fit_directions(leaves[taught], log_odds[taught], phi[taught], values.shape[1])
-        # The prices were found for the out-of-fold rule, whose rates are not quite the mean rule's.
+        # The two forms of the rule are compared on all the rows, which is less noisy.
         terms = phi * sampling.relative_weights[:, None] / len(phi)
-        shortfall = (soft_decisions(unseen) - soft_decisions(log_odds)) @ terms
+        between_forms = ((unseen >= 0) * 1.0 - (log_odds >= 0)) @ terms
         terms = terms[checking] / checking.mean()
-        wanted = soft_decisions(log_odds[checking]) @ terms + shortfall
+        wanted = (log_odds[checking] >= 0) @ terms + between_forms
         margins, moves = (sum_leaves(leaves[checking], own) for own in (values, directions))
         values = values + directions @ match_rates(margins, moves, terms, wanted)
 
     margins = sum_leaves(leaves, values)
-    if selection_rate is not None:
-        shift = quantile_of(margins, sampling, 1 - selection_rate)
-        values[0] -= shift
-        margins -= shift
-    unseen += margins - log_odds
-    return imitation.scorer(values), UnseenMargins(unseen, task.labels[places], sampling)
+    cut = lesson.cut(margins, selection_rate)
+    values[0] -= cut
+    as_if_unseen = margins - cut + unseen - log_odds
+    return imitation.scorer(values), UnseenMargins(
+        as_if_unseen, task.labels[lesson.places], sampling
+    )

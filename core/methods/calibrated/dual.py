@@ -42,9 +42,6 @@ class Bounds:
         """The same bounds, on 1 minus each rate."""
         return Bounds(-self.rows, self.slacks - self.rows.sum(axis=1))
 
-    def tightened(self, margins: Floats) -> "Bounds":
-        return Bounds(self.rows, self.slacks - margins)
-
     def holding_last(self, rate: float | None) -> "Bounds":
         """With the last column's rate fixed too."""
         if rate is None:
@@ -71,8 +68,10 @@ class Dual:
         return self._gains - self._rates.phi @ prices.astype(np.float32)
 
     def rates(self, prices: Floats) -> Floats:
-        """Each column's rate under the rule."""
-        return self._rates.likeliest(expit(self.margins(prices) / _SMOOTHING))
+        """Each column's rate under the rule. A tight limit puts many rows near the threshold, where
+        smoothing would flatter it. So the more rows there are, the less they are smoothed."""
+        smoothing = _SMOOTHING * min(_STEERING_ROWS / len(self._gains), 1) ** 0.5
+        return self._rates.likeliest(expit(self.margins(prices) / smoothing))
 
     def solve(self, bounds: Bounds) -> Floats:
         """λ = μ · rows, with a multiplier μ ≥ 0 for each bound."""

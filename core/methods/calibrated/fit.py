@@ -11,10 +11,10 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.fairness.score_bins import quantile_of
 from core.methods.calibrated.boosting import fit_labels
-from core.methods.calibrated.calibration import calibrate, require_rows_for_assurance
-from core.methods.calibrated.distilling import distil
+from core.methods.calibrated.calibration import Calibration, calibrate, require_rows_for_assurance
+from core.methods.calibrated.distilling import Lesson, distil
 from core.methods.calibrated.group_model import GroupModel
-from core.methods.calibrated.rule import OtherLimits, Predicted, Rule, joint_chances
+from core.methods.calibrated.rule import OtherLimits, Predicted, Priced, Rule, joint_chances
 from core.methods.settings import CalibratedSettings
 from core.methods.task import Fit, Task, part
 from core.tables.columns import height
@@ -35,14 +35,18 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
     calibration = calibrate(task, settings, rule, out_of_fold, own_pi)
     path, prices = calibration.path, calibration.choice.prices
 
-    everyone = len(prices) - 1
-    matched = [*path.aim.columns, everyone] if prices.any() else []
-    trees, unseen = distil(task, rule, prices, out_of_fold, matched, settings.selection_rate)
+    lesson, everyone = Lesson.of(task, rule), len(prices) - 1
+    trees, unseen = distil(
+        task,
+        lesson,
+        rule.log_odds(lesson.predicted, prices),
+        rule.log_odds(out_of_fold, prices)[lesson.places],
+        [*path.aim.columns, everyone] if prices.any() else [],
+        settings.selection_rate,
+    )
     return Fit(
         trees,
-        OtherLimits(rule, path.frontier(calibration.choice), is_free=not prices.any())
-        if task.wants_companions
-        else None,
+        _other_limits(rule, lesson, calibration) if task.wants_companions else None,
         details=calibration.details()
         | {"threshold": rule.threshold, "selection_rate": settings.selection_rate},
         warnings=calibration.warnings(),
@@ -50,6 +54,20 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
         threshold=path.threshold,
         unseen=unseen,
     )
+
+
+def _other_limits(rule: Rule, lesson: Lesson, calibration: Calibration) -> OtherLimits:
+    path, choice = calibration.path, calibration.choice
+
+    def priced(prices: Floats) -> Priced:
+        return Priced(
+            prices, lesson.cut(rule.log_odds(lesson.predicted, prices), path.selection_rate)
+        )
+
+    frontier = [
+        (limit, None if own is None else priced(own)) for limit, own in path.frontier(choice)
+    ]
+    return OtherLimits(rule, frontier, priced(path.dual.no_prices) if choice.prices.any() else None)
 
 
 def _affordable(task: Task) -> Task:

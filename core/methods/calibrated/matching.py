@@ -13,9 +13,11 @@ from core.arrays import Floats, Ints
 _SMOOTHING = 0.05
 """In log-odds. A decision becomes sigmoid(margin / this), so that rates have a gradient."""
 _NEAR = 0.5
-"""In log-odds. Directions are fitted mainly to rows this near the threshold, which they can move."""
+"""In log-odds. Directions are fitted mainly to rows this near the threshold."""
 _STEP, _LEAF_PRIOR = 0.3, 1.0
 """Of the boosting that fits the directions. Each leaf is shrunk as if by a row of zeros."""
+_NEWTON_STEPS, _DAMPING = 8, 0.6
+"""Real decisions can move faster than smoothed ones, so a full step could overshoot."""
 _RIDGE = 0.003
 """A move of 1 in log-odds must be worth this much of a rate. It stops moves that do nothing."""
 
@@ -53,23 +55,22 @@ def sum_leaves(leaves: Ints, values: Floats) -> Floats:
     return np.asarray(members @ values.reshape(-1, *values.shape[2:]))
 
 
-def soft_decisions(margins: Floats) -> Floats:
-    return np.asarray(expit(margins / _SMOOTHING))
-
-
 def match_rates(margins: Floats, moves: Floats, terms: Floats, wanted: Floats) -> Floats:
-    """How far to go along each of `moves`, so that decisions · `terms` are the wanted rates."""
-    ridge = _RIDGE * np.eye(moves.shape[1])
+    """How far to go along each of `moves`, so that decisions · `terms` are the wanted rates.
 
-    def decisions(steps: Floats) -> Floats:
-        return soft_decisions(margins + moves @ steps)
+    By Newton's method. The slopes are of smoothed decisions, and the rates of real ones.
+    """
 
     def misses(steps: Floats) -> Floats:
-        return np.concatenate([decisions(steps) @ terms - wanted, ridge @ steps])
+        return np.asarray((margins + moves @ steps >= 0) @ terms - wanted)
 
-    def slopes(steps: Floats) -> Floats:
-        own = decisions(steps)
-        return np.vstack([(terms.T * (own * (1 - own) / _SMOOTHING)) @ moves, ridge])
-
-    start = np.zeros(moves.shape[1])
-    return scipy.optimize.least_squares(misses, start, slopes, xtol=1e-3, max_nfev=12).x
+    ridge, tried = _RIDGE**2 * np.eye(moves.shape[1]), [np.zeros(moves.shape[1])]
+    for _ in range(_NEWTON_STEPS):
+        steps = tried[-1]
+        soft = expit((margins + moves @ steps) / _SMOOTHING)
+        slopes = (terms.T * (soft * (1 - soft) / _SMOOTHING)) @ moves
+        change = np.linalg.solve(
+            slopes.T @ slopes + ridge, slopes.T @ misses(steps) + ridge @ steps
+        )
+        tried.append(steps - _DAMPING * change)
+    return min(tried, key=lambda own: float(misses(own) @ misses(own) + own @ ridge @ own))

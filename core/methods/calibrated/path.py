@@ -51,7 +51,7 @@ class Path:
     selection_rate: float | None
 
     def prices_within(self, bounds: Bounds) -> Floats:
-        if (bounds.rows @ self._free_rates <= bounds.slacks).all():
+        if (bounds.rows @ self.free_rates <= bounds.slacks).all():
             return self.dual.no_prices
         return self.dual.solve(bounds.holding_last(self.selection_rate))
 
@@ -66,12 +66,12 @@ class Path:
         return self.decisions(self.dual.no_prices)
 
     @cached_property
-    def _free_rates(self) -> Floats:
+    def free_rates(self) -> Floats:
         return self.dual.rates(self.dual.no_prices)
 
     @property
     def free_distance(self) -> float:
-        return self.aim.distance_of(self._free_rates)
+        return self.aim.distance_of(self.free_rates)
 
     def choose(self, wanted: float) -> tuple["Path", Choice]:
         """The nearest useful rule. Groups that it would move by luck alone are let go, and the
@@ -155,7 +155,7 @@ class Path:
         return Target(max_gap=distance)
 
     def _prices_for(self, distance: float) -> Floats:
-        return self.prices_within(self.aim.inside(distance))
+        return self.prices_within(self.aim.bounds(distance))
 
     def obstacle(self, prices: Floats, distance: float) -> str | None:
         """Why this rule must not be the answer."""

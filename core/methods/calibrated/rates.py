@@ -11,9 +11,12 @@ from core.fairness.sampling import Sampling
 
 
 class Rates:
-    def __init__(self, phi: Floats, terms: Floats, sampling: Sampling) -> None:
+    def __init__(
+        self, phi: Floats, terms: Floats, sampling: Sampling, *, blends: bool = True
+    ) -> None:
         """decisions · `terms` are the measured rates, with φ's columns."""
         self.phi, self.terms, self.sampling = phi, terms.astype(np.float32), sampling
+        self._blends = blends
         self._implied_terms = phi * (sampling.relative_weights[:, None] / np.float32(len(phi)))
         self._bias_terms = (terms - self._implied_terms).astype(np.float32)
         self._squared_bias_terms = self._bias_terms**2
@@ -21,6 +24,8 @@ class Rates:
     def likeliest(self, decisions: Floats) -> Floats:
         """A small group's measured rate is noisy. So we blend it with the implied rate, and trust
         the measurement less the noisier it is: by bias² / (bias² + its variance)."""
+        if not self._blends:
+            return np.asarray(decisions @ self.terms, dtype=np.float64)
         bias = (decisions @ self._bias_terms).astype(float)
         centred = decisions - decisions.mean()
         if self.sampling.independent:  # The same sum, without an array of all its terms.

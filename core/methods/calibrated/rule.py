@@ -76,20 +76,29 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Priced:
+    prices: Floats
+    cut: float
+    """In log-odds. It is zero unless the selection rate is held."""
+
+
+@dataclass(frozen=True)
 class OtherLimits:
-    """The rule with no limit, and at each limit of the frontier."""
+    """The rule with no limit, and at each limit of the frontier. None stands for the released
+    model, which is its own baseline if it needed no prices."""
 
     rule: Rule
-    prices: list[tuple[Target, Floats | None]]
-    """None for the released model's own limit."""
-    is_free: bool
-    """The released model needed no prices, and so is its own baseline."""
+    frontier: list[tuple[Target, Priced | None]]
+    baseline: Priced | None
 
     def score(self, features: Features) -> CompanionScores:
-        rule, predicted = self.rule, self.rule.predict(features)
+        predicted = self.rule.predict(features)
+
+        def margins(own: Priced) -> Floats:
+            return self.rule.log_odds(predicted, own.prices) - own.cut
+
         frontier = [
-            FrontierDecisions(limit, None if own is None else rule.log_odds(predicted, own) >= 0)
-            for limit, own in self.prices
+            FrontierDecisions(limit, margins(own) >= 0 if own else None)
+            for limit, own in self.frontier
         ]
-        baseline = None if self.is_free else rule.log_odds(predicted, np.zeros(len(rule.sizes)))
-        return CompanionScores(baseline, frontier)
+        return CompanionScores(margins(self.baseline) if self.baseline else None, frontier)

@@ -55,9 +55,8 @@ class Categories(Strict):
 
 def number_feature(name: str, rule: Rule, low: float, high: float) -> NumberFeature:
     knots = np.unique((low + (high - low) * _KNOTS).astype(np.float32))
-    return NumberFeature(
-        name, rule, knots if len(knots) > 1 else np.array([low, low + 1 + abs(low)]), fill=low
-    )
+    knots = knots if len(knots) > 1 else np.array([low, low + 1 + abs(low)])
+    return NumberFeature(name, rule, knots, fill=low, middle=float(low + high) / 2)
 
 
 def within_limit(features: list[Feature]) -> list[Feature]:

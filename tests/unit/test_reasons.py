@@ -1,0 +1,110 @@
+"""Reasons against exact Shapley values, and `probability` against the labels."""
+
+import json
+from itertools import product
+from math import factorial
+
+import numpy as np
+import onnx
+import polars as pl
+import pytest
+
+from core.jobs.predict import predict_rows
+from core.model.coalitions import coalitions_of
+from core.model.runtime import Model
+from tests.support.tables import BIASED_FIELDS, biased, prepared, scores_of, train
+
+
+def exact_shapley(value, features):
+    """By row and feature. `value` gives each row's score for an array of coalitions."""
+    members = np.array(list(product([False, True], repeat=features)))
+    sizes = members.sum(axis=1)
+    weight = [factorial(size) * factorial(features - size - 1) for size in range(features)] + [0]
+    weight = np.array(weight) / factorial(features)
+    return value(members) @ np.where(members, weight[sizes - 1, None], -weight[sizes, None])
+
+
+@pytest.mark.parametrize("features", range(1, 9))
+def test_up_to_eight_features_the_weights_are_shapleys(features):
+    table = np.random.default_rng(0).normal(size=(3, 2**features))
+
+    def value(members):
+        return table[:, members @ 2 ** np.arange(features)]
+
+    own = coalitions_of(features)
+    assert value(own.members) @ own.weights == pytest.approx(exact_shapley(value, features))
+
+
+@pytest.mark.parametrize("features", [9, 12, 40, 200])
+def test_beyond_that_they_are_exact_for_features_that_act_in_twos(features):
+    pairs = np.random.default_rng(0).normal(size=(features, features))
+    own = coalitions_of(features)
+    scores = ((own.members @ pairs) * own.members).sum(axis=1)
+    assert scores @ own.weights == pytest.approx((pairs.sum(axis=0) + pairs.sum(axis=1)) / 2)
+
+
+def explained(model, rows, reasons):
+    return json.loads(predict_rows(model, rows, reasons))
+
+
+@pytest.mark.parametrize(("method", "extra"), [("calibrated", 0), ("calibrated", 6), ("fairsp", 6)])
+def test_the_first_reason_is_that_of_exact_shapley_values(method, extra):
+    table = biased(6_000, extra=extra)
+    model = Model(train(prepared(table, **BIASED_FIELDS), method=method)[0])
+    names, rows = list(model.card.rules), table.head(100).to_dicts()
+    answer = explained(model, rows, len(names))
+    reference = answer["reference"]
+    assert scores_of(model, [reference["row"]]) == [reference["score"]]
+
+    def value(members):
+        mixed = {
+            name: np.where(own, table[name].head(100).to_numpy()[:, None], reference["row"][name])
+            for name, own in zip(names, members.T, strict=True)
+        }
+        cells = {name: pl.Series(own.ravel().tolist()) for name, own in mixed.items()}
+        return model.score_table(cells)[0].reshape(100, -1)
+
+    worst = [names[at] for at in exact_shapley(value, len(names)).argmin(axis=1)]
+    first = [own["reasons"][0]["feature"] for own in answer["predictions"]]
+    assert np.mean(np.array(first) == worst) >= 0.95
+    for row, own in zip(rows[:20], answer["predictions"], strict=False):
+        total = sum(reason["contribution"] for reason in own["reasons"])
+        assert total == pytest.approx(own["score"] - reference["score"], abs=1e-6)
+        assert explained(model, [row], 3)["predictions"][0]["reasons"] == own["reasons"][:3]
+
+
+def test_where_the_negative_label_is_wanted_the_first_reason_raises_the_score():
+    dataset = prepared(biased(3_000), **BIASED_FIELDS, favorable_label="0")
+    model = Model(train(dataset, method="vanilla")[0])
+    row = {"skill": 3, "proxy0": 0, "proxy1": 0, "town": "north", "group": "g1"}
+    reasons = explained(model, [row], 9)["predictions"][0]["reasons"]
+    assert (reasons[0]["feature"], reasons[0]["value"], len(reasons)) == ("skill", 3, 5)
+    assert [own["value"] for own in reasons if own["feature"] == "group"] == [None]
+
+
+def test_a_private_models_reference_comes_from_its_schema_and_it_has_no_probability():
+    bounds = {name: {"min": -4, "max": 6} for name in ("skill", "proxy0", "proxy1")}
+    schema = bounds | {"town": {"categories": ["west", "north", "south", "east"]}}
+    content, _ = train(
+        prepared(biased(3_000), **BIASED_FIELDS),
+        method="dp_margin",
+        model_epsilon=1,
+        public_schema=schema,
+    )
+    answer = explained(Model(content), biased(5).to_dicts(), 2)
+    assert answer["reference"]["row"] == dict.fromkeys(bounds, 1) | {"town": "west"}
+    assert answer["predictions"][0]["probability"] is None
+
+
+@pytest.mark.parametrize("method", ["calibrated", "fairsp"])
+def test_the_probability_is_calibrated_where_the_score_is_not(method):
+    dataset = prepared(biased(40_000, intercept=-3.3), **BIASED_FIELDS)
+    content, _ = train(dataset, method=method, threshold="balanced")
+    new = biased(10_000, seed=1, intercept=-3.3)
+    found = pl.DataFrame(explained(Model(content), new.to_dicts(), 0)["predictions"])
+    found = found.with_columns(new["y"]).sort("score")
+    assert found["score"].mean() > 2 * found["y"].mean()
+    assert found["probability"].is_sorted()
+    for part in found.iter_slices(2_000):
+        assert part["probability"].mean() == pytest.approx(part["y"].mean(), abs=0.03)
+    assert [own.name for own in onnx.load_from_string(content).graph.output] == ["label", "score"]
