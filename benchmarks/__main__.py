@@ -10,6 +10,7 @@ from benchmarks.harness import ONE_THREAD, RESULTS
 
 NAMES = (
     "quality",
+    "alternatives",
     "peers",
     "service",
     "scale",

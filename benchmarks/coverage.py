@@ -8,6 +8,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from benchmarks.harness import heading, row
+from tests.support.alternatives import RIVALS, tally_changes
 from tests.support.designs import DESIGNS
 from tests.support.population import Population, coverage, tally
 from tests.support.scored import STUDIES, tally_scores
@@ -57,13 +58,12 @@ def designs(draws=1_000):
             row(name, len(studies), *(f"{np.mean(own):.1%}, {min(own):.1%}" for own in each))
 
 
-def scores(draws=600):
-    """The figures against a reference, those of scores, adjusted differences and drivers."""
-    generators = np.random.default_rng(3).spawn(len(STUDIES))
+def _by_figure(tally_one, studies, draws):
+    generators = np.random.default_rng(3).spawn(len(studies))
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:  # polars hangs in a fork.
-        results = pool.map(tally_scores, STUDIES.values(), repeat(draws), generators)
-        by_study = dict(zip(STUDIES, results, strict=True))
-    heading(f"{len(STUDIES)} studies, {draws} draws each", "Figure", "Mean", "Lowest", "In")
+        results = pool.map(tally_one, studies.values(), repeat(draws), generators)
+        by_study = dict(zip(studies, results, strict=True))
+    heading(f"{len(studies)} studies, {draws:,} draws each", "Figure", "Mean", "Lowest", "In")
     for kind in dict.fromkeys(kind for counts in by_study.values() for kind, _ in counts):
         each = {
             name: coverage(counts, kind)
@@ -74,7 +74,18 @@ def scores(draws=600):
         row(kind, f"{np.mean(list(each.values())):.1%}", f"{each[worst]:.1%}", worst)
 
 
+def scores():
+    """The figures against a reference, those of scores, adjusted differences and drivers."""
+    _by_figure(tally_scores, STUDIES, draws=600)
+
+
+def changes():
+    """From a champion to its alternative."""
+    _by_figure(tally_changes, RIVALS, draws=1_000)
+
+
 def main():
     independent_rows()
     designs()
     scores()
+    changes()

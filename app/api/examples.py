@@ -13,9 +13,14 @@ def _examples(**bodies: dict[str, Any]) -> dict[str, Example]:
 
 _LATEST = {"dataset_id": "latest"}
 _WANTED = {"favorable_label": "yes"}
+_ASSURED = {"assurance": 0.9, "test_fraction": 0.5}
 JOBS = _examples(
     FairSP=_LATEST | {"method": "fairsp"},
-    train_to_a_gap=_LATEST | {"method": "calibrated", "max_gap": 0.02, "tolerance": 0.1},
+    train_to_a_gap=_LATEST | {"method": "calibrated", "max_gap": 0.1} | _ASSURED,
+    find_an_alternative=_LATEST
+    | {"champion_column": "vendor_score", "champion_threshold": 660, "min_ratio": 0.8}
+    | _WANTED
+    | _ASSURED,
     train_to_an_impact_ratio=_LATEST | {"method": "calibrated", "min_ratio": 0.9} | _WANTED,
     protect_every_row=_LATEST | {"method": "dp_margin", "model_epsilon": 1},
 )
@@ -45,6 +50,7 @@ PLANS = _examples(
 )
 PREDICTIONS = _examples(
     one_applicant={
+        "reasons": 4,
         "rows": [
             {
                 "age": 39,
@@ -55,6 +61,6 @@ PREDICTIONS = _examples(
                 "home": "mortgage",
                 "region": "north",
             }
-        ]
+        ],
     }
 )

@@ -11,7 +11,7 @@ from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.errors import FairSPError
 from core.report.types import Report
 
-_JOBS = ({"method": "fairsp"}, {"method": "calibrated", "max_gap": 0.02, "tolerance": 0.1})
+_JOBS = ({"method": "fairsp"}, {"method": "calibrated", "max_gap": 0.1, "assurance": 0.9})
 
 
 def run_demo(url: str, key: str, closing_lines: list[str]) -> None:
@@ -52,6 +52,7 @@ def _train_and_show(client: Client) -> None:
             points(report.true_gaps.demographic_parity.value if report.true_gaps else None),
         )
     console.print(table)
-    print("calibrated was asked for 2 points. The naive gap is what other tools would print.\n")
+    print("calibrated was asked to keep its whole interval within 10 points.")
+    print("The naive gap is what other tools would print.\n")
     for job in jobs:
         print(f"{job['method']} report: {job['report_url']}")

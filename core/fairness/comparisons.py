@@ -33,7 +33,7 @@ def lowest_ratios(means: Means, comparisons: float = 1) -> Floats:
         constant = np.maximum(top**2 - down**2, 0)
         half_slope = top * means.value - means.correlation * down * up
         root = np.sqrt(np.maximum(half_slope**2 - (means.value**2 - up**2) * constant, 0))
-    return np.asarray(constant / np.maximum(half_slope + root, _NEAR_ZERO))
+        return np.asarray(constant / np.maximum(half_slope + root, _NEAR_ZERO))
 
 
 def differences(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:

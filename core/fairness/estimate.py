@@ -31,7 +31,7 @@ class Estimate(BaseModel):
 
     @classmethod
     def of_number(cls, low: float, value: float, high: float) -> Self:
-        if not math.isfinite(high - low):
+        if not (math.isfinite(low) and math.isfinite(high)):
             return cls(reason="The noise is too large to bound this figure.")
         return cls(value=value, low=min(low, value), high=max(high, value))
 

@@ -225,7 +225,7 @@ def _heavier_decision(hits: Bools, among: Bools, sampling: Sampling) -> float:
 
     A group that shows no hit may be hiding one as heavy as the other groups' hits.
     """
-    if sampling.weights is None or not among.any():
+    if sampling.weights is None or not sampling.weighted(among).any():
         return 1
     mean_weights = [
         float(sampling.weighted(rows).sum()) / max(sampling.count_rows(rows), 1)

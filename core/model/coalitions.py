@@ -31,7 +31,7 @@ class Coalitions:
 @lru_cache(maxsize=16)
 def coalitions_of(features: int) -> Coalitions:
     """The values solve a weighted regression of the scores on the members, and add up to the full
-    coalition's score less the empty one's (Lundberg and Lee, 2017; Covert and Lee, 2021)."""
+    coalition's score less the empty one's (Lundberg and Lee, 2017)."""
     half, kernel = _half_of_coalitions(features)
     inner, kernel = np.vstack([half, ~half]), np.tile(kernel, 2)
     members = np.vstack([np.zeros(features, bool), inner, np.ones(features, bool)])

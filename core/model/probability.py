@@ -9,12 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from core.arrays import Array, Floats, Ints, sample_rows
+from core.arrays import Array, Floats, Ints
 from core.fairness.sampling import Sampling
 
 _FURTHEST = 16.0
 """In log-odds: where a score of single precision becomes 1."""
-_MOST_ROWS, _EVENTS_A_PIECE, _MOST_PIECES = 50_000, 100, 8
+_STEP = 0.005
+"""Margins are rounded to this, so that the fit takes the same time for any number of rows."""
+_EVENTS_A_PIECE, _MOST_PIECES = 100, 8
+"""A piece's slope needs about this many rows of the rarer label."""
 _LEAST_SLOPE = 0.02
 """So that the chance always rises with the score."""
 _STIFFNESS = 2.0
@@ -40,30 +43,32 @@ class ProbabilityCurve:
 
 def fit_curve(margins: Floats, labels: Ints, sampling: Sampling) -> ProbabilityCurve:
     """By logistic regression, on rows that the model was not fitted to."""
-    rows = sample_rows(len(margins), _MOST_ROWS)
-    margins, labels = margins[rows].astype(np.float64).clip(-_FURTHEST, _FURTHEST), labels[rows]
-    weights, positives = sampling.take(rows).relative_weights, int(labels.sum())
-    pieces = int(np.clip(min(positives, len(rows) - positives) // _EVENTS_A_PIECE, 1, _MOST_PIECES))
+    margins = margins.astype(np.float64).clip(-_FURTHEST, _FURTHEST)
+    rows, positives = len(labels), int(labels.sum())
+    pieces = int(np.clip(min(positives, rows - positives) // _EVENTS_A_PIECE, 1, _MOST_PIECES))
     # Rounded, so that the file holds nobody's score.
-    inner = np.quantile(margins, np.arange(1, pieces) / pieces).round(2)
-    knots, centre = np.unique([-_FURTHEST, *inner, _FURTHEST]), float(np.median(margins))
+    centre, *inner = np.quantile(margins, [0.5, *np.arange(1, pieces) / pieces]).round(2)
+    knots = np.unique([-_FURTHEST, *inner, _FURTHEST])
 
     def ramps(points: Floats) -> Floats:
         clipped = (own[:, None].clip(knots[:-1], knots[1:]) for own in (points, np.array([centre])))
         return np.column_stack([np.ones(len(points)), np.subtract(*clipped)])
 
-    inputs = ramps(margins)
     # Platt's targets, which keep a small sample from promising certainty.
-    targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (len(rows) - positives + 2))
+    targets = np.where(labels, (positives + 1) / (positives + 2), 1 / (rows - positives + 2))
+    steps, mass = np.rint((margins + _FURTHEST) / _STEP).astype(np.intp), sampling.relative_weights
+    occurring = np.flatnonzero(np.bincount(steps))
+    weights, hits = (np.bincount(steps, own)[occurring] for own in (mass, mass * targets))
+    inputs = ramps(occurring * _STEP - _FURTHEST)
     bends = np.diff(np.eye(len(knots))[1:], axis=0)
 
     def loss(terms: Floats) -> tuple[float, Floats]:
         log_odds, bent = inputs @ terms, bends @ terms
-        value = weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
-        slope = (weights * (scipy.special.expit(log_odds) - targets)) @ inputs
+        value = weights @ np.logaddexp(0, log_odds) - hits @ log_odds
+        slope = (weights * scipy.special.expit(log_odds) - hits) @ inputs
         return (
-            float(value + _STIFFNESS / 2 * bent @ bent) / len(rows),
-            (slope + _STIFFNESS * bent @ bends) / len(rows),
+            float(value + _STIFFNESS / 2 * bent @ bent) / rows,
+            (slope + _STIFFNESS * bent @ bends) / rows,
         )
 
     bounds = [(-_FURTHEST, _FURTHEST)] + [(_LEAST_SLOPE, _FURTHEST)] * (len(knots) - 1)

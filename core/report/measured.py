@@ -128,9 +128,10 @@ class MeasuredRows:
         cells = self.segments.codes * (len(attribute.groups) + 1) + answered
         unlisted = (sampling.count_people_by(cells) < FEWEST_PEOPLE)[cells] & attribute.clean_rows
         left = np.bincount(answered, sampling.headcount(unlisted))
-        return replace(
-            self, rows=self.rows.without(unlisted & (left < FEWEST_PEOPLE - 0.5)[answered])
+        is_given_away = (left < FEWEST_PEOPLE - 0.5) & (
+            sampling.count_people_by(answered) >= FEWEST_PEOPLE
         )
+        return replace(self, rows=self.rows.without(unlisted & is_given_away[answered]))
 
     def membership(
         self, predictions: Predictions, attribute: Attribute | None = None

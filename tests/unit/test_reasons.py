@@ -1,8 +1,6 @@
 """Reasons against exact Shapley values, and `probability` against the labels."""
 
 import json
-from itertools import product
-from math import factorial
 
 import numpy as np
 import onnx
@@ -12,16 +10,8 @@ import pytest
 from core.jobs.predict import predict_rows
 from core.model.coalitions import coalitions_of
 from core.model.runtime import Model
+from tests.support.shapley import exact_reasons, exact_shapley
 from tests.support.tables import BIASED_FIELDS, biased, prepared, scores_of, train
-
-
-def exact_shapley(value, features):
-    """By row and feature. `value` gives each row's score for an array of coalitions."""
-    members = np.array(list(product([False, True], repeat=features)))
-    sizes = members.sum(axis=1)
-    weight = [factorial(size) * factorial(features - size - 1) for size in range(features)] + [0]
-    weight = np.array(weight) / factorial(features)
-    return value(members) @ np.where(members, weight[sizes - 1, None], -weight[sizes, None])
 
 
 @pytest.mark.parametrize("features", range(1, 9))
@@ -55,16 +45,7 @@ def test_the_first_reason_is_that_of_exact_shapley_values(method, extra):
     answer = explained(model, rows, len(names))
     reference = answer["reference"]
     assert scores_of(model, [reference["row"]]) == [reference["score"]]
-
-    def value(members):
-        mixed = {
-            name: np.where(own, table[name].head(100).to_numpy()[:, None], reference["row"][name])
-            for name, own in zip(names, members.T, strict=True)
-        }
-        cells = {name: pl.Series(own.ravel().tolist()) for name, own in mixed.items()}
-        return model.score_table(cells)[0].reshape(100, -1)
-
-    worst = [names[at] for at in exact_shapley(value, len(names)).argmin(axis=1)]
+    worst = exact_reasons(model, table.head(100), reference["row"])
     first = [own["reasons"][0]["feature"] for own in answer["predictions"]]
     assert np.mean(np.array(first) == worst) >= 0.95
     for row, own in zip(rows[:20], answer["predictions"], strict=False):

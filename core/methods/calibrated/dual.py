@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
 
 from core.arrays import Floats, Ints
 from core.methods.calibrated.rates import Rates
@@ -71,7 +70,8 @@ class Dual:
         """Each column's rate under the rule. A tight limit puts many rows near the threshold, where
         smoothing would flatter it. So the more rows there are, the less they are smoothed."""
         smoothing = _SMOOTHING * min(_STEERING_ROWS / len(self._gains), 1) ** 0.5
-        return self._rates.likeliest(expit(self.margins(prices) / smoothing))
+        ramp = self.margins(prices) / (4 * smoothing) + 0.5  # A sigmoid's slope, at far less cost.
+        return self._rates.likeliest(ramp.clip(0, 1))
 
     def solve(self, bounds: Bounds) -> Floats:
         """λ = μ · rows, with a multiplier μ ≥ 0 for each bound."""

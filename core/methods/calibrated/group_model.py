@@ -16,8 +16,9 @@ _HIDDEN = 16
 _PRIOR_PRECISION, _MOST_DECAY = 7.0, 0.005
 """Weight decay is a normal prior on the weights, here with a deviation of 0.38, so it fades as
 1 / people. The cap keeps a tiny table's network from being pulled to zero."""
-_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 80, 200, 1_200
-"""Three passes over a middling table. A small one gets more, and a large one fewer."""
+_ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 120, 200, 600
+"""Two passes over a middling table. A small one gets more, and a large one fewer. More than two
+groups get twice as many, since the small ones among them are learnt last."""
 _LABEL_WEIGHT = 0.1
 """The networks also predict the label a little. That keeps their units alive where the answers say
 almost nothing, and points them at the features that matter to the decision."""
@@ -30,7 +31,8 @@ class GroupModel:
         """`fold_of_row` covers the whole table."""
         self._fold_of_row = fold_of_row
         self._folds, self._groups = int(fold_of_row.max()) + 1, len(task.attribute.groups)
-        steps = int(np.clip(len(task) // _ROWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+        steps = min(len(task) // _ROWS_A_STEP, _MOST_STEPS) * min(self._groups - 1, 2)
+        steps = max(steps, _FEWEST_STEPS)
         self._trainer = trainer = Trainer(task, NetworkSettings(method="calibrated", steps=steps))
         task = trainer.task
         self._hidden = Layer(trainer.inputs.shape[1], self._folds * _HIDDEN, trainer.generator)

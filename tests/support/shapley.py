@@ -1,0 +1,32 @@
+"""Shapley values from their definition, over every set of features."""
+
+from itertools import product
+from math import factorial
+
+import numpy as np
+
+from core.model.inputs import Familiar, read_rows
+
+
+def exact_shapley(value, features):
+    """By row and feature. `value` gives each row's score for an array of coalitions."""
+    members = np.array(list(product([False, True], repeat=features)))
+    sizes = members.sum(axis=1)
+    weight = [factorial(size) * factorial(features - size - 1) for size in range(features)] + [0]
+    weight = np.array(weight) / factorial(features)
+    return value(members) @ np.where(members, weight[sizes - 1, None], -weight[sizes, None])
+
+
+def exact_reasons(model, table, reference):
+    """By row: the feature that lowers its score most."""
+    rules = model.card.rules
+    own, other = (read_rows(rows, rules, Familiar())[0] for rows in (table.to_dicts(), [reference]))
+
+    def value(members):
+        mixed = {
+            name: np.where(taken, own[name][:, None], other[name]).ravel()
+            for name, taken in zip(rules, members.T, strict=True)
+        }
+        return model.score_inputs(mixed).reshape(len(table), -1)
+
+    return np.array(list(rules))[exact_shapley(value, len(rules)).argmin(axis=1)]
