@@ -13,11 +13,10 @@ import numpy as np
 
 from core.arrays import Bools, Floats
 
-_ALL_UP_TO = 8
-"""With this many features, all 256 coalitions are scored, and the values are exact."""
-_PAIRS = 80
-"""Otherwise this many and their complements, or one pair for each feature if that is more. Those
-alone are exact for features that act alone or in twos."""
+_SMALL_MODEL, _PAIRS_IF_SMALL, _PAIRS = 12, 128, 80
+"""A model with up to 12 features is scored on 128 coalitions and their complements. Up to 8, those
+are all, and the values are exact. A wider model is slower to score, so it gets 80, or one for each
+feature. Those alone are exact for features that act alone or in twos."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def coalitions_of(features: int) -> Coalitions:
 def _half_of_coalitions(features: int) -> tuple[Bools, Floats]:
     """One of each pair of complements, and its weight. Small coalitions count for most, so each
     size is taken whole while the budget lasts, and the others are sampled."""
-    left = 2**features if features <= _ALL_UP_TO else max(_PAIRS, features)
+    left = _PAIRS_IF_SMALL if features <= _SMALL_MODEL else max(_PAIRS, features)
     sizes, generator = list(range(1, features // 2 + 1)), np.random.default_rng(0)
     chosen: list[tuple[int, ...]] = []
     kernel: list[float] = []
@@ -55,7 +54,7 @@ def _half_of_coalitions(features: int) -> tuple[Bools, Floats]:
         """Of the kernel's weight. A half is its own complement's size."""
         return 1 / (size * (features - size)) / (1 + (2 * size == features))
 
-    while sizes and comb(features, sizes[0]) <= left:
+    while sizes and comb(features, sizes[0]) // (1 + (2 * sizes[0] == features)) <= left:
         size = sizes.pop(0)
         # Of the halves, those without the first feature are the others' complements.
         whole = [

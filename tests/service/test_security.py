@@ -7,7 +7,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from core.datasets.sample import SAMPLE_FIELDS
+from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from tests.support.servers import eventually
 from tests.support.service import FAIRSP, KEY, Api, problem, sample_frame
 
@@ -31,7 +31,7 @@ def examples(operation):
     content = operation.get("requestBody", {}).get("content", {})
     if "multipart/form-data" in content:
         fields = SAMPLE_FIELDS if operation["operationId"] == "create_dataset" else {}
-        return [{"data": fields, "files": {"file": sample_frame(2_000).write_csv().encode()}}]
+        return [{"data": fields, "files": {"file": sample_csv()}}]
     shown = content.get("application/json", {}).get("examples", {})
     return [{"json": dict(example["value"])} for example in shown.values()] or [{}]
 
@@ -78,7 +78,7 @@ def test_another_projects_ids_are_not_found(service, operations, model_job):
 
 def test_every_example_runs_as_it_stands(service, operations):
     api = service.new_project("examples")
-    api.job(api.sample(2_000))
+    api.job(api.sample(20_000))
     for method, path, operation in operations:
         for call in examples(operation) if method != "delete" else ():
             response = api.request(

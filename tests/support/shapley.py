@@ -29,4 +29,4 @@ def exact_reasons(model, table, reference):
         }
         return model.score_inputs(mixed).reshape(len(table), -1)
 
-    return np.array(list(rules))[exact_shapley(value, len(rules)).argmin(axis=1)]
+    return np.array(list(rules))[exact_shapley(value, len(rules)).round(9).argmin(axis=1)]

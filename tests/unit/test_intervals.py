@@ -61,6 +61,7 @@ def test_clean_rows_give_fairlearns_figures_and_wilsons_intervals():
             "balanced_accuracy": sklearn_metrics.balanced_accuracy_score(labels, decisions),
             "f1": sklearn_metrics.f1_score(labels, decisions),
             "auc": sklearn_metrics.roc_auc_score(labels, scores),
+            "selection_rate": decisions.mean(),
         }
     )
 

@@ -182,5 +182,6 @@ def test_weighted_performance_is_scikit_learns():
             "balanced_accuracy": metrics.balanced_accuracy_score(labels, decisions, **given),
             "f1": metrics.f1_score(labels, decisions, **given),
             "auc": metrics.roc_auc_score(labels, scores, **given),
+            "selection_rate": np.average(decisions, weights=weights),
         }
     )

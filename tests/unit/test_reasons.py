@@ -41,11 +41,11 @@ def explained(model, rows, reasons):
 def test_the_first_reason_is_that_of_exact_shapley_values(method, extra):
     table = biased(6_000, extra=extra)
     model = Model(train(prepared(table, **BIASED_FIELDS), method=method)[0])
-    names, rows = list(model.card.rules), table.head(100).to_dicts()
+    names, rows = list(model.card.rules), table.head(1_000).to_dicts()
     answer = explained(model, rows, len(names))
     reference = answer["reference"]
     assert scores_of(model, [reference["row"]]) == [reference["score"]]
-    worst = exact_reasons(model, table.head(100), reference["row"])
+    worst = exact_reasons(model, table.head(1_000), reference["row"])
     first = [own["reasons"][0]["feature"] for own in answer["predictions"]]
     assert np.mean(np.array(first) == worst) >= 0.95
     for row, own in zip(rows[:20], answer["predictions"], strict=False):
