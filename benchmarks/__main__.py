@@ -11,6 +11,7 @@ from benchmarks.harness import ONE_THREAD, RESULTS
 NAMES = (
     "quality",
     "alternatives",
+    "attributes",
     "peers",
     "service",
     "scale",

@@ -47,6 +47,18 @@ _STUDY = {"group_shares": [0.4, 0.6], "epsilon": 1, "clean_ratio": 0.1}
 PLANS = _examples(
     interval_for_given_rows=_STUDY | {"rows": 10_000},
     rows_for_a_given_width=_STUDY | {"width": 0.04},
+    two_columns_by_either_mechanism={
+        "group_shares": [0.3, 0.3, 0.1, 0.1, 0.1, 0.1],
+        "column_sizes": [3, 2],
+        "epsilon": 1,
+        "rows": 100_000,
+    },
+    people_to_ask_beside_probabilities={
+        "group_shares": [0.6, 0.2, 0.2],
+        "probability_strength": 0.4,
+        "rows": 50_000,
+        "width": 0.06,
+    },
 )
 PREDICTIONS = _examples(
     one_applicant={

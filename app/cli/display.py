@@ -50,11 +50,16 @@ def _groups(report: Report) -> Table:
 
 def _gaps(report: Report) -> Table:
     others = {}
-    if report.privacy.estimator != "exact":
+    if report.privacy.measured_counts.private:
         others["Naive"] = report.naive_gaps
+    if report.probabilities:
+        others["Weighted"] = report.probabilities.weighted_gaps
+    heading = "Corrected" if others else "Measured"
+    if report.privacy.estimator == "regression":
+        heading = "Regression"
     if report.baseline:
         others["Unconstrained"] = report.baseline.gaps
-    table = Table("Gap in points", "Corrected" if "Naive" in others else "Measured", *others)
+    table = Table("Gap in points", heading, *others)
     for key, name in GAP_NAMES.items():
         beside = (points(gaps.of(key).value) for gaps in others.values())
         table.add_row(name, estimate(report.gaps.of(key), points), *beside)

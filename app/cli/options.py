@@ -43,6 +43,10 @@ class UploadFields(SamplingFields):
     ignore_label: Annotated[Texts, Option(help="An outcome that is no label. Repeatable.")] = None
     favorable_label: Annotated[str | None, Option(help="The outcome that people want.")] = None
     epsilon: Annotated[list[float] | None, Option(help="The local privacy budget.")] = None
+    mechanism: Annotated[str | None, Option(help="per_column or joint.")] = None
+    probability_columns: Annotated[
+        str | None, Option(help="JSON: the column that holds each group's probability.")
+    ] = None
     clean_column: Annotated[Texts, Option(help="A yes/no column marking true values.")] = None
     clean_ratio: Annotated[float | None, Option(help="In simulate mode, the clean share.")] = None
     disclosure: Annotated[str | None, Option(help="self_selected or random.")] = None

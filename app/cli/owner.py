@@ -19,6 +19,9 @@ def randomize(
     ],
     sensitive: Annotated[list[str], Option(help="The attribute column. Repeatable.")],
     epsilon: Annotated[list[float], Option(help="The budget: one for all columns, or one each.")],
+    mechanism: Annotated[
+        str | None, Option(help="per_column, or joint: all columns as one, at epsilon in all.")
+    ] = None,
     clean_column: Annotated[
         list[str] | None, Option(help="A yes/no column marking rows to leave true.")
     ] = None,
@@ -59,11 +62,11 @@ def randomize(
         )
     shared = given(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
     shared |= given(unknown_values=unknown_values, include=include)
-    sampling = given(person_column=person_column, count_column=count_column)
+    single = given(mechanism=mechanism, person_column=person_column, count_column=count_column)
     reading = given(
         groups=groups, merge_groups=merge_groups, bands=bands, column_names=column_names
     )
-    spec = DatasetSpec(mode="raw", **shared, **sampling, **reading)
+    spec = DatasetSpec(mode="raw", **shared, **single, **reading)
     with source.open("rb") as file:
         result = randomize_file(
             file, spec, Settings().limits, destination.suffix.lower(), shuffle=shuffle
@@ -78,7 +81,7 @@ def randomize(
 
     fields = [("mode", "randomized")]
     fields += [(name, str(value)) for name, values in shared.items() for value in values]
-    fields += (sampling | given(person_column=result.person_column)).items()
+    fields += (single | given(person_column=result.person_column)).items()
     fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
     for name, value in fields:

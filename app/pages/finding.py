@@ -123,6 +123,14 @@ def measured_on(report: Report) -> str:
     return f"{text}. The intervals allow for that."
 
 
+def estimated_how(report: Report) -> str:
+    if report.probabilities is None or not report.privacy.measured_counts.estimated:
+        return ""
+    if report.probabilities.method == "regression":
+        return "The groups are estimated by a regression on probabilities."
+    return "The groups are estimated from probabilities, corrected by those who answered."
+
+
 def sort_warnings(report: Report) -> tuple[list[str], list[str]]:
     """Those that may change the reading, and those that only say that a column was not used."""
     unused = list(filter(is_about_unused_column, report.warnings))

@@ -12,6 +12,7 @@ import xlsxwriter
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Rows
 from core.datasets.groups import GroupValues
+from core.datasets.joint import write_sets
 from core.datasets.population import read_population
 from core.datasets.randomizing import randomize_rows
 from core.datasets.screening.at_source import examine_file
@@ -62,7 +63,9 @@ def randomize_file(
         typed_cells = original if sampled.kept is None else take(original, sampled.kept)
         table = typed_cells | {name: table[name] for name in groups}
     column_of = {role: name for name, role in sampled.roles.items()}
-    table = table | {own.name: _without_rare(table[own.name], own) for own in sensitive.columns}
+    for own, answers in zip(sensitive.columns, sensitive.attribute.answers.T, strict=True):
+        is_dropped = pl.Series((own.codes != UNKNOWN) & (answers == UNKNOWN))
+        table = table | {own.name: _without_rare(table[own.name], own).set(is_dropped, None)}
     no_labels = np.full(sampling.rows, NO_LABEL)
     table = _randomized_table(
         Rows(table, no_labels, sensitive.attribute, sampling, truth=None), column_of.get("count")
@@ -106,9 +109,12 @@ def _randomized_table(rows: Rows, count_column: str | None) -> Table:
     for place, column in enumerate(attribute.columns):
         cells, answers = table[column.name], attribute.answers[:, place]
         names = pl.Series(column.groups)
-        if names.cast(cells.dtype, strict=False).has_nulls():  # Such as the names of bands.
+        # The names of bands, and sets, may not fit the column's own type.
+        if attribute.is_joint or names.cast(cells.dtype, strict=False).has_nulls():
             cells = cells.cast(pl.String)
         spelt = names.gather(np.maximum(answers, 0)).cast(cells.dtype)
+        if attribute.is_joint:
+            spelt = write_sets(attribute, place).fill_null(spelt)
         table[column.name] = spelt.zip_with(cells.is_null() & pl.Series(answers != UNKNOWN), cells)
     if count_column and rows.sampling.counts is not None:
         table[count_column] = pl.Series(rows.sampling.counts)

@@ -39,12 +39,14 @@ class GroupFields:
     epsilon: float | None = None
     already_randomized: bool = False
     forgets_rare_answers: bool = False
+    proxied: list[str] = field(default_factory=list)
+    """The groups that have probabilities."""
 
     @property
     def named_keys(self) -> set[str]:
         """The values that the user has asked for by name, which no guess may overrule."""
         pooled = [value for values in self.pools.values() for value in values]
-        return set(map(value_key, [*self.included, *pooled]))
+        return set(map(value_key, [*self.included, *pooled, *self.proxied]))
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ def read_groups(
     rare = _rare_answers(found, fields, sampling)
     found = without_answers(found, rare.forgotten)
     names, warnings = _possible_values(name, found, fields)
+    if not fields.already_randomized:  # There, one more value would change the channel.
+        pools = set(map(value_key, fields.pools))
+        names = {value_key(g): g for g in fields.proxied if value_key(g) not in pools} | names
     silent = _nonresponse(dict(zip(found.keys, found.names, strict=True)) | names, fields)
     drawn = sorted(_drawn_nonresponse(silent, names, found, clean, fields, sampling))
     if fields.declared is not None:

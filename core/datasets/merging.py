@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Ints
-from core.datasets.attribute import SensitiveColumn
 from core.datasets.bands import band_names, banded
 from core.datasets.groups import GroupFields, GroupValues
 from core.datasets.rare_answers import rare_answer_warnings
+from core.datasets.sensitive_column import SensitiveColumn
 from core.datasets.variants import possible_initials, same_answers
 from core.errors import InputError
 from core.fairness.estimate import FEWEST_PEOPLE

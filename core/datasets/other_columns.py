@@ -83,7 +83,7 @@ def _describe(
     name: str, role: Role | None, typed: TypedColumn | None, reason: str | None
 ) -> Column:
     if typed is None or role:
-        is_number = role in ("weight", "count")
+        is_number = role in ("weight", "count", "probability")
         return Column(
             name=name, type="number" if is_number else "category", role=role or "excluded"
         )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Array
-from core.datasets.attribute import Attribute
+from core.datasets.attribute import Attribute, Probabilities
 from core.datasets.dataset import Dataset, Description, Rows
 from core.datasets.summary import Summary
 from core.errors import FormatError
@@ -17,7 +17,7 @@ from core.tables.names import quote
 
 _FORMAT_KEY = "fairsp_format"
 _FORMATS = ("1", "2")
-"""Format 1 has no mark, and no sampling or `spelt` columns."""
+"""Format 1 has no mark, and no columns of sampling, spellings, sets or probabilities."""
 _SAMPLE = 2_000
 _SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
 
@@ -32,6 +32,10 @@ def to_frame(rows: Rows) -> pl.DataFrame:
     matrices: dict[str, Array] = {"reported": rows.attribute.answers, "clean": rows.attribute.clean}
     if rows.truth is not None:
         matrices["truth"] = rows.truth.answers
+    if rows.attribute.probabilities is not None:
+        matrices["probability"] = rows.attribute.probabilities.values
+    if rows.attribute.subsets is not None:
+        columns["sets"] = pl.Series(rows.attribute.subsets.sets)
     for name, matrix in matrices.items():
         columns |= {f"{name}_{place}": pl.Series(row) for place, row in enumerate(matrix.T)}
     for name in _SAMPLING_COLUMNS:
@@ -87,9 +91,14 @@ def _from_frame(frame: pl.DataFrame, summary: Summary) -> Rows:
     attribute = Attribute(
         summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
     )
+    if summary.proxied_column is not None:
+        values = frame.select(pl.selectors.starts_with("probability_")).to_numpy(order="c")
+        attribute = replace(attribute, probabilities=Probabilities(summary.proxied_column, values))
     truth = None
     if "truth_0" in frame:
         truth = replace(attribute, answers=matrix("truth")).taken_as_true()
+    if "sets" in frame:
+        attribute = attribute.with_sets(frame["sets"].to_numpy())
     sampled = {name: frame[name].to_numpy() for name in _SAMPLING_COLUMNS if name in frame}
     sampling = Sampling(frame.height, **sampled)
     return Rows(table, frame["label"].to_numpy(), attribute, sampling, truth, spelt=spelt)

@@ -45,7 +45,7 @@ def read_sampling(table: Table, spec: DatasetSpec, conventions: Conventions) -> 
     named: dict[Role, str | None] = {"weight": weight, "count": count, "person": person}
     roles |= {name: role for role, name in named.items() if name}
 
-    weights = _read_amounts(table, weight, "weight", conventions) if weight else None
+    weights = _read_mass(table, weight, "weight", conventions) if weight else None
     counts = _read_counts(table, count, conventions) if count else None
     sampling, kept, warnings = Sampling(height(table), weights, counts), None, []
     if sampling.mass is not None and not sampling.mass.all():
@@ -102,18 +102,23 @@ def _refuse(what: str, name: str, fault: str, rows: Bools, fix: str) -> None:
         )
 
 
-def _read_amounts(table: Table, name: str, what: str, conventions: Conventions) -> Floats:
-    cells = table[name]
+def read_amounts(name: str, cells: pl.Series, conventions: Conventions) -> tuple[Floats, Bools]:
+    """A column that must hold numbers, with NaN for none, and which cells hold something else."""
     rule = infer_columns({name: cells}, conventions)[name].rule
     if rule.kind != "number":
         rule = Rule("number", decimal=conventions.decimal or ".")
     numbers = read_numbers(cells, replace(rule, bounds=False))
-    amounts = numbers.values
+    if not numbers.strays:
+        return numbers.values, np.zeros(len(cells), dtype=bool)
+    texts, codes = spellings(cells)
+    blank = np.array([means_no_number(text) for text in texts])[codes]
+    return numbers.values, np.isnan(numbers.values) & ~blank
+
+
+def _read_mass(table: Table, name: str, what: str, conventions: Conventions) -> Floats:
+    amounts, is_stray = read_amounts(name, table[name], conventions)
     fix = f"Give every row a {what} of zero or more. Zero leaves a row out."
-    if numbers.strays:
-        texts, codes = spellings(cells)
-        blank = np.array([means_no_number(text) for text in texts])[codes]
-        _refuse(what, name, f"a {what} that is not a number", np.isnan(amounts) & ~blank, fix)
+    _refuse(what, name, f"a {what} that is not a number", is_stray, fix)
     _refuse(what, name, f"a missing {what}", np.isnan(amounts), fix)
     _refuse(what, name, f"a negative {what}", amounts < 0, fix)
     _refuse(what, name, f"a {what} above {_LARGEST:,}", amounts > _LARGEST, "Check the column.")
@@ -121,7 +126,7 @@ def _read_amounts(table: Table, name: str, what: str, conventions: Conventions) 
 
 
 def _read_counts(table: Table, name: str, conventions: Conventions) -> Ints:
-    counts = _read_amounts(table, name, "count", conventions)
+    counts = _read_mass(table, name, "count", conventions)
     fix = "A count is a whole number of people. For sampling weights, use weight_column."
     _refuse("count", name, "a count that is not a whole number", counts != counts.round(), fix)
     if counts.sum() > _LARGEST:

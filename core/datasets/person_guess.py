@@ -63,9 +63,16 @@ def _agreement(codes: Ints, attribute: Attribute, randomized: bool) -> tuple[flo
     order = np.argsort(codes, kind="stable")
     same = np.flatnonzero(codes[order][1:] == codes[order][:-1])
     first, second = order[same], order[same + 1]
+    # A person whose rows were each randomized gives the same answer twice only this often.
+    compared = [
+        (answers, (column.full_channel**2).sum(axis=1).min() if randomized else 1)
+        for answers, column in zip(attribute.answers.T, attribute.columns, strict=True)
+    ]
+    if (subsets := attribute.subsets) is not None:
+        sets = np.unique(subsets.sets, return_inverse=True)[1]
+        compared.append((np.where(subsets.sets > 0, sets, -1), 1))
     bounds = []
-    for place, column in enumerate(attribute.columns):
-        answers = attribute.answers[:, place]
+    for answers, if_same in compared:
         answered = (answers[first] >= 0) & (answers[second] >= 0)
         pairs = int(np.count_nonzero(answered))
         if not pairs:
@@ -75,8 +82,6 @@ def _agreement(codes: Ints, attribute: Attribute, randomized: bool) -> tuple[flo
         by_chance = (
             (np.bincount(answers[answers >= 0]) / np.count_nonzero(answers >= 0)) ** 2
         ).sum()
-        # A person whose rows were each randomized gives the same answer twice only this often.
-        if_same = (column.full_channel**2).sum(axis=1).min() if randomized else 1
         span = max(if_same - by_chance, 1e-9)
         error = np.sqrt((observed * (1 - observed) + 1 / pairs) / pairs) / span
         share = (observed - by_chance) / span

@@ -12,6 +12,7 @@ from core.datasets.other_columns import sort_out
 from core.datasets.outcome import Labels, read_labels
 from core.datasets.parquet import compacted
 from core.datasets.population import read_population
+from core.datasets.probabilities import with_probabilities, with_sensitive_column
 from core.datasets.randomizing import randomize_rows, shuffled, simulate
 from core.datasets.reuse import FindEarlier, Reuse, find_reusable, with_reused_answers
 from core.datasets.sensitive import SensitiveCells
@@ -44,8 +45,14 @@ def prepare(
     conventions = Conventions(source.separator, spec.decimal, spec.day_first)
 
     # Who the rows are, which groups they are in, and what happened to them.
-    sampled, sensitive = read_population(table, spec, conventions, limits, _FEWEST_PEOPLE)
+    table, completed = with_sensitive_column(table, spec)
+    sampled, sensitive = read_population(table, completed, conventions, limits, _FEWEST_PEOPLE)
     table, sampling, roles = sampled.table, sampled.sampling, roles | sampled.roles
+    lines = source.first_line + (np.arange(sampling.rows) if sampled.kept is None else sampled.kept)
+    attribute = with_probabilities(sensitive.attribute, table, completed, conventions, lines)
+    sensitive = replace(sensitive, attribute=attribute)
+    if not spec.sensitive:
+        table = {name: cells for name, cells in table.items() if name not in completed.sensitive}
     labels = _read_labels(table, spec, sampling)
 
     # Which of the other columns are features, and which may be stored.
@@ -82,6 +89,7 @@ def prepare(
         unknown_values={c.name: c.unknown_values for c in sensitive.columns if c.unknown_values},
         person_is_guessed="person" in roles.values() and not spec.person_column,
         sensitive=rows.attribute.columns,
+        proxied_column=attribute.probabilities.column if attribute.probabilities else None,
         disclosure=rows.attribute.disclosure,
         rules=others.rules,
         identifiers=others.identifiers,
@@ -100,6 +108,8 @@ def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
         **dict.fromkeys(find_columns(spec.sensitive, names, "sensitive"), "sensitive"),
         **dict.fromkeys(find_columns(spec.clean_column, names, "clean_column"), "clean_flag"),
     }
+    for name in find_columns(spec.probability_columns.values(), names, "probability_columns"):
+        roles[name] = "probability"
     if spec.label:
         roles[find_column(spec.label, names, "label")] = "label"
     find_columns(spec.exclude, names, "exclude")
@@ -120,6 +130,7 @@ def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec)
         column.name: table[column.name].cast(pl.String)
         for values, column in zip(sensitive.columns, sensitive.attribute.columns, strict=True)
         if spec.mode == "clean"
+        and spec.sensitive
         and (spec.bands or values.unknown_values or values.values != column.groups)
     }
 
@@ -134,7 +145,8 @@ def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
 
 
 def _shares(rows: Rows) -> list[GroupShare]:
-    membership, sampling = rows.attribute.membership, rows.without(rows.in_small_groups()).sampling
+    membership = rows.attribute.filled_in().membership
+    sampling = rows.without(rows.in_small_groups()).sampling
     shares = np.where(are_few(membership, sampling), np.nan, possible_shares(membership, sampling))
     return [
         GroupShare(name=name, share=None if np.isnan(share) else share)

@@ -7,7 +7,7 @@ import polars as pl
 
 from core.arrays import Ints
 from core.datasets.attribute import Attribute
-from core.datasets.screening.exposure import removed_by
+from core.datasets.screening.exposure import Removed, removed_by
 from core.datasets.screening.giveaways import Examiner, describe_giveaway, exposure_warnings
 from core.datasets.screening.levels import Levels
 from core.datasets.spec import DatasetSpec
@@ -18,6 +18,9 @@ from core.tables.cells import fold
 from core.tables.columns import map_columns
 from core.tables.infer import TypedColumn
 from core.tables.names import quote, quote_all
+
+_COPIED = 0.98
+"""Of the errors of a guess. No estimate from names and addresses removes that many."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,39 @@ def protect(
                 f"name {quote(names[0])} in include."
             )
         examined[names[0]] = found, levels
-    exposure = examiner.exposure({n: own for n, own in examined.items() if n not in giveaways})
-    return Protection(giveaways, exposure, exposure_warnings(exposure, "stored"))
+    of_probabilities = _examine_probabilities(examiner, attribute)
+    stored = {name: own for name, own in examined.items() if name not in giveaways}
+    exposure = examiner.exposure(stored | of_probabilities)
+    warnings = exposure_warnings(exposure, "stored")
+    if of_probabilities:
+        strongest = max(found for found, _ in of_probabilities.values())
+        _refuse_copied(strongest, spec)
+        warnings.append(
+            "The probabilities are stored as they are, and randomizing the attribute does not hide "
+            f"what they say of it. The strongest was tested. {describe_giveaway(strongest)}"
+        )
+    return Protection(giveaways, exposure, warnings)
+
+
+def _examine_probabilities(
+    examiner: Examiner, attribute: Attribute
+) -> dict[str, tuple[Removed, Levels]]:
+    if attribute.probabilities is None:
+        return {}
+    groups, found = attribute.columns[attribute.proxied_place].groups, {}
+    for group, values in zip(groups, attribute.probabilities.values.T, strict=True):
+        levels = examiner.levels(pl.Series(values, dtype=pl.Float64), ordered=True)
+        found[f"the probability of {group}"] = removed_by(levels, examiner.targets), levels
+    return found
+
+
+def _refuse_copied(strongest: Removed, spec: DatasetSpec) -> None:
+    names = list(spec.probability_columns.values())
+    if strongest.is_clear and strongest.share >= _COPIED and not spec.included_columns(names):
+        raise InputError(
+            "probability_columns: they are all but a copy of the attribute, and would have to be "
+            f"stored. To store them all the same, name {quote(names[0])} in include."
+        )
 
 
 def _declared(

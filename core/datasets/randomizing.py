@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Array, Ints, number_by_first_row
-from core.datasets.dataset import Rows
+from core.datasets.dataset import MOST_EXPANDED_ROWS, Rows
+from core.datasets.joint import randomize_jointly
 from core.datasets.parquet import to_frame
 from core.datasets.spec import for_column
+from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.privacy.noise import Uniform, binomial, secret_order
 from core.privacy.randomized_response import randomize, randomize_counts, randomize_people
@@ -19,6 +21,8 @@ R = TypeVar("R", bound=Rows)
 
 def randomize_rows(rows: R, uniform: Uniform) -> R:
     """Randomize the cells that are neither clean nor unknown."""
+    if rows.attribute.is_joint:
+        return _randomize_jointly(rows, uniform)
     if _counts_people(rows):
         return _randomize_counted(rows, uniform)
     attribute, people = rows.attribute, rows.sampling.people
@@ -111,6 +115,20 @@ def _randomize_counted(rows: R, uniform: Uniform) -> R:
         answers[len(kept) :, place] = drawn
         rows = _pool(replace(rows, attribute=replace(rows.attribute, answers=answers)))
     return rows
+
+
+def _randomize_jointly(rows: R, uniform: Uniform) -> R:
+    if not _counts_people(rows):
+        attribute = randomize_jointly(rows.attribute, rows.sampling.people, uniform)
+        return replace(rows, attribute=attribute)
+    if rows.sampling.count_rows() > MOST_EXPANDED_ROWS:
+        raise InputError(
+            "mechanism: joint draws a set for each person, and takes counts that add up to at most "
+            f"{MOST_EXPANDED_ROWS:,}."
+        )
+    people = _randomize_jointly(rows.expanded(seed=0), uniform)
+    ones = np.ones(people.sampling.rows, dtype=np.int64)
+    return _pool(replace(people, sampling=replace(people.sampling, counts=ones)))
 
 
 def _pool(rows: R) -> R:

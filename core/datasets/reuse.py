@@ -10,14 +10,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import scipy
 
-from core.arrays import Bools, Ints
-from core.datasets.attribute import Attribute, SensitiveColumn
+from core.arrays import Array, Bools, Ints
+from core.datasets.attribute import Attribute
 from core.datasets.dataset import Rows
+from core.datasets.joint import answering_with
 from core.datasets.same_rows import RowMatcher
+from core.datasets.sensitive_column import SensitiveColumn
 from core.datasets.summary import Draw, Summary
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
+from core.privacy.noise import system_uniform
 from core.tables.cells import fold, value_key
 from core.tables.names import quote
 
@@ -52,6 +55,8 @@ class _Column:
     wanted: Bools
     draw: Draw | None = None
     """The earlier draw that is reused."""
+    source: str | None = None
+    """The dataset that it was last taken from."""
     spent: dict[str, float] = field(default_factory=dict)
     """Each earlier draw's epsilon."""
     total: float = 0
@@ -66,6 +71,8 @@ class _Column:
 class Reuse:
     answers: Ints | None = None
     """By row and column. UNKNOWN where a new draw is needed."""
+    sets: Array | None = None
+    """With the joint mechanism, by row. Empty where a new draw is needed."""
     draws: dict[str, Draw] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     same_rows_as: list[str] = field(default_factory=list)
@@ -84,7 +91,7 @@ def find_reusable(
         )
     ]
     same_rows_as: list[str] = []
-    alike, most_tied = None, 0
+    alike, most_tied, sets = None, 0, np.zeros(len(attribute), dtype=np.uint64)
     for dataset in earlier:
         if same_rows_as and not any(_may_add(dataset, own) for own in columns):
             continue
@@ -98,17 +105,27 @@ def find_reusable(
             break  # They would not be told apart in any other dataset either.
         same_rows_as.append(dataset.id)
         most_tied = max(most_tied, int(np.count_nonzero(tied)))
+        conflict = _joint_conflict(attribute, dataset.id, theirs.attribute, places)
         for own in columns:
             own.wanted &= ~tied
-            _compare(own, dataset, theirs.attribute, places, rows.sampling, redraw)
+            _compare(own, dataset, theirs.attribute, places, rows.sampling, redraw, conflict)
+        if (subsets := theirs.attribute.subsets) and all(o.source == dataset.id for o in columns):
+            sets = np.where((sets == 0) & ~tied, subsets.sets[places], sets)
 
     for own in columns:
-        if own.conflict and own.draw is None and not redraw:
+        # Joint columns are reused together or not at all.
+        is_reused = sets.any() if attribute.is_joint else own.draw is not None
+        if own.conflict and not is_reused and not redraw:
             raise InputError(_refusal(own))
-    answers = np.column_stack([_spread_to_people(own, rows.sampling) for own in columns])
+    answers = np.column_stack(
+        [_spread_to_people(own.answers, UNKNOWN, own.truth, rows.sampling) for own in columns]
+    )
+    if sets.any() and rows.sampling.people is not None:
+        truths = np.unique(attribute.answers, axis=0, return_inverse=True)[1]
+        sets = _spread_to_people(sets, 0, truths, rows.sampling)
     draws = {own.column.name: _draw(own) for own in columns}
     warnings = _warnings(columns, same_rows_as, alike, most_tied)
-    return Reuse(answers, draws, matcher.digests, same_rows_as, warnings)
+    return Reuse(answers, sets, draws, matcher.digests, same_rows_as, warnings)
 
 
 def _place_of(column: SensitiveColumn, summary: Summary) -> int | None:
@@ -137,6 +154,7 @@ def _compare(
     places: Ints,
     sampling: Sampling,
     redraw: bool,
+    conflict: str | None,
 ) -> None:
     if (place := _place_of(own.column, dataset.summary)) is None:
         return
@@ -149,17 +167,33 @@ def _compare(
         return
     answers = np.where(places < 0, UNKNOWN, attribute.answers[places, place])
     was_clean = attribute.clean[places, place]
-    if column.epsilon != own.column.epsilon:
+    if conflict:
+        own.conflict = conflict
+    elif column.epsilon != own.column.epsilon:
         own.conflict = f"was randomized at epsilon {column.epsilon:g} in dataset {dataset.id}"
     elif [*map(value_key, column.groups)] != [*map(value_key, own.column.groups)]:
         own.conflict = f"was randomized with other groups in dataset {dataset.id}"
     elif own.draw is None and _truth_differs(own, answers, was_clean, sampling):
         own.conflict = f"had other true values when it was randomized in dataset {dataset.id}"
     else:
-        own.draw = draw
+        own.draw, own.source = draw, dataset.id
         own.answers = np.where(
             own.wanted & ~was_clean & (own.answers == UNKNOWN), answers, own.answers
         )
+
+
+def _joint_conflict(own: Attribute, dataset_id: str, theirs: Attribute, places: Ints) -> str | None:
+    """A set serves again only for the very columns that it was drawn for."""
+    if not (own.is_joint or theirs.is_joint):
+        return None
+    if own.is_joint != theirs.is_joint:
+        return f"was randomized by another mechanism in dataset {dataset_id}"
+    if [fold(c.name) for c in own.columns] != [fold(c.name) for c in theirs.columns]:
+        return f"was randomized with other columns, or in another order, in dataset {dataset_id}"
+    now, before = own.private_cells[places >= 0], theirs.private_cells[places[places >= 0]]
+    if ((now != before).any(axis=1) & now.any(axis=1) & before.any(axis=1)).any():
+        return f"was randomized beside other blanks or clean flags in dataset {dataset_id}"
+    return None
 
 
 def _truth_differs(own: _Column, answers: Ints, was_clean: Bools, sampling: Sampling) -> bool:
@@ -183,16 +217,16 @@ def _truth_differs(own: _Column, answers: Ints, was_clean: Bools, sampling: Samp
     return bool(p_values.min() < _FALSE_REFUSALS / len(p_values))
 
 
-def _spread_to_people(own: _Column, sampling: Sampling) -> Ints:
+def _spread_to_people(answers: Array, none: int, truth: Ints, sampling: Sampling) -> Array:
     """A person who has an earlier answer on one row gets it on their other rows too."""
-    found = own.answers != UNKNOWN
+    found = answers != none
     if sampling.people is None or not found.any():
-        return own.answers
-    pairs = sampling.people.astype(np.int64) * len(own.column.groups) + np.maximum(own.truth, 0)
+        return answers
+    pairs = sampling.people.astype(np.int64) * (int(truth.max()) + 1) + np.maximum(truth, 0)
     _, pair = np.unique(pairs, return_inverse=True)
-    answer_of_pair = np.full(pair.max() + 1, UNKNOWN, dtype=own.answers.dtype)
-    answer_of_pair[pair[found]] = own.answers[found]
-    return np.where(found, own.answers, answer_of_pair[pair])
+    answer_of_pair = np.full(pair.max() + 1, none, dtype=answers.dtype)
+    answer_of_pair[pair[found]] = answers[found]
+    return np.where(found, answers, answer_of_pair[pair])
 
 
 def _draw(own: _Column) -> Draw:
@@ -243,6 +277,10 @@ def with_reused_answers(drawn: Rows, reuse: Reuse) -> Rows:
     if reuse.answers is None or not reuse.same_rows_as:
         return drawn
     attribute = drawn.attribute
+    if attribute.subsets is not None and reuse.sets is not None:
+        own = attribute.subsets.sets
+        sets = np.where((reuse.sets > 0) & (own > 0), reuse.sets, own)
+        return replace(drawn, attribute=answering_with(attribute, sets, system_uniform))
     is_reused = (reuse.answers != UNKNOWN) & (attribute.answers != UNKNOWN) & ~attribute.clean
     answers = np.where(is_reused, reuse.answers, attribute.answers)
     return replace(drawn, attribute=replace(attribute, answers=answers))

@@ -1,18 +1,28 @@
 """Read a table's sensitive columns into an attribute."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from core.arrays import Bools
+from core.arrays import Bools, Ints
 from core.datasets.attribute import Attribute
 from core.datasets.bands import banded
 from core.datasets.binary import read_flags
 from core.datasets.groups import GroupFields, GroupValues, read_groups
+from core.datasets.joint import (
+    answering_with,
+    joined,
+    read_sets,
+    split_sets,
+    with_one_kind_a_person,
+)
 from core.datasets.merging import merge_values
+from core.datasets.probabilities import find_proxied
+from core.datasets.sensitive_column import SensitiveColumn
 from core.datasets.spec import DatasetSpec, for_column
+from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
 from core.limits import Limits
 from core.tables.cells import Rule
@@ -32,14 +42,20 @@ class SensitiveCells:
     def read(cls, table: Table, spec: DatasetSpec, sampling: Sampling, limits: Limits) -> Self:
         names = find_columns(spec.sensitive, table, "sensitive")
         clean = _clean_flags(table, spec, sampling)
-        columns, merged, answers, warnings = [], [], [], []
-        for name, fields, flags in zip(names, _group_fields(spec), clean.T, strict=True):
-            cells = table[name]
+        holds_sets = spec.is_joint and spec.mode == "randomized"
+        columns, merged, answers, warnings, listed = [], [], [], [], []
+        for name, fields, flags in zip(names, _group_fields(table, spec), clean.T, strict=True):
+            cells, own_sampling = table[name], sampling
+            if holds_sets:
+                cells, rows = split_sets(cells)
+                flags, own_sampling = flags[rows], sampling.take(rows)
             if fields.cuts and not fields.already_randomized:
                 rule = Rule("number", decimal=spec.decimal or ".", bounds=True)
                 cells = banded(name, cells, fields.cuts, rule, spec.unknown_values)
-            values = read_groups(name, cells, flags, fields, sampling, limits)
+            values = read_groups(name, cells, flags, fields, own_sampling, limits)
             column, codes, notes = merge_values(values, fields, limits)
+            if holds_sets:
+                listed.append((_places_in_channel(values, column), rows))
             columns.append(values)
             merged.append(column)
             answers.append(codes)
@@ -47,11 +63,53 @@ class SensitiveCells:
 
         intersections = math.prod(len(column.groups) for column in merged)
         limits.check("groups", intersections, "The intersection of the sensitive columns")
+        merged = joined(merged) if spec.is_joint else merged
+        if holds_sets:
+            return cls._of_sets(columns, merged, listed, clean, spec, warnings)
         attribute = Attribute(merged, np.column_stack(answers), clean, spec.disclosure)
-        return cls(columns, attribute, warnings + _disagreements(attribute, spec, sampling))
+        warnings += _disagreements(attribute, spec, sampling)
+        if spec.is_joint and sampling.people is not None:
+            before, attribute = attribute, with_one_kind_a_person(attribute, sampling.people)
+            if lost := np.count_nonzero((before.answers != attribute.answers).any(axis=1)):
+                warnings.append(
+                    "Each person is randomized once. These rows have other blanks or clean flags "
+                    f"than their person's fullest row, so their answers are unknown: {lost:,}."
+                )
+        return cls(columns, attribute, warnings)
+
+    @classmethod
+    def _of_sets(
+        cls,
+        columns: list[GroupValues],
+        merged: list[SensitiveColumn],
+        listed: list[tuple[Ints, Ints]],
+        clean: Bools,
+        spec: DatasetSpec,
+        warnings: list[str],
+    ) -> Self:
+        answers, sets = read_sets(merged, listed, clean)
+        # The sets are private already, so the choice of a member needs no secret.
+        attribute = answering_with(
+            Attribute(merged, answers, clean, spec.disclosure),
+            sets,
+            np.random.default_rng(0).random,
+        )
+        by_row = [
+            replace(values, values=column.groups, codes=codes)
+            for values, column, codes in zip(columns, merged, attribute.answers.T, strict=True)
+        ]
+        return cls(by_row, attribute, warnings)
 
 
-def _group_fields(spec: DatasetSpec) -> list[GroupFields]:
+def _places_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
+    """Of each code, in the order of `answer_of_value`."""
+    order = [*(value for members in column.members for value in members), *values.drawn_nonresponse]
+    places = [order.index(value) for value in (*values.values, *values.drawn_nonresponse)]
+    return np.array([*places, UNKNOWN], dtype=np.int16)[values.codes]
+
+
+def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
+    proxied = find_proxied(table, spec)
     declared = by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
     pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
     cuts = by_column(spec.bands, spec.sensitive, "bands must name sensitive columns")
@@ -65,6 +123,7 @@ def _group_fields(spec: DatasetSpec) -> list[GroupFields]:
             for_column(spec.epsilon, place),
             already_randomized=spec.mode == "randomized",
             forgets_rare_answers=spec.mode == "raw",
+            proxied=list(spec.probability_columns) if name == proxied else [],
         )
         for place, name in enumerate(spec.sensitive)
     ]

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
 from core.fields import Epsilon, Fraction, Name, Names, OneOrMore, Seed, Strict, at_most, storable
+from core.privacy.subset_selection import Mechanism
 from core.tables.cells import DecimalMark, fold
 
 T = TypeVar("T")
@@ -33,8 +34,9 @@ class DatasetSpec(Strict):
     """`randomized`: the values are already randomized. `raw`: true values, which the service
     randomizes once and then erases. `clean`: true values that may be used as they are.
     `simulate`: true values of public data, kept to score against."""
-    sensitive: FewNames = Field(min_length=1)
-    """The attribute column. Repeat it for intersections."""
+    sensitive: FewNames = []
+    """The attribute column. Repeat it for intersections. Required, unless there are
+    `probability_columns`."""
     label: Name | None = None
     """The outcome column. Without it, the dataset can be audited for selection rates only."""
     positive_label: OneOrMore = []
@@ -46,6 +48,13 @@ class DatasetSpec(Strict):
     """The outcome that people want. Left out, an impact ratio is judged both ways."""
     epsilon: Annotated[list[Epsilon], at_most(6)] = []
     """The local privacy budget: one for every sensitive column, or one each."""
+    mechanism: Mechanism = "per_column"
+    """`joint` randomizes all the sensitive columns as one value. `epsilon` is then the total."""
+    probability_columns: Annotated[dict[Name, Name], at_most(1_000), JsonText] = Field(
+        {}, examples=[""]
+    )
+    """JSON, the column that holds each group's probability, such as from names and addresses:
+    `{"White": "p_white", "Black": "p_black"}`."""
     clean_column: FewNames = []
     """A yes/no column that marks rows whose attribute is true and may be used as it is."""
     clean_ratio: Fraction | None = None
@@ -96,6 +105,20 @@ class DatasetSpec(Strict):
         simulated = self.mode == "simulate"
         columns = len(self.sensitive)
         faults = {
+            "sensitive is required: name the column that holds the attribute": (
+                not columns and not self.probability_columns
+            ),
+            "with probability_columns and no sensitive column there is nothing to randomize: use "
+            "clean mode": not columns and bool(self.probability_columns) and self.mode != "clean",
+            "probability_columns needs a column for each of two groups or more": (
+                len(self.probability_columns) == 1
+            ),
+            "clean mode randomizes nothing, so it takes no mechanism": (
+                self.mode == "clean" and self.is_joint
+            ),
+            "with mechanism joint, give epsilon once: it is the total": (
+                self.is_joint and len(self.epsilon) > 1
+            ),
             f"epsilon is required in {self.mode} mode": self.mode != "clean" and not self.epsilon,
             "clean mode takes no epsilon or clean_column: use raw mode to randomize true values": (
                 self.mode == "clean" and bool(self.epsilon or self.clean_column)
@@ -116,14 +139,18 @@ class DatasetSpec(Strict):
             f"give clean_column once, or once for each of the {columns} sensitive columns": (
                 len(self.clean_column) not in (0, 1, columns)
             ),
-            "label, sensitive, clean_column, weight_column, count_column, person_column and "
-            "cluster_column must name different columns": (
+            "label, sensitive, clean_column, weight_column, count_column, person_column, "
+            "cluster_column and probability_columns must name different columns": (
                 len(set(map(fold, self.named_columns))) < len(self.named_columns)
             ),
         }
         if found := [fault for fault, holds in faults.items() if holds]:
             raise ValueError("; ".join(found))
         return self
+
+    @property
+    def is_joint(self) -> bool:
+        return self.mechanism == "joint"
 
     @property
     def is_protected(self) -> bool:
@@ -151,6 +178,7 @@ class DatasetSpec(Strict):
         """The columns that have a role. Only a person's may also be a cluster's."""
         together = dict.fromkeys([self.declared_person_column, *self.cluster_column])
         named = [self.label, *self.sensitive, *dict.fromkeys(self.clean_column)]
+        named += self.probability_columns.values()
         return list(filter(None, [*named, self.weight_column, self.count_column, *together]))
 
 

@@ -4,8 +4,9 @@ from typing import Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from core.datasets.attribute import Attribute, SensitiveColumn
+from core.datasets.attribute import Attribute
 from core.datasets.outcome import LabelValues, Outcome
+from core.datasets.sensitive_column import SensitiveColumn
 from core.errors import InputError
 from core.fairness.decisions import Disclosure
 from core.fairness.sampling import Sampling
@@ -22,6 +23,7 @@ Role = Literal[
     "count",
     "person",
     "cluster",
+    "probability",
     "excluded",
 ]
 
@@ -32,15 +34,19 @@ class Counts(BaseModel):
     clean: int
     private: int
     unknown: int
+    estimated: int = 0
+    """They have probabilities in place of an answer."""
 
     @classmethod
     def of(cls, attribute: Attribute, sampling: Sampling) -> Self:
         clean, private = map(sampling.count_rows, (attribute.clean_rows, attribute.private_rows))
-        return cls(clean=clean, private=private, unknown=sampling.count_rows() - clean - private)
+        estimated = sampling.count_rows(attribute.estimated_rows)
+        unknown = sampling.count_rows() - clean - private - estimated
+        return cls(clean=clean, private=private, unknown=unknown, estimated=estimated)
 
     @property
     def total(self) -> int:
-        return self.clean + self.private + self.unknown
+        return self.clean + self.private + self.unknown + self.estimated
 
 
 class Column(BaseModel):
@@ -102,6 +108,8 @@ class Summary(BaseModel):
     """By sensitive column: the values that were read as no answer."""
     person_is_guessed: bool = False
     sensitive: list[SensitiveColumn]
+    proxied_column: str | None = None
+    """The sensitive column whose groups have probabilities."""
     disclosure: Disclosure
     rules: dict[str, Rule]
     """How each stored column was read."""

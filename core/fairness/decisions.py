@@ -34,7 +34,7 @@ from core.fields import Documented
 
 Disclosure = Literal["self_selected", "random", "drawn"]
 """How rows came to be clean. `random` is the uploader's word; `drawn` is the service's own draw."""
-Estimator = Literal["exact", "inverse", "efficient"]
+Estimator = Literal["exact", "inverse", "efficient", "corrected", "regression"]
 NO_LABELS = "The dataset has no label column."
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -19,16 +20,19 @@ class Values:
     """The value that is averaged: v = by_row · by_group."""
 
     by_row: Floats
-    by_group: Floats | float = 1
+    by_group: Floats | Literal[1] = 1
     """By pattern and group, for a value that depends on which group the row is in."""
 
     def weights(self, membership: Membership) -> Floats:
-        return membership.weights * self.by_group
+        is_alike = isinstance(self.by_group, int)
+        return membership.weights if is_alike else membership.weights * self.by_group
 
     def total(self, membership: Membership, mass: Floats, *, w: int, v: int) -> Floats:
         """For each group: Σ mass · weight · value, with those two raised to these powers."""
         by_pattern = membership.by_pattern(mass * self.by_row**v)
-        return np.asarray(by_pattern @ (membership.weights**w * self.by_group**v))
+        if isinstance(self.by_group, int):
+            return np.asarray(by_pattern @ membership.powers(w))
+        return np.asarray(by_pattern @ (membership.powers(w) * self.by_group**v))
 
 
 @dataclass(frozen=True)

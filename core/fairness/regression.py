@@ -87,7 +87,7 @@ class Regression:
         self._solver = self._centring @ inverse @ self._centring.T
 
     @cached_property
-    def leverages(self) -> Floats:
+    def leverages(self) -> Design:
         """By pattern and column: Σ s · how far a person's values move their own fitted value.
 
         That carries their own noise back to them, and with many columns it would bias a small
@@ -96,7 +96,7 @@ class Regression:
         sampling, people = self.sampling, self.sampling.people
         shape = (len(self._weights), self.design.shape[1])
         if self.membership.is_exact:
-            return np.zeros(shape)
+            return scipy.sparse.csr_array(shape)
         rows = sample_rows(sampling.rows, _LEVERAGE_CELLS // self.design.shape[1])
         if people is None:
             masses, partners = self._squared_mass[rows], self.design[rows]
@@ -111,7 +111,7 @@ class Regression:
             shape=(shape[0], len(rows)),
         )
         by_row = self.design[rows] * (partners @ self.inverse_gram)
-        return np.asarray((by_pattern @ by_row.tocsr()).toarray())
+        return scipy.sparse.csr_array(by_pattern @ by_row.tocsr())
 
     def _own_noise(self) -> Floats:
         """Σ leverage · (w·wᵀ - diag w), the second of which is the noise's covariance."""

@@ -49,6 +49,8 @@ class Evidence:
     """If it is not known which decision people want: the sentence that asks."""
     alternatives: dict[str, GroupedDecisions] = field(default_factory=dict)
     """Other ways that the decisions may have gone, each under a clause that says how."""
+    doubts: list[str] = field(default_factory=list)
+    """About who is in which group. Each rules out `met`."""
 
 
 def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tuple[None, None]:
@@ -108,7 +110,7 @@ def _doubts(evidence: Evidence, measured: Gap) -> list[str]:
             evidence.grouped.unknown_share > 0.5
         ),
     }
-    return [doubt for doubt, holds in doubts.items() if holds]
+    return [doubt for doubt, holds in doubts.items() if holds] + evidence.doubts
 
 
 def _failed_readings(limit: Limit, evidence: Evidence, ask: str | None) -> list[str]:

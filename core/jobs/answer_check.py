@@ -6,13 +6,12 @@ import polars as pl
 
 from core.arrays import Floats, Ints
 from core.datasets.dataset import Dataset
-from core.datasets.screening.answers import FALSE_REFUSALS, find_shortfall
+from core.datasets.screening.answers import FALSE_REFUSALS, find_shortfall, private_answers
 from core.datasets.screening.levels import Levels, screened_rows
 from core.errors import InputError
-from core.fairness.membership.interface import UNKNOWN
 from core.methods.stand_in import unexplained
 from core.report.measured import Predictions
-from core.tables.names import quote
+from core.tables.names import quote, quote_all
 
 _TAILS = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5)
 """Shares of the rows. A bonus for one answer may decide a few rows, or many."""
@@ -47,17 +46,15 @@ def require_blind_to_answers(dataset: Dataset, predictions: Predictions) -> None
         outputs = decisions if predictions.scores is None else predictions.scores[rows]
         subgroups |= _tails(unexplained(inputs, is_category, outputs.astype(np.float64)))
 
-    for place, column in enumerate(dataset.attribute.columns):
-        is_clean = dataset.attribute.clean[rows, place]
-        answers = np.where(is_clean, UNKNOWN, dataset.attribute.answers[rows, place])
-        chance = FALSE_REFUSALS / len(dataset.attribute.columns)
-        if find_shortfall(answers, column.full_channel.min(axis=0), subgroups, chance) is not None:
+    checked = private_answers(dataset.attribute.take(rows))
+    for answers in checked:
+        if find_shortfall(answers, subgroups, FALSE_REFUSALS / len(checked)) is not None:
             raise InputError(
                 f"prediction_column: {quote(predictions.columns[0])} seems to have been made from "
-                f"the randomized answers in {quote(column.name)}: together with the features, it "
-                "tells them better than their epsilon allows. The noise cannot then be removed. "
-                "Audit predictions made without those answers, or a stored model by job_id. If "
-                "these were, check epsilon."
+                f"the randomized answers in {quote_all(answers.columns)}: together with the "
+                "features, it tells them better than their epsilon allows. The noise cannot then "
+                "be removed. Audit predictions made without those answers, or a stored model by "
+                "job_id. If these were, check epsilon."
             )
 
 

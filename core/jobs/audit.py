@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from core.datasets.dataset import Dataset
 from core.datasets.outcome import Outcome
 from core.jobs.answer_check import require_blind_to_answers
 from core.jobs.drivers import with_model_drivers, with_stand_in_drivers
 from core.jobs.measuring import rows_to_measure
 from core.jobs.outside_column import read_predictions
+from core.jobs.probabilities import with_correction
 from core.jobs.requests import AuditRequest, as_stored
 from core.jobs.stored_model import decisions_under_each_answer, model_inputs
 from core.model.inputs import describe_oddities
@@ -24,8 +27,9 @@ def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -
     else:
         predictions = read_predictions(dataset, request)
         require_blind_to_answers(dataset, predictions)
-        if request.drivers:
-            predictions = with_stand_in_drivers(predictions, dataset, measured)
+    measured = with_correction(measured, dataset, np.arange(dataset.sampling.rows), [predictions])
+    if request.drivers and not model:
+        predictions = with_stand_in_drivers(predictions, dataset, measured)
     return build_report(measured, predictions, request, as_stored(request))
 
 

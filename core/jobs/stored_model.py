@@ -14,7 +14,7 @@ from core.model.runtime import Model
 from core.tables.cells import Rule, fold, read_category
 from core.tables.columns import Table, take
 from core.tables.infer import Conventions, rules_for_file
-from core.tables.names import find_columns, quote
+from core.tables.names import find_columns, quote, quote_all
 
 
 def model_inputs(dataset: Dataset, model: Model) -> tuple[Table, dict[str, Rule]]:
@@ -63,8 +63,15 @@ def decisions_under_each_answer(
     """
     inputs = {fold(name): name for name in rules}
     seen = [inputs.get(fold(column.name)) for column in attribute.columns]
-    is_private = (attribute.answers >= 0) & ~attribute.clean & np.array(list(map(bool, seen)))
+    is_private = attribute.private_cells & np.array(list(map(bool, seen)))
     rows = np.flatnonzero(is_private.any(axis=1))
+    has_sets = len(rows) and attribute.is_joint
+    if has_sets or (attribute.probabilities and (len(rows) or seen[attribute.proxied_place])):
+        raise InputError(
+            f"The model takes {quote_all(filter(None, seen))} as an input. Its gaps cannot be "
+            f"measured from {'joint answers' if has_sets else 'probabilities'}, so use a model "
+            "that does not, such as one of remove_s."
+        )
     if not len(rows):
         return None
     own = take({name: table[name] for name in rules}, rows)

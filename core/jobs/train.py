@@ -14,6 +14,7 @@ from core.jobs.champion import read_champion
 from core.jobs.checks import feature_names
 from core.jobs.drivers import with_model_drivers
 from core.jobs.measuring import rows_to_measure
+from core.jobs.probabilities import corrected_attribute, with_correction
 from core.jobs.requests import Champion, Split, TrainingRequest, as_stored
 from core.jobs.split import split_rows
 from core.jobs.stored_model import decisions_under_each_answer
@@ -60,7 +61,8 @@ def train(
     every_row = rows_to_measure(dataset, request)  # First, so that a refusal costs no training.
     excused, champion, settings = None, None, request
     if request.min_share:
-        excused = surely_under(dataset.attribute.membership, dataset.sampling, request.min_share)
+        membership = dataset.attribute.filled_in().membership
+        excused = surely_under(membership, dataset.sampling, request.min_share)
     if isinstance(request, Champion) and request.champion_column:
         champion = read_champion(dataset, request, request.favorable_label)
         settings = _at_champions_rate(dataset, request, champion)
@@ -72,7 +74,7 @@ def train(
     progress("measuring", 0.8)
     # A model that is given the answers would make each row's prior depend on its own noise.
     skipped = [column.name for column in dataset.attribute.columns]
-    guesser = AttributeModel(task.features, task.attribute, task.sampling, skipped)
+    guesser = AttributeModel(task.features, task.attribute.answers_alone(), task.sampling, skipped)
     results = TrainingResults(
         trained.fit,
         training_rows=len(task),
@@ -83,6 +85,8 @@ def train(
     )
     measured = replace(every_row.take(features.rows), prior=guesser.prior(features))
     predictions = trained.predictions
+    judged = [predictions, *filter(None, [results.champion])]
+    measured = with_correction(measured, dataset, features.rows, judged)
     under_each = decisions_under_each_answer(
         trained.runnable,
         features.cells,
@@ -173,7 +177,7 @@ def fit_model(
     task = Task(
         Features(encoder, table, rows.training, threads),
         dataset.labels[rows.training],
-        dataset.attribute.take(rows.training),
+        corrected_attribute(dataset, rows.training, predictions=[]),
         rows.training_sampling,
         outcome.positive_is_favorable,
         split.seed,

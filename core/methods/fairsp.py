@@ -24,27 +24,33 @@ _SHARPENING = 3
 def fit_fairsp(task: Task, settings: FairSPSettings) -> Fit:
     trainer = Trainer(task, settings)
     attribute = trainer.task.attribute
-    clean, private = attribute.clean_rows, attribute.private_rows
+    clean, private = attribute.clean_rows, attribute.private_rows | attribute.estimated_rows
     answered = corrected = answers_as_true(trainer.task)
     details: dict[str, Any] = {"corruption": None}
 
     if settings.correction and private.any():
         source = _corruption_source(settings, trainer.task)
+        likelihood = attribute.membership.row_likelihood()
         if source == "estimated":
             # Line 4: g predicts the answers, on the private rows.
             g = _fit_groups(
-                trainer, "predicting answers", answered, [private], trainer.progress(0, 0.15)
+                trainer,
+                "predicting answers",
+                answered,
+                [attribute.private_rows],
+                trainer.progress(0, 0.15),
             )
             # Lines 5 and 6, equation 7: row m of C is g's mean over the clean rows of group m.
             corruption = estimate_corruption(g[clean], answered[clean])
-            likelihood = np.where(clean[:, None], answered, answered @ corruption.T)
+            likelihood[attribute.private_rows] = (answered @ corruption.T)[attribute.private_rows]
         else:
             corruption = attribute.channel
-            likelihood = attribute.membership.row_likelihood()
         # Lines 7 and 8, equation 8: g' fits clean values as they are, and answers through C.
         corrected = _fit_groups(
             trainer, "correcting answers", likelihood, [clean, private], trainer.progress(0.15, 0.3)
         )
+        if attribute.correction:  # The probabilities know what the features do not.
+            corrected = np.where(private[:, None], corrected * likelihood, corrected) + 1e-9
         # Line 10: its predictions are the corrected attribute. They are sharpened and not
         # rounded, which would erase any group that is nobody's likeliest.
         corrected = corrected**_SHARPENING / (corrected**_SHARPENING).sum(axis=1, keepdims=True)
@@ -66,14 +72,20 @@ def estimate_corruption(predicted_answers: Floats, true_membership: Floats) -> F
 
 def _corruption_source(settings: FairSPSettings, task: Task) -> str:
     attribute, groups = task.attribute, task.attribute.groups
-    clean_sizes = attribute.membership.total(task.sampling.headcount(attribute.clean_rows))
+    if not attribute.private_rows.any():
+        return "known"
+    clean_sizes = attribute.answers_alone().membership.total(
+        task.sampling.headcount(attribute.clean_rows)
+    )
     if settings.corruption == "estimated" and not clean_sizes.all():
         raise InputError(
             "corruption: 'estimated' needs clean training rows from every group, and "
             f"{groups[clean_sizes.argmin()]!r} has none. Use 'known', or leave it out."
         )
     enough = round(clean_sizes.min()) >= _CLEAN_PEOPLE_TO_ESTIMATE
-    return settings.corruption or ("estimated" if enough else "known")
+    # The estimate is of single answers, and would waste the rest of a set, or the probabilities.
+    is_single = not (attribute.is_joint or attribute.correction)
+    return settings.corruption or ("estimated" if enough and is_single else "known")
 
 
 def _fit_groups(

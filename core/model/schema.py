@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Floats, Ints, sample_rows
-from core.datasets.attribute import SensitiveColumn
+from core.datasets.sensitive_column import SensitiveColumn
 from core.fairness.estimate import FEWEST_PEOPLE
 from core.fairness.sampling import Sampling
 from core.tables.cells import Rule, read_category

@@ -14,7 +14,17 @@ def list_assumptions(
     if rows.sampling.clusters is not None:
         unit = "clusters"
     was_randomized = spec.mode == "randomized" and bool(rows.attribute.private_rows.any())
+    correction = rows.attribute.correction
+    method = correction.method if correction and rows.attribute.estimated_rows.any() else None
     sentences = {
+        "The probabilities are right on average, and say nothing about the decisions or the other "
+        "columns that the group does not. Names and addresses usually do say more, so neither the "
+        "regression nor the weighted figure is a bound: the true gap may be larger or smaller.": (
+            method == "regression"
+        ),
+        "Whether someone answered depends only on what is in the table: the features, the label, "
+        "the decision and the probabilities. That was checked, but a slight dependence on their "
+        "group can pass.": method == "corrected",
         f"The {unit} are independent of each other, and are a sample of those that the model will "
         "meet.": True,
         "The private answers were randomized at the stated epsilon.": was_randomized,

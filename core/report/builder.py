@@ -13,6 +13,7 @@ from core.report.disclosed import category_tables, disclosed_groups
 from core.report.evidence import gather_evidence
 from core.report.finding import find_lead
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
+from core.report.probabilities import summarise_probabilities
 from core.report.scores import list_drivers, summarise_scores
 from core.report.segments import measure_segments
 from core.report.training import training_sections
@@ -72,6 +73,7 @@ def build_report(
         disclosed=disclosed_groups(measured, predictions),
         categories=category_tables(measured, predictions),
         privacy=sections.privacy(whole, grouped, training.inference if training else None),
+        probabilities=summarise_probabilities(view),
         sampling=sections.sampling(whole, grouped),
         run=_describe_run(whole, predictions, settings, training),
         assumptions=list_assumptions(

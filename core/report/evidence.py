@@ -8,6 +8,7 @@ from core.fairness.target import Target
 from core.fairness.verdict import Evidence
 from core.report.breakdown import View
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
+from core.report.probabilities import probability_doubts
 
 _ASK_FAVORABLE = "Give favorable_label, the outcome that people want. It needs no new upload."
 
@@ -21,8 +22,9 @@ def gather_evidence(
 ) -> Evidence:
     """`everyone` also has the rows with no prediction, which the view lacks."""
     rows, predictions = view.measured.rows, view.predictions
+    doubts = probability_doubts(view.measured, predictions)
     if predictions.scores_alone:
-        return Evidence(view.grouped, has_no_decisions=True)
+        return Evidence(view.grouped, has_no_decisions=True, doubts=doubts)
     judged = (rows.labels, predictions.decisions, rows.sampling)
     one_class = predicts_one_class(*judged)
     # Only training says what an error costs. An audit must allow for any cost.
@@ -35,6 +37,7 @@ def gather_evidence(
     knows_favorable = predictions.outcome.knows_favorable
     return Evidence(
         view.grouped,
+        doubts=doubts,
         one_class=one_class,
         worse_than_constant=worse and not one_class,
         sits_on_limit=bool(training and training.fit.sits_on_limit and judged_as_trained),

@@ -147,7 +147,8 @@ class MeasuredRows:
         if predictions.scores is None:
             return None
         rows, values = self.rows, predictions.scores.astype(np.float64, copy=False)
-        bins = ScoreBins.of(values, rows.sampling, rows.attribute.known, predictions.decisions)
+        known = rows.attribute.known | rows.attribute.estimated_rows
+        bins = ScoreBins.of(values, rows.sampling, known, predictions.decisions)
         return Scores(values, predictions.high_is_positive, bins, rows.labels, rows.sampling)
 
     def grouped(self, predictions: Predictions) -> GroupedDecisions:

@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from core.datasets.attribute import SensitiveColumn
 from core.datasets.binary import find_value
+from core.datasets.sensitive_column import SensitiveColumn
 from core.errors import InputError
 from core.fairness.reference import Comparing
 from core.fields import Name, OneOrMore, Strict, at_most

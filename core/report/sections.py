@@ -7,6 +7,7 @@ from core.fairness.decisions import GroupedDecisions
 from core.fairness.estimate import Estimate
 from core.fairness.verdict import NO_DECISIONS
 from core.methods.inference import Inference
+from core.privacy.subset_selection import SubsetSelection
 from core.report.measured import MeasuredRows, Predictions
 from core.report.types import ColumnPrivacy, Privacy, Sampled, Unknown
 
@@ -18,6 +19,7 @@ _STATEMENTS = {
     "clean": "The attribute was used as it is. No privacy is claimed.",
     "simulate": "The randomization is simulated and the truth is kept. No privacy is claimed.",
 }
+_PROBABILITIES_STORED = " The probabilities are stored as they are, and are not randomized."
 
 
 def unknown(measured: MeasuredRows, predictions: Predictions) -> Unknown:
@@ -39,15 +41,22 @@ def privacy(
         ColumnPrivacy(name=c.name, epsilon=c.epsilon, flip_probability=c.flip_probability)
         for c in attribute.columns
     ]
+    epsilon = sum(column.epsilon or 0 for column in columns)
+    kept = float(np.prod([1 - column.flip_probability for column in columns]))
+    if values := attribute.columns[0].joint_values:
+        epsilon = columns[0].epsilon or 0
+        kept = SubsetSelection(values, epsilon).truth_chance
+    has_stored = attribute.probabilities is not None and spec.is_protected
     return Privacy(
         mode=spec.mode,
-        epsilon=sum(column.epsilon or 0 for column in columns) or None,
-        flip_probability=1 - float(np.prod([1 - column.flip_probability for column in columns])),
+        epsilon=epsilon or None,
+        mechanism=spec.mechanism,
+        flip_probability=1 - kept,
         columns=columns,
         counts=summary.counts,
         measured_counts=Counts.of(attribute, measured.rows.sampling),
-        estimator=grouped.estimator(any_private=bool(attribute.private_rows.any())),
-        statement=_STATEMENTS[spec.mode],
+        estimator=attribute.estimator(grouped),
+        statement=_STATEMENTS[spec.mode] + _PROBABILITIES_STORED * has_stored,
         inference=inference,
     )
 

@@ -14,6 +14,7 @@ from core.fairness.target import Constraint
 from core.fairness.verdict import Judgement, Verdict
 from core.fields import Documented
 from core.methods.inference import Inference
+from core.privacy.subset_selection import Mechanism
 
 
 class Breakdown(Documented):
@@ -148,9 +149,10 @@ class ColumnPrivacy(Documented):
 class Privacy(Documented):
     mode: Mode
     epsilon: float | None
-    """Summed over the sensitive columns."""
+    """The total, over the sensitive columns."""
+    mechanism: Mechanism = "per_column"
     flip_probability: float
-    """The chance that a private row answers another group than its own."""
+    """The chance that a private row answers another group than its own, or a set without it."""
     columns: list[ColumnPrivacy]
     counts: Counts
     """Of the whole dataset."""
@@ -159,6 +161,43 @@ class Privacy(Documented):
     estimator: Estimator
     statement: str
     inference: Inference | None = None
+
+
+class WeightedGroup(Documented):
+    name: str
+    mean: Estimate
+    """Its favorable rate, or for scores alone its mean score."""
+    difference: Estimate
+    """From the report's reference group."""
+
+
+class Match(Documented):
+    """One group's probability, against the answers of those who gave one."""
+
+    name: str
+    expected_share: float
+    """Their mean probability."""
+    share: Estimate
+    stated_if_likeliest: float | None
+    """The mean probability, among those for whom it is the likeliest group."""
+    right_if_likeliest: Estimate
+    """The share of those people who are in it."""
+
+
+class ProbabilitySummary(Documented):
+    column: str
+    method: Literal["corrected", "regression"]
+    """Of the report's own figures."""
+    weighted: list[WeightedGroup]
+    """The usual practice: a row with no answer counts towards each group by its probability."""
+    weighted_gaps: Gaps
+    matches: list[Match]
+    strength: float | None
+    """The share of the group's variance that the corrected probabilities explain. A plan
+    takes it."""
+    assumption_p_value: float | None
+    assumption_fails: bool | None
+    """Answering seems to depend on group and decision together. Null if that was not tested."""
 
 
 class Sampled(Documented):
@@ -295,6 +334,7 @@ class Report(Breakdown):
     disclosed: list[DisclosedGroup]
     categories: list[CategoryTable] = []
     privacy: Privacy
+    probabilities: ProbabilitySummary | None = None
     sampling: Sampled | None = None
     run: Run
     assumptions: list[str] = []

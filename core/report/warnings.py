@@ -14,7 +14,7 @@ from core.tables.names import quote, quote_all
 def measuring_warnings(
     measured: MeasuredRows, predictions: Predictions, evidence: Evidence, constraint: Constraint
 ) -> list[str]:
-    warnings = []
+    warnings = list(evidence.doubts)
     if evidence.one_class:
         positive = measured.rows.sampling.mean(predictions.decisions)
         warnings.append(

@@ -48,7 +48,8 @@ def datasets_of(project_id: str) -> Select[DatasetRecord]:
 
 def raw_datasets(session: Session, project_id: str, rows: int) -> list[DatasetRecord]:
     """Those that stand for so many rows and have their answers drawn, newest first."""
-    counts = (Job.result["counts", kind].as_float() for kind in ("clean", "private", "unknown"))
+    kinds = ("clean", "private", "unknown", "estimated")
+    counts = (func.coalesce(Job.result["counts", kind].as_float(), 0) for kind in kinds)
     alike = datasets_of(project_id).where(
         is_raw_upload(Job), Job.file.is_not(None), reduce(add, counts) == rows
     )

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from core.datasets.attribute import Attribute, SensitiveColumn
+from core.datasets.attribute import Attribute
+from core.datasets.sensitive_column import SensitiveColumn
 from core.fairness.decisions import GroupedDecisions
 from core.fairness.membership.intersections import intersect
 from core.fairness.membership.randomized import randomized

@@ -6,7 +6,12 @@ import numpy as np
 
 from core.arrays import Bools, Ints
 from core.datasets.groups import GroupValues
-from core.datasets.screening.answers import FALSE_REFUSALS, require_randomized
+from core.datasets.screening.answers import (
+    FALSE_REFUSALS,
+    Answers,
+    private_answers,
+    require_randomized,
+)
 from core.datasets.screening.copies import copies_attribute, copies_hidden_truth, copies_label
 from core.datasets.screening.leaks import leaks_label, trial_rows
 from core.datasets.screening.levels import Levels, screened_rows
@@ -16,6 +21,7 @@ from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
+from core.privacy.randomized_response import other_probability
 from core.tables.columns import map_columns
 from core.tables.headings import names_birth
 from core.tables.infer import TypedColumn
@@ -53,7 +59,9 @@ def screen(
             column,
             column.codes[rows],
             sensitive.attribute.clean[rows, place],
-            for_column(spec.epsilon, place) if spec.mode == "randomized" else None,
+            sensitive.attribute.columns[place].answer_epsilon
+            if spec.mode == "randomized"
+            else None,
         )
         for place, column in enumerate(sensitive.columns)
     ]
@@ -74,11 +82,15 @@ def screen(
         unused = {*of_attribute, *excluded, *(n for n, own in typed.items() if own.unusable)}
         subgroups = {name: own.subgroups() for name, own in levels.items() if name not in unused}
         subgroups[spec.label or "the label"] = labels
-        for column in columns:
-            chance = FALSE_REFUSALS / len(columns)
-            require_randomized(
-                column.source, column.answers, column.epsilon or 0, subgroups, chance
-            )
+        # A single column is checked in the values that were randomized, before any merging.
+        checked = (
+            private_answers(sensitive.attribute.take(rows))
+            if spec.is_joint
+            else [column.private_answers() for column in columns]
+        )
+        for place, answers in enumerate(checked):
+            epsilon = for_column(spec.epsilon, place) or 0
+            require_randomized(answers, epsilon, subgroups, FALSE_REFUSALS / len(checked))
 
     of_label, trial = {}, trial_rows(labels)
     for name, own in levels.items() if labelled.any() else ():
@@ -102,6 +114,11 @@ class _Screened:
     @property
     def answers(self) -> Ints:
         return np.where(self.disclosed, UNKNOWN, self.codes)
+
+    def private_answers(self) -> Answers:
+        values = self.source.channel_size
+        least = other_probability(self.epsilon or 0, values)
+        return Answers.of_column(self.source.name, self.answers, np.full(values, least))
 
     def is_copied_by(self, levels: Levels) -> bool:
         if copies_attribute(levels, self.codes, np.ones_like(self.disclosed)):

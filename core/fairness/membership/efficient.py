@@ -20,28 +20,31 @@ def has_several_noise_classes(inverse: Membership) -> bool:
     return len(np.unique(inverse.noise_class[occurs])) > 1
 
 
+def precisions(inverse: Membership, sampling: Sampling, centre: Floats | float) -> Floats:
+    """By pattern: 1 / its class's mean squared distance from `centre`, scaled to mean 1."""
+    counts = inverse.by_pattern(sampling.counts) * inverse.known_patterns
+    squares = ((inverse.weights - centre) ** 2).sum(axis=1)
+    rows, spread = (np.bincount(inverse.noise_class, own) for own in (counts, counts * squares))
+    # One more row of unit variance keeps a handful of well-predicted rows from taking over.
+    by_pattern = ((rows + 1) / (spread + 1))[inverse.noise_class]
+    return np.asarray(by_pattern / np.average(by_pattern, weights=_known_mass(inverse, sampling)))
+
+
+def _known_mass(inverse: Membership, sampling: Sampling) -> Floats:
+    return np.asarray(inverse.by_pattern(sampling.mass) * inverse.known_patterns)
+
+
 def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = None) -> Membership:
     """w = π + c · (inverse - π), where c is the precision of the row's noise class, with mean 1.
 
     `prior` is π = P(group | features) by pattern, from a model that saw none of these rows.
     Without it, π is the groups' shares.
     """
-    known = inverse.known_patterns
-    counts = inverse.by_pattern(sampling.counts) * known
-    mass = inverse.by_pattern(sampling.mass) * known
-
-    def precision(centre: Floats | float) -> Floats:
-        """By pattern: 1 / its class's mean squared distance from `centre`, scaled to mean 1."""
-        squares = ((inverse.weights - centre) ** 2).sum(axis=1)
-        rows, spread = (np.bincount(inverse.noise_class, own) for own in (counts, counts * squares))
-        # One more row of unit variance keeps a handful of well-predicted rows from taking over.
-        by_pattern = ((rows + 1) / (spread + 1))[inverse.noise_class]
-        return np.asarray(by_pattern / np.average(by_pattern, weights=mass))
-
     if prior is None:
-        prior = np.average(inverse.weights, axis=0, weights=mass * precision(0.0)).clip(0, 1)
-    weights = prior + precision(prior)[:, None] * (inverse.weights - prior)
-    return replace(inverse, weights=weights * known[:, None])
+        mass = _known_mass(inverse, sampling) * precisions(inverse, sampling, 0.0)
+        prior = np.average(inverse.weights, axis=0, weights=mass).clip(0, 1)
+    weights = prior + precisions(inverse, sampling, prior)[:, None] * (inverse.weights - prior)
+    return replace(inverse, weights=weights * inverse.known_patterns[:, None])
 
 
 def _disagreements(

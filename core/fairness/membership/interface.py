@@ -31,6 +31,8 @@ class Membership:
     """By pattern: equal for patterns that went through the same noise."""
     unknown_weights: Floats
     """By pattern and group: the weight for having no answer, while all else fits the group."""
+    neighbourhood: Ints | None = None
+    """By pattern, where each row has its own: equal for those whose weights nearly agree."""
 
     def __len__(self) -> int:
         return len(self.pattern)
@@ -60,20 +62,34 @@ class Membership:
 
     def total(self, values: Array | None, power: int = 1) -> Floats:
         """For each group: Σ value · wᵖᵒʷᵉʳ over the rows."""
-        return np.asarray(self.by_pattern(values) @ self.weights**power)
+        return np.asarray(self.by_pattern(values) @ self.powers(power))
 
-    def take(self, rows: Ints | Bools) -> Self:
-        return replace(self, pattern=self.pattern[rows])
+    def powers(self, power: int) -> Floats:
+        """Of the weights, from 1 to 3."""
+        return self.weights if power == 1 else self._squares if power == 2 else self._cubes
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.weights * self.weights
+
+    @cached_property
+    def _cubes(self) -> Floats:
+        return self._squares * self.weights
+
+    def take(self, rows: Ints | Bools) -> "Membership":
+        taken = replace(self, pattern=self.pattern[rows])
+        return taken if self.neighbourhood is None else taken.one_pattern_a_row()
 
     def with_patterns(self, sources: Ints, pattern: Ints) -> "Membership":
         """With new patterns, each a copy of the one that `sources` gives for it."""
-        tables: list[Array] = [
-            self.weights,
-            self.likelihood,
-            self.noise_class,
-            self.unknown_weights,
-        ]
-        return Membership(pattern, *(table[sources] for table in tables))
+        return Membership(
+            pattern,
+            self.weights[sources],
+            self.likelihood[sources],
+            self.noise_class[sources],
+            self.unknown_weights[sources],
+            None if self.neighbourhood is None else self.neighbourhood[sources],
+        )
 
     def one_pattern_a_row(self) -> "Membership":
         return self.with_patterns(self.pattern, np.arange(len(self)))

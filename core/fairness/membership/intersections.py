@@ -17,17 +17,17 @@ def intersect(first: Membership, second: Membership) -> Membership:
     pattern = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs]
     classes = int(second.noise_class.max(initial=0)) + 1
     first, second = first.with_patterns(of_first, pattern), second.with_patterns(of_second, pattern)
-    weights = _every_product(first.weights, second.weights)
+    weights = every_product(first.weights, second.weights)
     # A row may be in an intersection if, in each attribute, it is a member or has no answer.
-    possible = _every_product(*(own.weights + own.unknown_weights for own in (first, second)))
+    possible = every_product(*(own.weights + own.unknown_weights for own in (first, second)))
     return Membership(
         pattern,
         weights,
-        likelihood=_every_product(first.likelihood, second.likelihood),
+        likelihood=every_product(first.likelihood, second.likelihood),
         noise_class=first.noise_class * classes + second.noise_class,
         unknown_weights=possible - weights,
     )
 
 
-def _every_product(left: Floats, right: Floats) -> Floats:
+def every_product(left: Floats, right: Floats) -> Floats:
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])

@@ -128,7 +128,7 @@ def calibrate(
         path,
         choice,
         settings,
-        grouped.estimator(any_private=bool(task.attribute.private_rows.any())),
+        task.attribute.estimator(grouped),
         unheld_groups=list(dict.fromkeys(groups[np.setdiff1d(wanted, aim.columns)].tolist())),
         blurred_groups=list(dict.fromkeys(groups[_blurred(aim, choice.distance)].tolist())),
         misses_assurance=misses_assurance,
@@ -210,6 +210,11 @@ def require_rows_for_assurance(task: Task, settings: CalibratedSettings) -> None
     """Before any training, with the labels in place of the decisions."""
     if settings.assurance is None:
         return
+    if task.attribute.correction and task.attribute.correction.method == "regression":
+        raise InputError(
+            "assurance: no verdict can be met on probabilities alone. Ask some people for their "
+            "group, or leave assurance out."
+        )
     conditions, grouped = task.conditions(settings.constraint), _grouped(task, task.labels == 1)
     measurable = _measurable(grouped, conditions)
     if small := [

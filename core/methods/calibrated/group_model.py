@@ -85,7 +85,7 @@ def _likelihood(task: Task, weights: Floats) -> Floats:
     """
     attribute = task.attribute
     likelihood = attribute.membership.row_likelihood()
-    if attribute.random_disclosure:
+    if attribute.random_disclosure or attribute.correction:
         return likelihood
     for label in (0, 1):
         private = attribute.private_rows & (task.labels == label)
