@@ -10,6 +10,7 @@ RUN pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu 
     --no-deps --constraint constraints.txt torch
 COPY pyproject.toml README.md ./
 COPY app app
+COPY client client
 COPY core core
 COPY migrations migrations
 COPY worker worker

@@ -12,6 +12,7 @@ NAMES = (
     "quality",
     "alternatives",
     "attributes",
+    "monitors",
     "peers",
     "service",
     "scale",

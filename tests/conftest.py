@@ -77,3 +77,16 @@ def sample(api):
 @pytest.fixture(scope="session")
 def model_job(api, sample):
     return api.job(sample, seed=3)
+
+
+@pytest.fixture(scope="session")
+def ids(api, model_job):
+    """One for each parameter that a route's path may have."""
+    monitor = api.monitor(model_job)
+    api.add_batch(monitor, {"id": model_job["dataset_id"]})
+    return {
+        "job_id": model_job["id"],
+        "dataset_id": model_job["dataset_id"],
+        "monitor_id": monitor["id"],
+        "batch_id": api.watched(monitor)["batches"][0]["id"],
+    }

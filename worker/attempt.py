@@ -13,7 +13,7 @@ import psutil
 from sqlalchemy.orm import Session
 
 from core.errors import FairSPError, StorageError, StorageFullError, UnavailableError
-from core.store import queue, records
+from core.store import admission, queue, records
 from core.store.files import result_key
 from core.store.queue import Claim
 from core.store.store import Store
@@ -58,6 +58,18 @@ class Attempt:
 
     def record(self, **columns: Any) -> None:
         if not self._write(lambda session: queue.beat(session, self.claim, **columns)):
+            raise _Lapsed
+
+    def change(self, write: Callable[[Session], None]) -> None:
+        """Write other rows, under the project's lock, and only while the claim holds."""
+
+        def if_held(session: Session) -> bool:
+            admission.lock_project(session, self.claim.project_id)
+            if is_held := queue.beat(session, self.claim):
+                write(session)
+            return is_held
+
+        if not self._write(if_held):
             raise _Lapsed
 
     def run(self, handler: Callable[["Attempt"], dict[str, Any]]) -> None:

@@ -1,10 +1,9 @@
 """What each kind of job does: load its inputs, call core, and return what to save."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
 from sqlalchemy import select
 
 from core.datasets.dataset import Dataset, Description
@@ -12,42 +11,19 @@ from core.datasets.parquet import read_table, write_table
 from core.datasets.prepare import prepare
 from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
-from core.errors import InputError, NotFoundError
+from core.errors import NotFoundError
 from core.jobs.audit import audit
 from core.jobs.experiment import RunResult, run_once, summarise
 from core.jobs.requests import AuditRequest, JobRequest, RunRequest
 from core.jobs.train import train
-from core.jobs.validation import describe_errors
-from core.model.runtime import Model
+from core.monitors.drift import Profile
 from core.store import admission, ledger, records
 from core.store.files import upload_folder
 from core.store.models import DatasetRecord, Job, Kind, Status
 from core.store.store import Store
 from worker.attempt import Attempt
-
-R = TypeVar("R", bound=BaseModel)
-
-
-def _request(attempt: Attempt, kind: type[R]) -> R:
-    """A request that waited through an upgrade may ask for what this release refuses."""
-    try:
-        return kind.model_validate(attempt.claim.request)
-    except ValidationError as error:
-        raise InputError(describe_errors(error.errors())) from None
-
-
-@lru_cache(maxsize=1)
-def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
-    """Cached, so that the runs of an experiment read their table once."""
-    with store.database.transaction() as session:
-        record = records.find_dataset(session, project_id, dataset_id)
-        description = Description.read(*records.describe_dataset(record))
-    return read_table(records.read_file(store, record.job), description)
-
-
-def _dataset(attempt: Attempt) -> Dataset:
-    attempt.progress("loading the dataset", 0)
-    return load_dataset(attempt.store, attempt.claim.project_id, attempt.claim.dataset_id)
+from worker.batches import audit_for_monitor
+from worker.loading import dataset_of, model_of, request_of
 
 
 def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[EarlierDataset]:
@@ -73,7 +49,7 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
     folder = upload_folder(claim.project_id, claim.id)
     if claim.file is None:
         attempt.progress("reading the file", 0.1)
-        spec = _request(attempt, DatasetSpec)
+        spec = request_of(attempt, DatasetSpec)
         find_earlier = partial(_earlier_datasets, store, claim.project_id)
         try:
             with store.files.open_upload(folder, claim.size) as upload:
@@ -92,29 +68,25 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
 
 
 def _train(attempt: Attempt) -> dict[str, Any]:
-    request = _request(attempt, JobRequest).root
-    model, report = train(
-        _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
-    )
+    request, dataset = request_of(attempt, JobRequest).root, dataset_of(attempt)
+    model, report = train(dataset, request, threads=attempt.threads, progress=attempt.progress)
     attempt.progress("storing the model", 0.95)
-    return {"result": report.model_dump(mode="json"), **attempt.put(model)}
+    profile = Profile.of(dataset, report).model_dump(mode="json")
+    return {"result": report.model_dump(mode="json"), "profile": profile, **attempt.put(model)}
 
 
 def _audit(attempt: Attempt) -> dict[str, Any]:
-    request, model = _request(attempt, AuditRequest), None
-    if request.job_id:
-        with attempt.store.database.transaction() as session:
-            job = records.find_model(session, attempt.claim.project_id, request.job_id)
-        model = Model(records.read_file(attempt.store, job), attempt.threads)
-    dataset = _dataset(attempt)
+    request = request_of(attempt, AuditRequest)
+    model, dataset = model_of(attempt, request.job_id), dataset_of(attempt)
     attempt.progress("measuring", 0.3)
-    return {"result": audit(dataset, request, model).model_dump(mode="json")}
+    report = audit_for_monitor(attempt, dataset, request, model) or audit(dataset, request, model)
+    return {"result": report.model_dump(mode="json")}
 
 
 def _run(attempt: Attempt) -> dict[str, Any]:
-    request = _request(attempt, RunRequest)
+    request = request_of(attempt, RunRequest)
     result = run_once(
-        _dataset(attempt), request, threads=attempt.threads, progress=attempt.progress
+        dataset_of(attempt), request, threads=attempt.threads, progress=attempt.progress
     )
     return {"result": result.model_dump(mode="json")}
 

@@ -21,7 +21,8 @@ from core.logs import log_context
 from core.store import turns
 from core.store.store import Store
 from worker.attempt import Attempt
-from worker.handlers import HANDLERS, load_dataset
+from worker.handlers import HANDLERS
+from worker.loading import load_dataset
 from worker.seats import Seat
 
 log = logging.getLogger("fairsp.worker")

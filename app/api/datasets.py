@@ -1,9 +1,10 @@
 """Upload, read and erase datasets."""
 
 import hashlib
+import io
 from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 from anyio.to_thread import run_sync
 from fastapi import Form, UploadFile
@@ -19,23 +20,50 @@ from app.api.routing import (
     FormFields,
     Id,
     IdempotencyKey,
+    NamePart,
     PageLimit,
     Wait,
     keyed_router,
 )
 from app.api.views import DatasetView
-from core.datasets.spec import DatasetSpec
+from core.datasets.like import with_defaults
+from core.datasets.sample import SAMPLE_FIELDS, sample_csv
+from core.datasets.spec import DatasetSpec, Mode
 from core.errors import InputError, UnavailableError
-from core.store import admission, records
+from core.jobs.validation import validated
+from core.store import admission, monitors, records
 from core.store.files import upload_folder
-from core.store.models import DatasetRecord, Job, Kind, new_id, now
+from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status, new_id, now
 
 router = keyed_router("datasets")
+_JOB_STATUSES = {"pending": ACTIVE, "ready": [Status.SUCCEEDED], "failed": [Status.FAILED]}
+_LONGEST_FILE_NAME = 200
 
 
 class Upload(DatasetSpec, FormFields):
     file: UploadFile = Field(exclude=True)
     """The table: CSV with any separator, gzip, Parquet or xlsx."""
+    mode: Mode | None = Field(None, description=DatasetSpec.model_fields["mode"].description)  # type: ignore[assignment]
+
+    def check_fields(self) -> None:
+        """With `like`, they are checked once its fields are known."""
+        if self.like is not None:
+            return
+        if self.mode is None:
+            raise ValueError("mode is required: randomized, raw, clean or simulate")
+        super().check_fields()
+
+
+def _complete(session: Session, call: Call, upload: Upload) -> DatasetSpec:
+    if upload.like is None:
+        return upload
+    given = upload.model_dump(mode="json", exclude_unset=True)
+    given = {name: value for name, value in given.items() if value not in (None, [])}
+    monitor = upload.like != records.LATEST and monitors.get(session, call.project_id, upload.like)
+    if monitor:
+        return validated(with_defaults, given, monitor.definition["upload"])
+    dataset = records.find_dataset(session, call.project_id, upload.like)
+    return validated(with_defaults, given | {"like": dataset.id}, dataset.spec)
 
 
 def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
@@ -43,8 +71,12 @@ def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
     store.settings.limits.check("bytes", size)
     if not size:
         raise InputError("file: the file is empty.")
+    with store.database.transaction() as session:
+        spec = _complete(session, call, upload)
+    came_as = "".join(filter(str.isprintable, upload.file.filename or ""))[-_LONGEST_FILE_NAME:]
+    spec = spec.model_copy(update={"file_name": spec.file_name or came_as or None})
     # A digest of true values would let someone who knows the rest of the file test guesses.
-    digested = idempotency_key is not None and upload.mode != "raw"
+    digested = idempotency_key is not None and spec.mode != "raw"
     content = hashlib.file_digest(upload.file.file, "sha256").hexdigest() if digested else ""  # type: ignore[call-overload]
     submission = call.submission(idempotency_key, upload, content)
     with store.database.transaction() as session:
@@ -61,10 +93,10 @@ def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
             project_id=call.project_id,
             kind=Kind.PREPARE,
             dataset_id=own_id,
-            request=upload.model_dump(mode="json"),
+            request=spec.model_dump(mode="json"),
             size=size,
         )
-        expiry = now() + timedelta(seconds=upload.expires_in) if upload.expires_in else None
+        expiry = now() + timedelta(seconds=spec.expires_in) if spec.expires_in else None
         session.add(DatasetRecord(job=job, expires_at=expiry))
         return [job]
 
@@ -87,7 +119,8 @@ async def create_dataset(
 ) -> DatasetView:
     """Upload a table. A worker reads and prepares it.
 
-    The fields shown suit [the sample](/sample.csv): download it, and choose it as `file`.
+    Give `file`, `mode` and `sensitive`, and usually `label`. Every mode but `clean` also needs
+    `epsilon`. Leave the rest empty unless you need them.
     """
     await call.service.require_ready()
     dataset_id = await run_sync(_accept, call, upload, idempotency_key)
@@ -95,11 +128,33 @@ async def create_dataset(
     return await read_dataset(call, dataset_id, wait)
 
 
+@router.post("/v1/datasets/sample", status_code=202)
+async def add_sample(
+    call: Call, wait: Wait = 0, idempotency_key: IdempotencyKey = None
+) -> DatasetView:
+    """Add [the made-up loan applications](/sample.csv) as a dataset, to try the examples on."""
+    content = await run_sync(sample_csv)
+    file = UploadFile(io.BytesIO(content), size=len(content), filename="sample.csv")
+    fields = SAMPLE_FIELDS | {"name": "Sample loan applications", "favorable_label": "yes"}
+    return await create_dataset(call, Upload(file=file, seed=1, **fields), wait, idempotency_key)
+
+
 @router.get("/v1/datasets", openapi_extra=ALSO_READERS)
 async def list_datasets(
-    call: Call, limit: PageLimit = 50, cursor: Cursor = None
+    call: Call,
+    limit: PageLimit = 50,
+    cursor: Cursor = None,
+    status: Literal["pending", "ready", "failed"] | None = None,
+    mode: Mode | None = None,
+    name: NamePart = None,
 ) -> Page[DatasetView]:
     query = records.datasets_of(call.project_id)
+    if status:
+        query = query.where(Job.status.in_(_JOB_STATUSES[status]))
+    if mode:
+        query = query.where(Job.request["mode"].as_string() == mode)
+    if name:
+        query = query.where(records.named_like(name))
     return await call.service.read(lambda s: read_page(s, query, limit, cursor, DatasetView.of))
 
 

@@ -60,6 +60,11 @@ PLANS = _examples(
         "width": 0.06,
     },
 )
+MONITORS = _examples(
+    with_a_limit_of_its_own={"job_id": "latest", "name": "Loan approvals", "max_gap": 0.1},
+    with_the_jobs_limit={"job_id": "latest"},
+)
+BATCHES = _examples(the_newest_dataset=_LATEST | {"name": "January"})
 PREDICTIONS = _examples(
     one_applicant={
         "reasons": 4,

@@ -1,20 +1,50 @@
 """Follow, cancel and erase jobs."""
 
+from typing import Annotated, Literal
+
 from anyio.to_thread import run_sync
+from fastapi import Query
 from sqlalchemy.orm import Session
 
 from app.api.paging import Page, read_page
-from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id, PageLimit, Wait, keyed_router
+from app.api.routing import (
+    ALSO_READERS,
+    Call,
+    Cursor,
+    ExactId,
+    Id,
+    NamePart,
+    PageLimit,
+    Wait,
+    keyed_router,
+)
 from app.api.views import JobView
+from core.fairness.verdict import Verdict
 from core.store import queue, records
+from core.store.models import ID_PATTERN, Job, Status
 
 router = keyed_router("jobs")
 
 
 @router.get("/v1/jobs", openapi_extra=ALSO_READERS)
-async def list_jobs(call: Call, limit: PageLimit = 50, cursor: Cursor = None) -> Page[JobView]:
+async def list_jobs(
+    call: Call,
+    limit: PageLimit = 50,
+    cursor: Cursor = None,
+    kind: Literal["train", "audit", "experiment"] | None = None,
+    status: Status | None = None,
+    verdict: Verdict | None = None,
+    dataset_id: Annotated[str | None, Query(pattern=ID_PATTERN)] = None,
+    name: NamePart = None,
+) -> Page[JobView]:
+    equal = {"kind": kind, "status": status, "dataset_id": dataset_id}
+    query = records.jobs_of(call.project_id).filter_by(**{k: v for k, v in equal.items() if v})
+    if verdict:
+        query = query.where(Job.result["verdict"].as_string() == verdict)
+    if name:
+        query = query.where(records.named_like(name))
+
     def page(session: Session) -> Page[JobView]:
-        query = records.jobs_of(call.project_id)
         return read_page(session, query, limit, cursor, lambda job: JobView.of(session, call, job))
 
     return await call.service.read(page)

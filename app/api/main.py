@@ -9,15 +9,16 @@ from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 
-from app.api import datasets, jobs, operations, predictions, reports, submissions
+from app.api import datasets, jobs, monitors, operations, predictions, reports, submissions
 from app.api.observing import Observer
 from app.api.openapi import DESCRIPTION, finish_document
 from app.api.problems import add_problem_handlers
 from app.api.service import Service
+from app.console import routes as console
 from core.store.store import Store
 from core.store.sweeper import Sweeper
 
-_TAGS = ("datasets", "start work", "jobs", "reports", "models", "service")
+_TAGS = ("datasets", "start work", "jobs", "reports", "models", "monitors", "service")
 _NO_TELEMETRY: TelemetryConfig = {
     "auto_configure": False,
     "tracing": False,
@@ -50,14 +51,17 @@ def create_app(store: Store) -> FastAPI:
         swagger_ui_parameters={
             "validatorUrl": None,
             "tryItOutEnabled": True,
+            "persistAuthorization": True,
             "defaultModelsExpandDepth": 0,
         },
     )
     # Routes are tried in order, and predictions are the calls for which that time matters.
-    for module in (predictions, jobs, datasets, submissions, reports, operations):
+    for module in (predictions, jobs, datasets, submissions, reports, monitors, operations):
         app.include_router(module.router)
     app.include_router(reports.link_router)
     app.include_router(operations.open_router)
+    for router in console.ROUTERS:
+        app.include_router(router)
     add_problem_handlers(app)
     app.add_middleware(Observer)
     finish_document(app)

@@ -68,9 +68,9 @@ class Observer:
         LATENCY.labels(method, route or "other", status).observe(seconds)
         if route not in _QUIET:
             caller, asked = state.get("caller"), scope.get("path_params", {})
-            named = asked.get("job_id") or asked.get("dataset_id") or ""
+            named = asked.get("job_id") or asked.get("dataset_id") or asked.get("monitor_id") or ""
             fields = {
-                "action": "create" if status == 202 else _ACTIONS.get(method, "use"),
+                "action": "create" if status in (201, 202) else _ACTIONS.get(method, "use"),
                 "method": method,
                 "route": route,
                 "resource_id": state.get("resource_id", named[:32] or None),

@@ -4,15 +4,15 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from core.datasets.sample import SAMPLE_FIELDS
-
 DESCRIPTION = """
 Train and audit classifiers when most people's sensitive attribute is randomized.
 
 1. Press **Authorize**, and paste your key.
-2. Download [the sample](/sample.csv), and upload it with `POST /v1/datasets`.
-3. Start `POST /v1/jobs` with `wait` set to 60. Every example runs as it stands.
+2. Upload a table with `POST /v1/datasets`, or add made-up data with `POST /v1/datasets/sample`.
+3. Start `POST /v1/jobs` with `wait` set to 60. On the sample, every example runs as it stands.
 4. Open the job's `report_url`.
+
+[The console](/) does the same with forms, and no JSON.
 """
 
 
@@ -20,17 +20,20 @@ def finish_document(app: FastAPI) -> None:
     document = app.openapi()
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    for path, operations in document["paths"].items():
+    for operations in document["paths"].values():
         for operation in operations.values():
+            for parameter in operation.get("parameters", []):
+                if examples := parameter["schema"].pop("examples", None):
+                    parameter["example"] = examples[0]  # Swagger UI fills in only this.
             if "401" in operation["responses"]:
                 operation["security"] = [{"key": []}]
             content = operation.get("requestBody", {}).get("content", {})
             if form := content.get("multipart/form-data"):
                 schema = components["schemas"][form["schema"]["$ref"].rsplit("/", 1)[-1]]
-                _fill_form(form, schema, SAMPLE_FIELDS if path == "/v1/datasets" else {})
+                _fill_form(form, schema)
 
 
-def _fill_form(form: dict[str, Any], schema: dict[str, Any], values: dict[str, Any]) -> None:
+def _fill_form(form: dict[str, Any], schema: dict[str, Any]) -> None:
     """Left alone, Swagger UI types `string` or `0` into every optional field."""
     fields = schema["properties"]
     schema["properties"] = {"file": fields.pop("file") | {"format": "binary"}, **fields}
@@ -42,7 +45,3 @@ def _fill_form(form: dict[str, Any], schema: dict[str, Any], values: dict[str, A
             form.setdefault("encoding", {})[name] = {"explode": True}
         else:
             field["example"] = field.pop("default", None) or ""
-        if name in values:
-            field["example"] = values[name]
-            if "default" in field:  # For a list, Swagger UI prefers the default to the example.
-                del field["default"]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -13,6 +12,8 @@ from prometheus_client.utils import floatToGoString
 from sqlalchemy import func, select, true
 from sqlalchemy.orm import Session
 
+from app.api.monitor_metrics import MonitorMetrics
+from app.api.monitors import summarise
 from app.api.observing import LATENCY
 from app.api.problems import documented
 from app.api.reports import CsvResponse
@@ -21,12 +22,12 @@ from app.api.service import Service
 from core.datasets.sample import sample_csv
 from core.store.database import Seconds
 from core.store.keys import OPERATOR
-from core.store.models import Job, Kind, Status
+from core.store.models import Job, Kind, Monitor, Status
+from core.store.monitors import monitors_of
 
 open_router = APIRouter(tags=["service"])
 router = keyed_router("service")
 _JOB_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1_000, float("inf"))
-_sample = cache(sample_csv)
 
 
 @open_router.get("/healthz")
@@ -46,7 +47,7 @@ async def ready(request: Request) -> dict[str, str]:
 def download_sample() -> CsvResponse:
     """Made-up loan applications, to try the examples with."""
     return CsvResponse(
-        _sample(), headers={"Content-Disposition": 'attachment; filename="sample.csv"'}
+        sample_csv(), headers={"Content-Disposition": 'attachment; filename="sample.csv"'}
     )
 
 
@@ -92,14 +93,16 @@ class _JobMetrics(Collector):
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=ALSO_READERS)
 async def read_metrics(call: Call) -> Response:
-    """For Prometheus. FAIRSP_API_KEY sees every project's jobs, and any other key its own."""
+    """For Prometheus. FAIRSP_API_KEY sees every project's figures, and any other key its own."""
+    project_id = None if call.caller.key_id == OPERATOR else call.project_id
+    query = select(Monitor) if project_id is None else monitors_of(project_id)
+    monitors = await summarise(call, await call.service.read(lambda s: list(s.scalars(query))))
 
     def render(session: Session) -> bytes:
         registry = CollectorRegistry()
         registry.register(LATENCY)
-        registry.register(
-            _JobMetrics(session, None if call.caller.key_id == OPERATOR else call.project_id)
-        )
+        registry.register(_JobMetrics(session, project_id))
+        registry.register(MonitorMetrics(monitors))
         return generate_latest(registry)
 
     return PlainTextResponse(await call.service.read(render))

@@ -18,10 +18,15 @@ class Page(BaseModel, Generic[T]):
 
 
 def read_page(
-    session: Session, query: Select[Any], limit: int, cursor: str | None, view: Callable[[Any], T]
+    session: Session,
+    query: Select[Any],
+    limit: int,
+    cursor: str | None,
+    view: Callable[[Any], T],
+    key: Any = Job.id,
 ) -> Page[T]:
     if cursor:
-        query = query.where(Job.id < cursor)
+        query = query.where(key < cursor)
     rows = session.scalars(query.limit(limit + 1)).all()
     return Page(
         items=list(map(view, rows[:limit])), next=rows[limit - 1].id if rows[limit:] else None

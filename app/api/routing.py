@@ -9,12 +9,12 @@ from fastapi import APIRouter, Header, Path, Query, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, model_validator
 from sqlalchemy.orm import Session
-from starlette.types import Message
+from starlette.types import Message, Receive
 
 from app.api.problems import documented
 from app.api.service import Service
-from core.errors import ForbiddenError, LimitError, StalledError
-from core.fields import Strict
+from core.errors import ForbiddenError, LimitError, NotFoundError, StalledError
+from core.fields import Name, Strict
 from core.store.admission import Submission
 from core.store.keys import Caller
 from core.store.models import ID_PATTERN, Role
@@ -27,11 +27,23 @@ _MOST_FORM_FILES, _LONGEST_FORM_FIELD = 8, 256 * 1024
 _ROLES = "x-roles"
 ALSO_READERS = {_ROLES: [Role.ADMIN, Role.READ]}
 ALSO_PREDICTORS = {_ROLES: [Role.ADMIN, Role.PREDICT]}
-"""For a route's `openapi_extra`. A route with neither takes admin keys only."""
+ANY_ROLE = {_ROLES: list(Role)}
+"""For a route's `openapi_extra`. A route with none takes admin keys only."""
+
+
+def _exact(given: str) -> str:
+    if given == LATEST:
+        raise NotFoundError(
+            "Erasing takes an id, and not `latest`: a repeated request would erase the next newest "
+            "too. Read `latest` to find its id."
+        )
+    return given
+
 
 Id = Annotated[str, Path(description="An id, or `latest` for the newest.", examples=["latest"])]
-ExactId = Annotated[str, Path(), AfterValidator(lambda given: "" if given == LATEST else given)]
-"""For erasing, where a repeated request must not take the next newest."""
+ExactId = Annotated[str, Path(), AfterValidator(_exact)]
+"""For erasing."""
+NamePart = Annotated[Name | None, Query(description="Only those with this text in a name.")]
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the work to end.")]
 PageLimit = Annotated[int, Query(ge=1, le=200)]
 Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="A page's `next`.")]
@@ -134,45 +146,53 @@ async def _next_piece(request: Request, seconds: float) -> Message:
         ) from None
 
 
+def require_role(caller: Caller, openapi_extra: dict[str, Any] | None) -> None:
+    roles = (openapi_extra or {}).get(_ROLES, [Role.ADMIN])
+    if caller.role not in roles:
+        raise ForbiddenError(
+            f"This key has the role {caller.role}, and this call needs "
+            f"{' or '.join(roles)}. `fairsp keys create --role` makes such a key."
+        )
+
+
+def bounded(request: Request, *, takes_file: bool) -> Receive:
+    """The request's body, which is refused if it is too large or stops arriving."""
+    settings = request.app.state.service.store.settings
+    received, is_whole = 0, False
+
+    def check(size: int) -> None:
+        if takes_file:
+            settings.limits.check("bytes", size - _FORM_FIELD_BYTES)
+        elif size > MAX_JSON_BYTES:
+            raise LimitError(f"The body has more than the limit of {MAX_JSON_BYTES:,} bytes.")
+
+    async def receive() -> Message:
+        nonlocal received, is_whole
+        if is_whole:
+            return await request.receive()
+        message = await _next_piece(request, settings.upload_idle_seconds)
+        is_whole = not message.get("more_body")
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    check(int(request.headers.get("content-length", 0)))
+    return receive
+
+
 class KeyedRoute(APIRoute):
     """FastAPI spools an upload to disk before dependencies run, so the key cannot be one."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
         takes_file = bool(self.body_field and isinstance(self.body_field.field_info, params.Form))
-        roles = (self.openapi_extra or {}).get(_ROLES, [Role.ADMIN])
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
             caller = await service.authenticate(request.headers.get("authorization", ""))
             request.state.caller = caller
-            if caller.role not in roles:
-                raise ForbiddenError(
-                    f"This key has the role {caller.role}, and this call needs "
-                    f"{' or '.join(roles)}. `fairsp keys create --role` makes such a key."
-                )
-            received, is_whole = 0, False
-
-            def check(size: int) -> None:
-                if takes_file:
-                    service.store.settings.limits.check("bytes", size - _FORM_FIELD_BYTES)
-                elif size > MAX_JSON_BYTES:
-                    raise LimitError(
-                        f"The body has more than the limit of {MAX_JSON_BYTES:,} bytes."
-                    )
-
-            async def receive() -> Message:
-                nonlocal received, is_whole
-                if is_whole:
-                    return await request.receive()
-                message = await _next_piece(request, service.store.settings.upload_idle_seconds)
-                is_whole = not message.get("more_body")
-                received += len(message.get("body", b""))
-                check(received)
-                return message
-
-            check(int(request.headers.get("content-length", 0)))
-            call = Call(request.scope, receive)
+            require_role(caller, self.openapi_extra)
+            call = Call(request.scope, bounded(request, takes_file=takes_file))
             call.caller = caller
             return await handler(call)
 

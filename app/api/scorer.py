@@ -1,4 +1,4 @@
-"""A process that scores users' files for the API, so that a parser's crash costs one request."""
+"""A process that reads users' files for the API, so that a parser's crash costs one request."""
 
 import logging
 import os
@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
+from typing import IO
 
+from core.datasets.preview import Preview, preview
 from core.errors import FairSPError, StorageFullError, is_out_of_space
 from core.jobs.predict import FileFields, predict_table
 from core.limits import Limits
@@ -20,23 +22,40 @@ _open_model = lru_cache(maxsize=4)(Model)
 
 
 @dataclass(frozen=True)
+class Scoring:
+    model: bytes
+    fields: FileFields
+
+    def run(self, order: "Order", table: IO[bytes], result: IO[bytes]) -> list[str]:
+        """Write CSV to `result`, and return any warnings."""
+        model = _open_model(self.model, order.threads)
+        return predict_table(model, table, self.fields, order.limits, result)
+
+
+@dataclass(frozen=True)
+class Previewing:
+    column_names: str | None
+
+    def run(self, order: "Order", table: IO[bytes], result: IO[bytes]) -> Preview:
+        return preview(table, self.column_names, order.limits)
+
+
+@dataclass(frozen=True)
 class Order:
     """Once it is taken, two open files follow: the table, and one for the result."""
 
-    model: bytes
-    fields: FileFields
+    work: Scoring | Previewing
     limits: Limits
     threads: int
     log_context: dict[str, str] | None
 
 
-def _score(order: Order, table: int, result: int) -> list[str] | Exception:
-    """The warnings, or the error."""
+def _score(order: Order, table: int, result: int) -> object:
+    """What the work returns, or the error."""
     log_context.set(order.log_context)
     try:
         with os.fdopen(table, "rb") as file, os.fdopen(result, "wb") as output:
-            model = _open_model(order.model, order.threads)
-            return predict_table(model, file, order.fields, order.limits, output)
+            return order.work.run(order, file, output)
     except FairSPError as error:
         return error
     except MemoryError:

@@ -1,6 +1,7 @@
 """Keep the processes that score files, and hold each to its limits."""
 
 import logging
+import os
 import subprocess
 import sys
 import time
@@ -12,7 +13,8 @@ from typing import IO, Any
 import anyio
 import psutil
 
-from app.api.scorer import Order
+from app.api.scorer import Order, Previewing, Scoring
+from core.datasets.preview import Preview
 from core.errors import InputError, LimitError, UnavailableError
 from core.jobs.predict import FileFields
 from core.logs import log_context
@@ -78,9 +80,15 @@ class Scorers:
         self, model: bytes, fields: FileFields, table: IO[bytes], size: int, result: IO[bytes]
     ) -> list[str]:
         """Write CSV to `result`, and return any warnings."""
-        settings = self._settings
-        order = Order(model, fields, settings.limits, settings.threads, log_context.get())
-        files = [table, result]
+        return list(await self._run(Scoring(model, fields), [table, result], size))
+
+    async def preview(self, table: IO[bytes], size: int, column_names: str | None) -> Preview:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            found: Preview = await self._run(Previewing(column_names), [table, nowhere], size)
+        return found
+
+    async def _run(self, work: Scoring | Previewing, files: list[IO[bytes]], size: int) -> Any:
+        order = Order(work, self._settings.limits, self._settings.threads, log_context.get())
         async with self._turns:
             try:
                 answer = await self._use(self._take_idle(), order, files, size)
@@ -88,7 +96,7 @@ class Scorers:
                 answer = await self._use(_Scorer(), order, files, size)
         if isinstance(answer, Exception):
             raise answer
-        return list(answer)
+        return answer
 
     def _take_idle(self) -> _Scorer:
         return self._idle.pop() if self._idle else _Scorer()

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from anyio.to_thread import run_sync
 from fastapi import Body
+from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from app.api import examples
@@ -14,22 +15,29 @@ from app.api.views import JobView
 from core.datasets.dataset import Description
 from core.fairness.planner import Plan, PlanRequest, make_plan
 from core.jobs import checks
-from core.jobs.requests import AuditRequest, ExperimentRequest, JobRequest, OnDataset, as_stored
+from core.jobs.requests import (
+    AuditRequest,
+    ExperimentRequest,
+    JobRequest,
+    as_stored,
+    inherited_target,
+)
 from core.store import admission, ledger, records
 from core.store.models import DatasetRecord, Job, Kind, new_id
 
 router = keyed_router("start work")
 
 
-async def _start(
+async def start(
     call: Call,
-    request: OnDataset,
+    request: BaseModel,
+    dataset_id: str,
     idempotency_key: str | None,
     wait: float,
     build: Callable[[Session, DatasetRecord], list[Job]],
 ) -> JobView:
     def on_dataset(session: Session) -> list[Job]:
-        return build(session, records.find_dataset(session, call.project_id, request.dataset_id))
+        return build(session, records.find_dataset(session, call.project_id, dataset_id))
 
     await call.service.require_ready()
     submission = call.submission(idempotency_key, request)
@@ -55,6 +63,15 @@ def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns:
     )
 
 
+def audit_job(session: Session, dataset: DatasetRecord, request: AuditRequest) -> Job:
+    stored = as_stored(request)
+    if request.job_id:
+        model = records.find_model(session, dataset.job.project_id, request.job_id)
+        stored |= inherited_target(request, model.request) | {"job_id": model.id}
+    checks.check_audit(_describe(dataset), request)
+    return _job(dataset, Kind.AUDIT, stored)
+
+
 @router.post("/v1/jobs", status_code=202)
 async def create_job(
     call: Call,
@@ -73,7 +90,7 @@ async def create_job(
             ledger.charge(session, dataset, *cost)
         return [_job(dataset, Kind.TRAIN, as_stored(completed))]
 
-    return await _start(call, request, idempotency_key, wait, build)
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
 
 
 @router.post("/v1/audits", status_code=202)
@@ -86,13 +103,9 @@ async def create_audit(
     """Report on predictions made elsewhere, or on a stored model, over all of a dataset's rows."""
 
     def build(session: Session, dataset: DatasetRecord) -> list[Job]:
-        stored = as_stored(request)
-        if request.job_id:
-            stored["job_id"] = records.find_model(session, call.project_id, request.job_id).id
-        checks.check_audit(_describe(dataset), request)
-        return [_job(dataset, Kind.AUDIT, stored)]
+        return [audit_job(session, dataset, request)]
 
-    return await _start(call, request, idempotency_key, wait, build)
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
 
 
 @router.post("/v1/experiments", status_code=202)
@@ -115,7 +128,7 @@ async def create_experiment(
         ]
         return [parent, *runs]
 
-    return await _start(call, request, idempotency_key, wait, build)
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
 
 
 @router.post("/v1/plans")

@@ -10,6 +10,8 @@ from app.api.routing import Call
 from core.datasets.outcome import LabelValues
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts, Exposure, GroupShare, Summary
+from core.fairness.estimate import Gap
+from core.fairness.verdict import Verdict
 from core.fields import Documented
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
@@ -28,6 +30,11 @@ _SUMMARY_FIELDS = (
 )
 
 
+def dataset_name(spec: dict[str, Any]) -> str | None:
+    name: str | None = spec.get("name") or spec.get("file_name")
+    return name
+
+
 class Ledger(Documented):
     """What the dataset's `dp_margin` jobs have spent, with those of any `raw` dataset that holds
     the same rows. Failed and cancelled jobs count."""
@@ -41,6 +48,7 @@ class Ledger(Documented):
 class DatasetView(Documented):
     id: str
     name: str | None
+    file_name: str | None
     status: Literal["pending", "ready", "failed"]
     error: str | None
     mode: Mode
@@ -54,6 +62,7 @@ class DatasetView(Documented):
     columns: list[Column] = []
     groups: list[GroupShare] = []
     label_values: LabelValues | None = None
+    favorable_label: str | None = None
     unknown_values: dict[str, list[str]] = {}
     """By sensitive column: the values that were read as no answer."""
     exposure: Exposure | None = None
@@ -72,9 +81,11 @@ class DatasetView(Documented):
         return cls(
             id=job.id,
             name=spec.get("name"),
+            file_name=spec.get("file_name"),
             status="pending" if job.status in ACTIVE else "ready" if summary else "failed",
             error=job.error,
             mode=spec["mode"],
+            favorable_label=spec.get("favorable_label"),
             created_at=job.created_at,
             expires_at=record.expires_at,
             ledger=Ledger(
@@ -100,7 +111,12 @@ class JobView(Documented):
     progress: Progress
     error: str | None
     dataset_id: str
+    dataset_name: str | None
+    """Or the name of its file."""
     method: str | None
+    gap: Gap | None
+    """Of its constraint, once it has a report."""
+    verdict: Verdict | None
     request: dict[str, Any]
     attempts: int
     runs: dict[str, int] | None
@@ -125,8 +141,12 @@ class JobView(Documented):
             if status in ACTIVE and runs.get(Status.QUEUED) != total:
                 status = Status.RUNNING
                 progress = Progress(stage=f"{ended} of {total} runs", fraction=ended / (total + 1))
+        found = records.read_headline(session, job)
         return cls.model_validate(
             {
+                "dataset_name": dataset_name(found.upload or {}),
+                "gap": found.gaps[found.constraint] if found.gaps else None,
+                "verdict": found.verdict,
                 **{name: getattr(job, name) for name in cls.model_fields if hasattr(Job, name)},
                 "status": status,
                 "progress": progress,

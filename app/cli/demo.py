@@ -1,39 +1,38 @@
 """`fairsp serve --demo`: train on the bundled sample through the HTTP API."""
 
-import io
+from typing import Any
 
 from rich.table import Table
 
-from app.cli.client import Client
 from app.cli.display import console, estimate
 from app.pages.numbers import percent, points
-from core.datasets.sample import SAMPLE_FIELDS, sample_csv
-from core.errors import FairSPError
 from core.report.types import Report
+from fairsp import Client, FairSPError
 
-_JOBS = ({"method": "fairsp"}, {"method": "calibrated", "max_gap": 0.1, "assurance": 0.9})
+_JOBS: tuple[dict[str, Any], ...] = (
+    {"name": "Sample: the paper's method", "method": "fairsp"},
+    {"name": "Sample: a gap within 10 points", "max_gap": 0.1, "assurance": 0.9},
+)
 
 
 def run_demo(url: str, key: str, closing_lines: list[str]) -> None:
     try:
-        _train_and_show(Client(url, key))
+        _train_and_show(Client(url, key, progress=False))
     except FairSPError as error:
         print(f"The demo failed: {error}")
     print("", *closing_lines, sep="\n", flush=True)
 
 
 def _train_and_show(client: Client) -> None:
-    fields = SAMPLE_FIELDS | {"name": "sample", "seed": 1}
-    dataset = client.upload(io.BytesIO(sample_csv()), fields)
-    jobs = [
-        client.run("/v1/jobs", {"dataset_id": dataset["id"], "test_fraction": 0.5, **job})
-        for job in _JOBS
-    ]
-    reports = [Report(**client.call("GET", f"/v1/jobs/{job['id']}/report").json()) for job in jobs]
+    if any(client.datasets(limit=1)) or any(client.jobs(limit=1)):
+        print("The project has work in it already, so the sample was not added.")
+        return
+    dataset = client.add_sample()
+    jobs = [client.train(dataset, test_fraction=0.5, **job) for job in _JOBS]
+    reports, counts = [Report(**job.report) for job in jobs], dataset.counts
 
-    counts = dataset["counts"]
     console.print(
-        f"Trained on {dataset['rows']:,} made-up loan applications. {counts['clean']:,} disclose "
+        f"Trained on {dataset.rows:,} made-up loan applications. {counts['clean']:,} disclose "
         f"their sex, and\n{counts['private']:,} randomize it at epsilon 1. "
         "The gap in approval rates, in points:"
     )
@@ -55,4 +54,4 @@ def _train_and_show(client: Client) -> None:
     print("calibrated was asked to keep its whole interval within 10 points.")
     print("The naive gap is what other tools would print.\n")
     for job in jobs:
-        print(f"{job['method']} report: {job['report_url']}")
+        print(f"{job.method} report: {job.report_url}")

@@ -10,6 +10,7 @@ from app.pages.numbers import Show, percent, points, ratio, whole
 from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
 from core.fairness.estimate import Estimate
+from core.monitors.types import MonitorSummary
 from core.report.types import Report
 
 console = Console(markup=False, emoji=False, highlight=False)
@@ -85,3 +86,21 @@ def show_report(fields: dict[str, Any]) -> None:
         console.print(f"{line}.")
     for warning in report.warnings:
         console.print(f"Note: {plain(warning)}")
+
+
+def show_monitor(fields: dict[str, Any]) -> None:
+    monitor = MonitorSummary.model_validate(fields)
+    state = "is in alarm" if monitor.state == "alarm" else "has no alarm"
+    console.print(f"The monitor {state}. Batches: {monitor.batch_count:,}.", style="bold")
+    for alarm in monitor.alarms:
+        if alarm.status != "closed":
+            began = f"From {alarm.began}" if alarm.began != alarm.batch else f"In {alarm.batch}"
+            console.print(plain(f"{began}: {alarm.message} ({alarm.status})"))
+    if pooled := monitor.pooled:
+        table = Table("Group", f"Favorable rate, newest {pooled.batches}")
+        for group in pooled.groups:
+            table.add_row(plain(group.name), estimate(group.rate, percent))
+        console.print(table, f"Gap in points: {estimate(pooled.gap, points)}")
+    for warning in monitor.warnings:
+        console.print(f"Note: {plain(warning)}")
+    print(f"\nMonitor: {monitor.id}\nLink: {monitor.report_url}")

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import keys, owner, remote, service
+from app.cli import keys, monitor, owner, remote, service
 from core.errors import FairSPError
 
 cli = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     remote.predict,
 ):
     cli.command()(command)
+cli.add_typer(monitor.cli, name="monitor")
 cli.add_typer(keys.cli, name="keys")
 
 
@@ -47,9 +48,13 @@ def main() -> None:
         sys.exit(
             f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}"
         )
-    except ValueError as error:
+    except Exception as error:  # Their classes are slow to import, so that waits until now.
         from pydantic import ValidationError
 
+        import fairsp
+
+        if isinstance(error, fairsp.FairSPError):
+            sys.exit(f"Error: {error}")
         if not isinstance(error, ValidationError):
             raise
         from core.jobs.validation import describe_errors

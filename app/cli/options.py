@@ -36,6 +36,7 @@ class SamplingFields:
 
 @dataclass
 class UploadFields(SamplingFields):
+    like: Annotated[str | None, Option(help="A dataset whose fields are the defaults.")] = None
     mode: Annotated[str | None, Option(help="randomized, raw, clean or simulate.")] = None
     sensitive: Annotated[Texts, Option(help="The attribute column. Repeatable.")] = None
     label: Annotated[str | None, Option(help="The outcome column.")] = None

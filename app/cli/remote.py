@@ -5,9 +5,10 @@ import io
 import json
 import re
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -25,15 +26,16 @@ from app.cli.options import (
 from core.errors import FairSPError
 
 if TYPE_CHECKING:
-    from app.cli.client import Client
+    from fairsp import Client, Job
 
+J = TypeVar("J", bound="Job")
 EXIT_CODES = {"met": 0, "not_met": 3, "inconclusive": 4}
 File = Annotated[Path | None, Argument(help="The table to upload.", show_default=False)]
 DatasetId = Annotated[str | None, Option(help="A stored dataset's id, in place of a file.")]
 
 
-def _connect(connection: Connection) -> "Client":
-    from app.cli.client import Client
+def connect(connection: Connection) -> "Client":
+    from fairsp import Client
 
     return Client(connection.url, connection.key)
 
@@ -47,12 +49,12 @@ def _check_destination(path: Path | None, source: Path | None) -> None:
 
 def _run(
     client: "Client",
-    route: str,
+    start: Callable[..., J],
     request: dict[str, Any],
     file: Path | None,
     fields: dict[str, Any],
     output: Output,
-) -> tuple[dict[str, Any], int]:
+) -> tuple[J, int]:
     """Upload, run the job, and show and save its report. Returns the job and the exit code."""
     if (file is None) == ("dataset_id" not in request):
         raise FairSPError("Give either a file or --dataset.")
@@ -64,31 +66,23 @@ def _run(
         raise FairSPError("--check needs a limit: give --max-gap, --min-ratio or --tolerance.")
     _check_destination(output.report, file)
     if file:
-        with file.open("rb") as table:
-            request["dataset_id"] = client.upload(table, fields | {"name": file.name})["id"]
+        request["dataset_id"] = client.upload(file, **fields, name=file.name).id
     elif for_files := sorted(fields.keys() - {"seed", "favorable_label"}):
         raise FairSPError(f"--{for_files[0].replace('_', '-')} is for a file, not for --dataset.")
     else:
         request |= given(favorable_label=fields.get("favorable_label"))
-    job = client.run(route, request)
-    saved = output.report or Path(f"report-{job['id']}.html")
-    page = client.call("GET", f"/v1/jobs/{job['id']}/report.html?layout={output.layout}")
-    saved.write_bytes(page.content)
-    report = client.call("GET", f"/v1/jobs/{job['id']}/report").json()
+    job = start(request.pop("dataset_id"), **request)
+    saved, report = output.report or Path(f"report-{job.id}.html"), job.report
+    report.save(saved, output.layout)
     if output.json:
-        ids = {
-            "job_id": job["id"],
-            "dataset_id": job["dataset_id"],
-            "report_url": job["report_url"],
-        }
+        ids = {"job_id": job.id, "dataset_id": job.dataset_id, "report_url": job.report_url}
         print(json.dumps(ids | {"report_file": str(saved)} | report, indent=2))
     else:
         from app.cli.display import show_report
 
         show_report(report)
         print(
-            f"\nJob: {job['id']}\nDataset: {job['dataset_id']}\n"
-            f"Report: {saved}\nLink: {job['report_url']}"
+            f"\nJob: {job.id}\nDataset: {job.dataset_id}\nReport: {saved}\nLink: {job.report_url}"
         )
     return job, EXIT_CODES[report["verdict"]] if output.check else 0
 
@@ -144,10 +138,10 @@ def train(
     ) | dict(map(_setting, settings or []))
     fields = given(**vars(upload), seed=seed if upload.mode == "simulate" else None)
     _check_destination(model, file)
-    client = _connect(connection)
-    job, code = _run(client, "/v1/jobs", request, file, fields, output)
+    client = connect(connection)
+    job, code = _run(client, client.train, request, file, fields, output)
     if model:
-        model.write_bytes(client.call("GET", f"/v1/jobs/{job['id']}/model.onnx").content)
+        job.save(model)
     raise typer.Exit(code)
 
 
@@ -186,9 +180,8 @@ def audit(
         **vars(target),
         **vars(reporting),
     )
-    raise typer.Exit(
-        _run(_connect(connection), "/v1/audits", request, file, given(**vars(upload)), output)[1]
-    )
+    client = connect(connection)
+    raise typer.Exit(_run(client, client.audit, request, file, given(**vars(upload)), output)[1])
 
 
 def _with_numbers(row: dict[str, str]) -> dict[str, Any]:
@@ -222,8 +215,6 @@ def predict(
     connection: Connection,
 ) -> None:
     """Write each row's label, score and probability, in row order."""
-    from app.cli.client import job_path
-
     _check_destination(output, file)
     fields = given(
         id_column=id_column,
@@ -233,8 +224,7 @@ def predict(
         day_first=day_first,
     )
     with (
-        file.open("rb") as table,
-        _connect(connection).send_file(f"{job_path(job)}/predict-file", table, fields) as response,
+        connect(connection).get_model(job).predictions_as_csv(file, **fields) as response,
         output.open("wb") if output else nullcontext(sys.stdout.buffer) as sink,
     ):
         if as_json:

@@ -18,7 +18,7 @@ import uvicorn
 from app.cli.launch import WorkerLaunch
 from core.errors import FairSPError
 from core.logs import configure_logging
-from core.store import keys
+from core.store import keys, sign_ins
 from core.store.store import Store
 
 if TYPE_CHECKING:
@@ -85,6 +85,11 @@ def _first_key(store: Store, demo: bool) -> str | None:
     return None
 
 
+def _link_to_sign_in(store: Store, key: str) -> str:
+    with store.database.transaction() as session:
+        return f"sign-in/{sign_ins.start(session, store.settings, key, once=True)}"
+
+
 def run_server(
     store: Store, host: str, port: int, *, worker: WorkerLaunch | None = None, demo: bool = False
 ) -> None:
@@ -127,14 +132,16 @@ def run_server(
         url = f"http://{shown}:{listener.getsockname()[1]}"
         key = _first_key(store, demo)
         lines = [f"API key (shown only now): {key}"] if key else []
+        own = store.settings.api_key
+        known = key or (own.get_secret_value() if own and demo else None)
+        lines.append(f"Console: {url}/{_link_to_sign_in(store, known) if known else ''}")
         lines.append(f"Swagger UI: {url}/docs")
         if demo:
             from app.cli.demo import run_demo
 
-            own = store.settings.api_key
             lines += [f"Log: {log_path}", "Serving. Press Ctrl-C to stop."]
             lines = ["API key: the value of FAIRSP_API_KEY", *lines] if own else lines
-            arguments = (url, own.get_secret_value() if own else key, lines)
+            arguments = (url, known, lines)
             threading.Thread(target=run_demo, args=arguments, daemon=True).start()
         else:
             print(*lines, sep="\n", flush=True)

@@ -46,7 +46,7 @@ matplotlib.rcParams.update(
 )
 
 
-def _svg(title: str, panels: int, series: int, draw: Callable[[Sequence[Axes]], None]) -> Markup:
+def svg(title: str, panels: int, series: int, draw: Callable[[Sequence[Axes]], None]) -> Markup:
     """Margins are fixed, since matplotlib's own layout would draw everything twice."""
     rows, columns = ceil(panels / 2), min(panels, 2)
     legend = 0.2 * ceil(series / 2) + 0.1
@@ -110,7 +110,7 @@ def frontier_plot(report: Report) -> Markup | None:
         name = "Lowest impact ratio" if by_ratio else f"{GAP_NAMES[report.constraint]} gap (points)"
         plot.set(xlabel=name, ylabel="Accuracy (%)")
 
-    return _svg("Accuracy against gap", 1, 3, draw)
+    return svg("Accuracy against gap", 1, 3, draw)
 
 
 def curve_plot(report: Report) -> Markup | None:
@@ -130,7 +130,7 @@ def curve_plot(report: Report) -> Markup | None:
 
     def draw(axes: Sequence[Axes]) -> None:
         plot, highest = axes[0], 1.0
-        for group, (colour, marker, dash) in zip(shown, _styles(), strict=False):
+        for group, (colour, marker, dash) in zip(shown, styles(), strict=False):
             ratios = [cut.impact_ratios[group.name] for cut in cuts]
             low, value, high = np.array([(e.low, e.value, e.high) for e in ratios], dtype=float).T
             label = f" {group.name[:60]}"  # matplotlib hides a label that starts with "_".
@@ -148,7 +148,7 @@ def curve_plot(report: Report) -> Markup | None:
         xlabel = f"Threshold on {Terms(report).score[:60]}"
         plot.set(xlabel=xlabel, ylabel="Impact ratio", ylim=(0, 1.1 * highest))
 
-    return _svg("Impact ratio against threshold", 1, len(shown) + 2, draw)
+    return svg("Impact ratio against threshold", 1, len(shown) + 2, draw)
 
 
 def _series(cells: list[Cell], along: str | None) -> dict[str, list[Cell]]:
@@ -173,7 +173,7 @@ def _values(spreads: list[Spread]) -> tuple[list[float], list[float]]:
     return means, [100 * (spread.std or 0) for spread in spreads]
 
 
-def _styles() -> "zip[tuple[str, str, str]]":
+def styles() -> "zip[tuple[str, str, str]]":
     return zip(cycle(COLOURS), cycle(_MARKERS), cycle(_DASHES))
 
 
@@ -191,7 +191,7 @@ def _metrics_along(cells: list[Cell], along: str) -> Markup:
     def draw(axes: Sequence[Axes]) -> None:
         for plot, (metric, name) in zip(axes, _METRICS.items(), strict=True):
             for place, ((label, own), (colour, marker, dash)) in enumerate(
-                zip(series.items(), _styles(), strict=False)
+                zip(series.items(), styles(), strict=False)
             ):
                 own = sorted(own, key=lambda cell: getattr(cell, along))
                 nudge = 0.25 * ((place + 0.5) / len(series) - 0.5)  # Keeps the bars apart.
@@ -203,7 +203,7 @@ def _metrics_along(cells: list[Cell], along: str) -> Markup:
             plot.set_xticks(range(len(ticks)), [f"{tick:g}" for tick in ticks])
             plot.set(xlabel=_AXES[along], ylabel=name)
 
-    return _svg(f"Each metric against {_AXES[along].lower()}", len(_METRICS), len(series), draw)
+    return svg(f"Each metric against {_AXES[along].lower()}", len(_METRICS), len(series), draw)
 
 
 def trade_off_plot(cells: list[Cell]) -> Markup:
@@ -211,7 +211,7 @@ def trade_off_plot(cells: list[Cell]) -> Markup:
 
     def draw(axes: Sequence[Axes]) -> None:
         for plot, gap in zip(axes, ("demographic_parity", "equal_opportunity"), strict=True):
-            for (label, own), (colour, marker, _) in zip(series.items(), _styles(), strict=False):
+            for (label, own), (colour, marker, _) in zip(series.items(), styles(), strict=False):
                 x, x_error = _values([getattr(cell, gap) for cell in own])
                 y, y_error = _values([cell.accuracy for cell in own])
                 plot.errorbar(
@@ -228,4 +228,4 @@ def trade_off_plot(cells: list[Cell]) -> Markup:
                 )
             plot.set(xlabel=f"{_METRICS[gap]} (points)", ylabel=_METRICS["accuracy"])
 
-    return _svg("Accuracy against gap", 2, len(series), draw)
+    return svg("Accuracy against gap", 2, len(series), draw)

@@ -4,14 +4,16 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.pages import experiments, finding, numbers, plots, search
+from app.pages import experiments, finding, monitor_plots, numbers, plots, search
 from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
+from core.datasets.summary import is_about_unused_column
 from core.fairness.drivers import UNEXPLAINED
+from core.monitors.types import MonitorView
 from core.report.experiment import METRICS, ExperimentReport
 from core.report.ll144 import DETAILS, corrected_tables
 from core.report.types import Report
@@ -26,9 +28,11 @@ _templates = Environment(
 _templates.globals.update(
     experiments=experiments,
     finding=finding,
+    monitor_plots=monitor_plots,
     numbers=numbers,
     plots=plots,
     search=search,
+    is_about_unused_column=is_about_unused_column,
     explain_verdict=explain_verdict,
     corrected_tables=corrected_tables,
     DETAILS=DETAILS,
@@ -67,15 +71,26 @@ class Filed:
         return f"{'-'.join(filter(None, words))}.{extension}"
 
 
-def render_report(filed: Filed, layout: Layout = "standard", *, with_links: bool = False) -> str:
-    """`with_links` is for a page that is opened by its link, and can lead to its other forms."""
+def render(template: str, **context: Any) -> str:
+    return _templates.get_template(template).render(context)
+
+
+def render_report(
+    filed: Filed, layout: Layout = "standard", *, with_links: bool = False, **console: Any
+) -> str:
+    """`with_links` is for a page that is opened by its link, and can lead to its other forms.
+    `console` is for one that is shown there."""
     report = filed.report
     context = {"filed": filed, "report": report, "layout": layout, "with_links": with_links}
     if isinstance(report, ExperimentReport):
-        return _templates.get_template("experiment.html").render(context)
+        return render("experiment.html", **context, **console)
     page = "ll144.html" if layout == "ll144" else "report.html"
-    return _templates.get_template(page).render(context, terms=Terms(report))
+    return render(page, terms=Terms(report), **context, **console)
+
+
+def render_monitor(monitor: MonitorView, *, with_links: bool = False) -> str:
+    return render("monitor.html", monitor=monitor, with_links=with_links)
 
 
 def render_refusal(reason: str) -> str:
-    return _templates.get_template("refusal.html").render(reason=reason)
+    return render("refusal.html", reason=reason)

@@ -37,7 +37,8 @@ def read_population(
         if name := guess_person_column(free, sensitive.attribute, spec.mode == "randomized"):
             sampled = with_person_column(sampled, name)
             sensitive = SensitiveCells.read(sampled.table, spec, sampled.sampling, limits)
-    _check_include(spec, table, sensitive)
+    if not spec.like:  # A later batch may lack a rare value.
+        _check_include(spec, table, sensitive)
     return sampled, sensitive
 
 

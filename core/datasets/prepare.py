@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from core.datasets.dataset import Dataset, Rows
+from core.datasets.like import for_columns, required_columns, without_absent_label
 from core.datasets.other_columns import sort_out
 from core.datasets.outcome import Labels, read_labels
 from core.datasets.parquet import compacted
@@ -37,11 +38,15 @@ def prepare(
     file: IO[bytes], spec: DatasetSpec, limits: Limits, find_earlier: FindEarlier = lambda _: ()
 ) -> Dataset:
     source = TableFile(
-        file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
+        file, required_columns(spec), column_names=split_names(spec.column_names), limits=limits
     )
+    spec = for_columns(spec, source.names)
     roles = _declared_roles(spec, source.names)
     table = source.read()
     refuse_odd_rows(table, source.first_line)
+    spec, table, no_label = without_absent_label(spec, table)
+    if spec.label:
+        roles[find_column(spec.label, table, "label")] = "label"
     conventions = Conventions(source.separator, spec.decimal, spec.day_first)
 
     # Who the rows are, which groups they are in, and what happened to them.
@@ -69,6 +74,7 @@ def prepare(
 
     warnings = [
         source.notes,
+        no_label,
         sampled.warnings,
         sensitive.warnings,
         others.warnings,
@@ -110,8 +116,6 @@ def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
     }
     for name in find_columns(spec.probability_columns.values(), names, "probability_columns"):
         roles[name] = "probability"
-    if spec.label:
-        roles[find_column(spec.label, names, "label")] = "label"
     find_columns(spec.exclude, names, "exclude")
     find_columns(spec.categorical, names, "categorical")
     return roles

@@ -15,6 +15,12 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 """An odd number with well-spread bits: 2⁶⁴ over the golden ratio."""
 
 
+def mixed(bits: Array) -> Array:
+    """A hash of each 64 bits."""
+    spread = (bits ^ (bits >> np.uint64(32))) * _MIXER
+    return np.asarray(spread ^ (spread >> np.uint64(29)))
+
+
 class RowMatcher:
     def __init__(self, rows: Rows, identifiers: list[str]) -> None:
         self._rows, self._identifiers = rows, set(map(fold, identifiers))
@@ -30,9 +36,8 @@ class RowMatcher:
         found = {}
         for name, cells in self._cells.items():
             if cells.dtype.is_float():
-                bits = cells.to_numpy().view(np.uint64)
-                mixed = (bits ^ (bits >> np.uint64(32))) * _MIXER
-                found[name] = f"{_order_free(mixed ^ (mixed >> np.uint64(29)), self._rows):016x}"
+                bits = mixed(cells.to_numpy().view(np.uint64))
+                found[name] = f"{_order_free(bits, self._rows):016x}"
         return found
 
     def may_match(self, summary: Summary) -> bool:

@@ -1,6 +1,7 @@
 """The bundled sample: made-up loan applications, in which past approvals favoured men."""
 
 import io
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _REGIONS = np.array(["north", "east", "south", "west"])
 _HOMES = np.array(["rent", "mortgage", "own"])
 
 
+@lru_cache(maxsize=1)
 def sample_csv(rows: int = 20_000) -> bytes:
     generator = np.random.default_rng(2023)
     male = generator.random(rows) < 0.58

@@ -91,6 +91,10 @@ class DatasetSpec(Strict):
     day_first: bool | None = None
     """For a file that does not show what `01/02/2024` means."""
     name: Name | None = None
+    file_name: Name | None = None
+    """Default: the name that the file came with."""
+    like: Name | None = None
+    """The id of a dataset or a monitor. Its fields are this upload's defaults."""
     seed: Seed | None = None
     """In `simulate` mode, makes the randomization repeatable."""
     redraw: bool = False
@@ -102,6 +106,10 @@ class DatasetSpec(Strict):
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
+        self.check_fields()
+        return self
+
+    def check_fields(self) -> None:
         simulated = self.mode == "simulate"
         columns = len(self.sensitive)
         faults = {
@@ -120,7 +128,8 @@ class DatasetSpec(Strict):
                 self.is_joint and len(self.epsilon) > 1
             ),
             f"epsilon is required in {self.mode} mode": self.mode != "clean" and not self.epsilon,
-            "clean mode takes no epsilon or clean_column: use raw mode to randomize true values": (
+            "clean mode takes no epsilon or clean_column: leave them out, or use raw mode if the "
+            "values are to be randomized": (
                 self.mode == "clean" and bool(self.epsilon or self.clean_column)
             ),
             "seed is accepted in simulate mode only: privacy noise is never seeded": (
@@ -146,7 +155,6 @@ class DatasetSpec(Strict):
         }
         if found := [fault for fault, holds in faults.items() if holds]:
             raise ValueError("; ".join(found))
-        return self
 
     @property
     def is_joint(self) -> bool:

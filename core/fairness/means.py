@@ -189,11 +189,16 @@ class _Sizes:
 
     @property
     def enough(self) -> Bools:
-        return (
-            (self.people > FEWEST_PEOPLE - 0.5)
-            & (self.people > _SIZE_IN_ERRORS * np.sqrt(self.people_variance))
-            & (self.mass > _SIZE_IN_ERRORS * np.sqrt(np.maximum(self.noise, 0)))
-        )
+        return has_enough_people(self.people, self.people_variance, self.mass, self.noise)
+
+
+def has_enough_people(people: Floats, variance: Floats, mass: Floats, noise: Floats) -> Bools:
+    """By group, from the fields of `_Sizes`."""
+    return np.asarray(
+        (people > FEWEST_PEOPLE - 0.5)
+        & (people > _SIZE_IN_ERRORS * np.sqrt(variance))
+        & (mass > _SIZE_IN_ERRORS * np.sqrt(np.maximum(noise, 0)))
+    )
 
 
 def _with_wilson_term(

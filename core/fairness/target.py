@@ -1,8 +1,15 @@
 """The rates that should match, and how closely."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from core.fields import Fraction, Name, Strict
 
@@ -32,6 +39,21 @@ class Target(Strict):
     """The gap that the verdict is judged by, in place of `max_gap`."""
     favorable_label: Name | None = None
     """The outcome that people want, in place of the dataset's."""
+
+    @field_validator("max_gap", "tolerance", "min_ratio", mode="wrap")
+    @classmethod
+    def _is_no_percentage(
+        cls, given: Any, read: ValidatorFunctionWrapHandler, about: ValidationInfo
+    ) -> Any:
+        try:
+            return read(given)
+        except ValidationError as error:
+            if error.errors()[0]["type"] != "less_than_equal" or float(given) > 100:
+                raise
+            unit = "%" if about.field_name == "min_ratio" else " points"
+            raise ValueError(
+                f"it is a fraction from 0 to 1, so {float(given):g}{unit} is {float(given) / 100:g}"
+            ) from None
 
     @model_validator(mode="after")
     def _one_limit(self) -> Self:

@@ -16,11 +16,17 @@ from core.jobs.stored_model import decisions_under_each_answer, model_inputs
 from core.model.inputs import describe_oddities
 from core.model.runtime import Model
 from core.report.builder import build_report
-from core.report.measured import Predictions
+from core.report.measured import MeasuredRows, Predictions
 from core.report.types import Report
 
 
 def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -> Report:
+    return build_report(*measure(dataset, request, model), request, as_stored(request))
+
+
+def measure(
+    dataset: Dataset, request: AuditRequest, model: Model | None
+) -> tuple[MeasuredRows, Predictions]:
     measured = rows_to_measure(dataset, request)
     if model:
         predictions = _run_model(dataset, request, model)
@@ -30,7 +36,7 @@ def audit(dataset: Dataset, request: AuditRequest, model: Model | None = None) -
     measured = with_correction(measured, dataset, np.arange(dataset.sampling.rows), [predictions])
     if request.drivers and not model:
         predictions = with_stand_in_drivers(predictions, dataset, measured)
-    return build_report(measured, predictions, request, as_stored(request))
+    return measured, predictions
 
 
 def _run_model(dataset: Dataset, request: AuditRequest, model: Model) -> Predictions:

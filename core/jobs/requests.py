@@ -103,6 +103,18 @@ def as_stored(request: Strict) -> dict[str, Any]:
     return fields
 
 
+def inherited_target(request: Target, job: dict[str, Any]) -> dict[str, Any]:
+    """The request's constraint and limit, with a stored job's in place of those that it lacks."""
+    limits = ("max_gap", "min_ratio", "tolerance")
+    own = request.model_dump(include={"constraint", *limits}, exclude_unset=True, exclude_none=True)
+    constraint = job.get("constraint", request.constraint)
+    if own.keys() & limits:  # A ratio is for demographic parity alone.
+        return {"constraint": request.constraint if request.min_ratio else constraint} | own
+    if own.get("constraint", constraint) != constraint:  # The job's limit was for another gap.
+        return own
+    return {"constraint": constraint} | {name: job[name] for name in limits if name in job}
+
+
 class AuditRequest(Target, OnDataset, ReportOptions):
     prediction_column: Name | None = None
     """Predictions made elsewhere: labels, or scores. Scores with no `threshold` are reported on
@@ -115,7 +127,8 @@ class AuditRequest(Target, OnDataset, ReportOptions):
     """The predicted label that is positive, where it is not the dataset's own or a yes. It may be
     a list. Every other value is then negative."""
     job_id: Name | None = None
-    """A training job, to check its model on this dataset, in place of `prediction_column`."""
+    """A training job, to check its model on this dataset, in place of `prediction_column`. Its
+    constraint and limit apply unless others are given."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -1,15 +1,23 @@
 """Pydantic's validation errors as a sentence that names the field, the value and the fault."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
 
+from pydantic import ValidationError
+
+from core.errors import InputError
 from core.tables.names import quote
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def _describe(error: Mapping[str, Any]) -> str:
     """One validation error, as `field: what is wrong (got value)`."""
     if error["type"] == "json_invalid":
-        return "The body is not valid JSON."
+        fault, place = error.get("ctx", {}).get("error", "It ends early"), error["loc"][-1]
+        where = f" at character {place + 1:,}" if isinstance(place, int) else ""
+        return f"The body is not valid JSON: {fault}{where}."
     # Union members appear in the path under names such as `constrained-float` or `list[str]`.
     path = [str(part) for part in error["loc"] if not any(mark in str(part) for mark in "[(")]
     if path[:1] in (["body"], ["query"], ["header"]):
@@ -28,3 +36,11 @@ def _describe(error: Mapping[str, Any]) -> str:
 
 def describe_errors(errors: Any) -> str:
     return " ".join(list(dict.fromkeys(map(_describe, errors[:50])))[:8])
+
+
+def validated(read: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """For fields that are put together after a request has been read."""
+    try:
+        return read(*arguments, **options)
+    except ValidationError as error:
+        raise InputError(describe_errors(error.errors())) from None

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, inspect, select, update
 from sqlalchemy.orm import Session
 
 from core.errors import BusyError, ConflictError, LimitError, UnavailableError
-from core.store.models import ACTIVE, Job, Kind, Project
+from core.store.models import ACTIVE, Job, Kind, Monitor, Project
 from core.store.settings import Settings
 from core.store.store import Store
 
@@ -20,17 +21,17 @@ class Submission:
     fingerprint: str
     """Tells a repeat of this request from another request under the same key."""
 
-    def earlier(self, session: Session) -> Job | None:
+    def earlier(self, session: Session, kind: Any = Job) -> Job | Monitor | None:
         if self.idempotency_key is None:
             return None
-        job = session.scalar(
-            select(Job).filter_by(project_id=self.project_id, idempotency_key=self.idempotency_key)
+        found: Job | Monitor | None = session.scalar(
+            select(kind).filter_by(project_id=self.project_id, idempotency_key=self.idempotency_key)
         )
-        if job and job.fingerprint != self.fingerprint:
+        if found and found.fingerprint != self.fingerprint:
             raise ConflictError(
                 "This Idempotency-Key came with a different request. Use a new key."
             )
-        return job
+        return found
 
 
 def lock_project(session: Session, project_id: str) -> None:
@@ -66,6 +67,8 @@ def submit(store: Store, submission: Submission, build: Callable[[Session], list
             return earlier.id
         with session.no_autoflush:
             job, *runs = build(session)
+            if inspect(job).persistent:  # The request asks for work that was accepted before.
+                return job.id
             # A model's size is not known yet, so training is refused only once the quota is used.
             added = job.size if job.kind == Kind.PREPARE else int(job.kind == Kind.TRAIN)
             check_quotas(session, store.settings, submission.project_id, added)

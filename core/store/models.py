@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -162,6 +162,8 @@ class Job(Base):
     """The storage key of its table or model."""
     size: Mapped[int] = mapped_column(BigInteger, default=0)
     """Bytes held in storage."""
+    profile: Mapped[Json | None] = mapped_column(deferred=True)
+    """Of a model's training data, for monitors to compare batches with."""
 
 
 def is_raw_upload(job: type[Job]) -> ColumnElement[bool]:
@@ -199,3 +201,66 @@ class DatasetRecord(Base):
     def model_budget(self) -> float | None:
         budgets = (self.spec.get("model_budget"), self.inherited_budget)
         return min(filter(None, budgets), default=None)
+
+
+class Monitor(Base):
+    __tablename__ = "monitors"
+    __table_args__ = (
+        Index("ix_monitors_idempotency", "project_id", "idempotency_key", unique=True),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    project_id: Mapped[str] = mapped_column(ForeignKey("projects.id"))
+    name: Mapped[str | None]
+    job_id: Mapped[str]
+    """No foreign key: the definition has all that it needs of its job."""
+    definition: Mapped[Json]
+    reference: Mapped[Json | None] = mapped_column(deferred=True)
+    """A profile to compare batches with. Without one, the next batch gives it."""
+    reference_from: Mapped[str | None]
+    """The batch that gave the reference, or the dataset that is to give it."""
+    marks: Mapped[Json]
+    """How far its alarms were acknowledged, and where it was restarted."""
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Batch(Base):
+    """It holds only aggregates, and so outlives its dataset and its job."""
+
+    __tablename__ = "batches"
+
+    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
+    monitor_id: Mapped[str] = mapped_column(
+        ForeignKey("monitors.id", ondelete="CASCADE"), index=True
+    )
+    job_id: Mapped[str] = mapped_column(index=True)
+    dataset_id: Mapped[str]
+    name: Mapped[str]
+    day: Mapped[date]
+
+    turn: Mapped[str | None]
+    """Sorts by when its evidence arrived. It and the rest are null until the batch is measured."""
+    measured_at: Mapped[datetime | None]
+    digest: Mapped[str | None]
+    labelled: Mapped[int | None] = mapped_column(BigInteger)
+    found: Mapped[Json | None]
+    totals: Mapped[bytes | None]
+    figures: Mapped[str | None]
+    """JSON, kept as text because a monitor's are read by the thousand."""
+
+
+class SignIn(Base):
+    """A browser's session in the console, or a link that starts one."""
+
+    __tablename__ = "sign_ins"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    """Of its token."""
+    key_id: Mapped[str]
+    seal: Mapped[str]
+    """Ties it to the value of FAIRSP_API_KEY at the time, and shows nothing of that."""
+    once: Mapped[bool]
+    """It is a link."""
+    expires_at: Mapped[datetime]

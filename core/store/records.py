@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 from functools import reduce
 from operator import add
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, delete, func, select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select
+from sqlalchemy.orm import Session, aliased, contains_eager
 
 from core.errors import ConflictError, NotFoundError, StorageError, UnavailableError
 from core.store import queue
@@ -101,6 +102,35 @@ def find_model(session: Session, project_id: str, job_id: str) -> Job:
 
 def unfinished(session: Session, job_ids: list[str]) -> set[str]:
     return set(session.scalars(select(Job.id).where(Job.id.in_(job_ids), Job.status.in_(ACTIVE))))
+
+
+class Headline(NamedTuple):
+    """The few parts of a job's report and dataset that a list shows."""
+
+    upload: Json | None
+    gaps: Json | None = None
+    constraint: str = ""
+    verdict: str | None = None
+
+
+def read_headline(session: Session, job: Job) -> Headline:
+    if job.status != Status.SUCCEEDED or job.kind == Kind.EXPERIMENT:
+        return Headline(session.scalar(select(Job.request).filter_by(id=job.dataset_id)))
+    report = Job.result
+    texts = (report[name].as_string() for name in ("constraint", "verdict"))
+    parts = select(report["run", "dataset"], report["gaps"], *texts).where(Job.id == job.id)
+    return Headline(*session.execute(parts).first() or [None])
+
+
+def named_like(text: str) -> ColumnElement[bool]:
+    """For jobs and datasets: by their own name, or their dataset's or its file's."""
+    upload = aliased(Job)
+
+    def holds(request: Any) -> ColumnElement[bool]:
+        names = (request[name].as_string() for name in ("name", "file_name"))
+        return or_(*(name.icontains(text, autoescape=True) for name in names))
+
+    return holds(Job.request) | exists().where(upload.id == Job.dataset_id, holds(upload.request))
 
 
 def count_runs(session: Session, experiment_id: str) -> dict[str, int]:

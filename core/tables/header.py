@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from core.errors import InputError
 from core.tables.cells import fold, number_readings
-from core.tables.names import quote_all, suggestion
+from core.tables.names import list_columns, quote_all, suggestion
 
 SEARCHED_ROWS = 100
+_TELLING_ROWS = 9
 Rows = Sequence[Sequence[str]]
 
 
@@ -21,6 +22,12 @@ class Header:
     """Larger for a likelier header, to choose between separators or sheets."""
     skipped: int = 0
     """Rows above the table that might be data, and so deserve a mention."""
+    recurs: bool = False
+    """One of its names is also a cell below it, or there are too few rows to tell."""
+
+    @property
+    def may_be_data(self) -> bool:
+        return self.recurs or any(map(number_readings, self.names))
 
 
 def filled_width(row: Sequence[str]) -> int:
@@ -48,7 +55,10 @@ def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]
     below = [rows[place] for place in filled if place > best]
     if _has_row_numbers(below, len(rows[best])):
         return Header(["", *rows[best]], best + 1, (fit(best)[0], True, True), above)
-    return Header(list(rows[best]), best + 1, fit(best), above)
+    recurs = any(a == b != "" for row in below for a, b in zip(rows[best], row, strict=False))
+    return Header(
+        list(rows[best]), best + 1, fit(best), above, recurs or len(below) < _TELLING_ROWS
+    )
 
 
 def _has_row_numbers(rows: Rows, header_width: int) -> bool:
@@ -77,10 +87,10 @@ def require_header(header: Header, wanted: Sequence[str]) -> None:
     if not header.names:
         raise InputError("The file is empty.")
     if wanted and not {fold(name) for name in wanted} & {fold(name) for name in header.names}:
-        may_be_data = any(map(number_readings, header.names))
-        nearly = () if may_be_data else header.names
+        nearly = () if any(map(number_readings, header.names)) else header.names
+        listed = "" if header.may_be_data else list_columns(header.names)
         hint = next(filter(None, (suggestion(name, nearly, likeness=0.8) for name in wanted)), "")
         raise InputError(
-            f"No header row names the columns {quote_all(wanted)}.{hint} "
+            f"No header row names the columns {quote_all(wanted)}.{hint}{listed} "
             "If the file has no header, list its columns in column_names."
         )

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import TypeVar
 
 from core.errors import InputError
-from core.tables.cells import fold
+from core.tables.cells import fold, number_readings
 
 T = TypeVar("T")
 
@@ -28,6 +28,13 @@ def suggestion(name: str, names: Iterable[str], likeness: float = 0.6) -> str:
     return f" Did you mean {quote(folded[nearest[0]])}?" if nearest else ""
 
 
+def list_columns(names: list[str]) -> str:
+    """A sentence that lists them. Nothing if some are numbers, as in a row of data."""
+    if not names or any(map(number_readings, names)):
+        return ""
+    return f" The columns are {quote_all(names, most=40)}."
+
+
 def find_columns(wanted: Iterable[str], names: Iterable[str], field: str) -> list[str]:
     """The file's spelling of each wanted column. `field` says where the user named it."""
     folded = {fold(name): name for name in names}
@@ -36,7 +43,7 @@ def find_columns(wanted: Iterable[str], names: Iterable[str], field: str) -> lis
         hint = next(filter(None, (suggestion(own, folded.values()) for own in missing[:20])), "")
         listed = quote_all(missing, most=50)
         what = f"is no column {listed}" if len(missing) == 1 else f"are no columns {listed}"
-        raise InputError(f"{field}: there {what}.{hint}")
+        raise InputError(f"{field}: there {what}.{hint}{list_columns(list(folded.values()))}")
     return [folded[fold(name)] for name in wanted]
 
 

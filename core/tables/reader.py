@@ -57,6 +57,7 @@ class TableFile:
         )
         self.first_line = header.start + 1
         """The line of the table's first row."""
+        self.header_may_be_data = header.may_be_data
         limits.check("columns", len(header.names))
         require_header(header, wanted)
         if header.skipped:

@@ -127,3 +127,21 @@ def test_a_job_past_its_limit_fails_and_the_worker_goes_on(running, setting, val
     running.wait_for_worker(limited, 2)
     limited.kill()
     running.start_worker()
+
+
+def test_a_worker_killed_in_a_batch_loses_and_doubles_nothing(running):
+    api = running.api
+    monitor = api.monitor(api.job(running.dataset, max_gap=0.1))
+    api.add_batch(monitor, running.dataset, "first")
+    large = api.dataset(sample_csv(300_000), like=monitor["id"])
+    job = api.add_batch(monitor, large, "second", wait=0)
+    eventually(lambda: api.read(job)["status"] != "queued", 60)
+    kill_child(running)
+    assert api.ended(job)["status"] == "succeeded"
+    found = api.watched(monitor)
+    assert [(own["name"], own["rows"]) for own in found["batches"]] == [
+        ("first", 2_000),
+        ("second", 300_000),
+    ]
+    assert found["unfinished"] == []
+    api.job(running.dataset, steps=1)  # The worker is whole again.

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.servers import program
+from tests.support.tables import biased
 
 
 def execute(page, operation, prepare=lambda block: None):
@@ -28,16 +29,24 @@ def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
         page.locator(".auth-container button.authorize").click()
         page.get_by_role("button", name="Close", exact=True).last.click()
 
-        sample = tmp_path / "sample.csv"
-        sample.write_bytes(service.api.get("/sample.csv").content)
-        dataset = execute(
-            page,
-            "create_dataset",
-            lambda block: block.locator("input[type=file]").set_input_files(sample),
-        )
-        assert dataset.get("status") == "ready", dataset
+        page.reload()  # It keeps the key.
+
+        def fill_in(block):
+            block.locator("input[type=file]").set_input_files(own)
+            block.locator("tr[data-property-name=mode] select").select_option("clean")
+            block.locator("tr[data-property-name=label] input").fill("y")
+            block.locator("tr[data-property-name=sensitive] button").click()
+            block.locator("tr[data-property-name=sensitive] input[type=text]").fill("group")
+
+        own = tmp_path / "own.csv"
+        biased(500).write_csv(own)
+        dataset = execute(page, "create_dataset", fill_in)
+        assert (dataset.get("status"), dataset.get("file_name")) == ("ready", "own.csv"), dataset
+        assert execute(page, "add_sample")["status"] == "ready"
         job = execute(page, "create_job")
         assert job.get("status") == "succeeded", job
+
+        assert execute(page, "read_job")["id"] == job["id"]
 
         page.goto(job["report_url"])
         expect(page.locator(".finding")).to_contain_text("95% interval")

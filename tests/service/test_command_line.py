@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -178,3 +179,12 @@ def test_the_demo_trains_the_sample_beside_a_users_own_modules_and_stops_cleanly
         family = serve.family()
         assert serve.terminate(signal.SIGINT) == 0
         assert not any(member.is_running() for member in family)
+
+        deployment.start_api("--demo", "--concurrency", 1, command="serve")
+        again = deployment.api_process
+        eventually(lambda: "Serving" in again.output(), 90)
+        assert len(Api(deployment.url, key).get("/v1/datasets").json()["items"]) == 1
+        link = again.output().split("Console: ")[1].split()[0]
+        with httpx.Client(follow_redirects=True) as browser:
+            assert "Sample loan applications" in browser.get(link).text
+        assert httpx.get(link).status_code == 401

@@ -56,9 +56,8 @@ def test_they_share_one_ledger_which_outlasts_the_first(own):
     assert "0.5 is left" in problem(api.submit(api.dataset(table, **RAW), **PRIVATE), 409)
 
 
-def test_each_role_can_call_only_its_own_routes(service, model_job):
+def test_each_role_can_call_only_its_own_routes(service, model_job, ids):
     paths = service.api.get("/openapi.json").json()["paths"]
-    ids = {"job_id": model_job["id"], "dataset_id": model_job["dataset_id"]}
     allowed = {}
     for role in ("read", "predict"):
         key = service.run("keys", "create", "--role", role).stdout.strip()
@@ -74,6 +73,7 @@ def test_each_role_can_call_only_its_own_routes(service, model_job):
     assert allowed["read"] == {
         *("list_datasets", "read_dataset", "list_jobs", "read_job", "read_metrics"),
         *("read_report", "read_report_page", "read_report_table"),
+        *("list_monitors", "read_monitor", "read_monitor_page"),
     }
     rows = {"rows": sample_frame(1).to_dicts()}
     assert client.post(f"/v1/jobs/{model_job['id']}/predict", json=rows).is_success

@@ -36,7 +36,7 @@ def examples(operation):
     return [{"json": dict(example["value"])} for example in shown.values()] or [{}]
 
 
-def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations, model_job):
+def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations, model_job, ids):
     key = service.run("keys", "create", "--name", "short-lived").stdout.strip()
     revoked = Api(service.url, key)
     link = revoked.read(model_job)["report_url"]
@@ -49,21 +49,20 @@ def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations,
     assert service.run("keys", "revoke", key_id).returncode == 0
     for client in (httpx.Client(base_url=service.url), Api(service.url, "wrong"), revoked):
         for method, path, operation in operations:
-            url = path.format(job_id=model_job["id"], dataset_id=model_job["dataset_id"])
+            url = path.format(**ids)
             problem(client.request(method, url, **examples(operation)[0]), 401)
     assert httpx.get(link).status_code == 401
 
 
-def test_another_projects_ids_are_not_found(service, operations, model_job):
+def test_another_projects_ids_are_not_found(service, operations, model_job, ids):
     outsider = service.new_project("outsider")
-    ids = {"job_id": model_job["id"], "dataset_id": model_job["dataset_id"]}
     assert service.api.predict(model_job, sample_frame(1).to_dicts()).is_success  # Fills the cache.
     tried = 0
     for method, path, operation in operations:
         for call in examples(operation):
             body = call.get("json", {})
             body |= {name: ids[name] for name in ids.keys() & body.keys()}
-            if "{" in path or "dataset_id" in body:
+            if "{" in path or ids.keys() & body.keys():
                 problem(outsider.request(method, path.format(**ids), **call), 404)
                 tried += 1
     assert tried >= 18
@@ -72,18 +71,19 @@ def test_another_projects_ids_are_not_found(service, operations, model_job):
         == outsider.get("/v1/datasets").json()["items"]
         == []
     )
+    for own in ("dataset_id", "monitor_id"):
+        problem(outsider.upload(sample_frame(100), like=ids[own]), 404)
     problem(outsider.submit(outsider.sample(100), "audits", job_id=model_job["id"]), 404)
     assert service.api.read(model_job)["status"] == "succeeded"
 
 
 def test_every_example_runs_as_it_stands(service, operations):
     api = service.new_project("examples")
-    api.job(api.sample(20_000))
+    api.job(api.ended(api.post("/v1/datasets/sample"), "datasets"))
+    latest = dict.fromkeys(("job_id", "dataset_id", "monitor_id"), "latest")
     for method, path, operation in operations:
         for call in examples(operation) if method != "delete" else ():
-            response = api.request(
-                method, path.format(job_id="latest", dataset_id="latest"), **call
-            )
+            response = api.request(method, path.format(**latest), **call)
             assert response.is_success, (path, response.text)
             if response.status_code == 202:
                 ended = api.ended(response, "datasets" if "datasets" in path else "jobs")
@@ -157,7 +157,7 @@ def test_quotas_and_link_expiry(deploy):
 def test_schemathesis_finds_no_crash_and_no_broken_schema(deploy, kind):
     with deploy(kind, FAIRSP_JOB_SECONDS=20) as deployment:
         api = deployment.start().api
-        api.job(api.sample(500))
+        api.monitor(api.job(api.sample(500)))
         deployment.worker.kill()
         (deployment.folder / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
         checks = "not_a_server_error,status_code_conformance,"

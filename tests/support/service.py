@@ -112,6 +112,28 @@ class Api(httpx.Client):
     def audited(self, dataset, **settings):
         return self.report(self.job(dataset, "audits", **settings))
 
+    def monitor(self, job, **settings):
+        return (
+            self.post("/v1/monitors", json={"job_id": job["id"], **settings})
+            .raise_for_status()
+            .json()
+        )
+
+    def add_batch(self, monitor, table, name=None, date=None, wait=60, **fields):
+        """The batch's job. `table` may be a dataset."""
+        dataset = (
+            table if isinstance(table, dict) else self.dataset(table, like=monitor["id"], **fields)
+        )
+        body = {"dataset_id": dataset["id"], "name": name, "date": date}
+        answer = self.post(f"/v1/monitors/{monitor['id']}/batches?wait={wait}", json=body)
+        return self.ended(answer) if wait else answer.json()
+
+    def watched(self, monitor, action=None):
+        path = f"/v1/monitors/{monitor['id']}"
+        return (
+            (self.post(f"{path}/{action}") if action else self.get(path)).raise_for_status().json()
+        )
+
     def model(self, job):
         return self.get(f"/v1/jobs/{job['id']}/model.onnx").raise_for_status().content
 

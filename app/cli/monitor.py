@@ -1,0 +1,112 @@
+"""`fairsp monitor`: follow a model in production."""
+
+import datetime
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from app.cli.options import Connection, TargetFields, UploadFields, given, with_option_groups
+from app.cli.remote import connect
+
+cli = typer.Typer(help="Follow a model in production.", no_args_is_help=True, rich_markup_mode=None)
+IN_ALARM = 3
+MonitorId = Annotated[str, Option("--monitor", help="The monitor's id, or `latest`.")]
+Check = Annotated[bool, Option("--check", help=f"Exit 0 if it is ok, and {IN_ALARM} in alarm.")]
+AsJson = Annotated[bool, Option("--json", help="Print the monitor as JSON.")]
+
+
+def _finish(monitor: dict[str, Any], *, as_json: bool, check: bool = False) -> None:
+    if as_json:
+        print(json.dumps(monitor, indent=2))
+    else:
+        from app.cli.display import show_monitor
+
+        show_monitor(monitor)
+    raise typer.Exit(IN_ALARM if check and monitor["state"] == "alarm" else 0)
+
+
+@cli.command()
+@with_option_groups
+def create(
+    job: Annotated[str, Argument(help="A training job or an audit, or `latest`.")] = "latest",
+    *,
+    name: Annotated[str | None, Option(help="A title.")] = None,
+    target: TargetFields,
+    window: Annotated[int | None, Option(help="How many of the newest batches to pool.")] = None,
+    batches_per_person: Annotated[
+        int | None, Option(help="How many batches one person is usually in.")
+    ] = None,
+    ignore_drift: Annotated[
+        list[str] | None, Option(help="A feature that is meant to change. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+    connection: Connection,
+) -> None:
+    """Start a monitor, with the job's model or column, and its limit unless you give one."""
+    settings = given(
+        name=name, window=window, batches_per_person=batches_per_person, ignore_drift=ignore_drift
+    )
+    monitor = connect(connection).monitor(job, **settings, **given(**vars(target)))
+    _finish(monitor.fields, as_json=as_json)
+
+
+@cli.command()
+@with_option_groups
+def add(
+    file: Annotated[Path, Argument(help="The batch. It is uploaded like the job's dataset.")],
+    *,
+    monitor: MonitorId = "latest",
+    name: Annotated[str | None, Option(help="Default: the file's name.")] = None,
+    date: Annotated[
+        datetime.datetime | None, Option(formats=["%Y-%m-%d"], help="Its day, if it is late.")
+    ] = None,
+    upload: UploadFields,
+    check: Check = False,
+    as_json: AsJson = False,
+    connection: Connection,
+) -> None:
+    """Upload a batch, audit it, and print the monitor's state."""
+    own = connect(connection).get_monitor(monitor)
+    own.add(file, name=name, date=date.date() if date else None, **given(**vars(upload)))
+    _finish(own.fields, as_json=as_json, check=check)
+
+
+@cli.command()
+@with_option_groups
+def show(
+    *,
+    monitor: MonitorId = "latest",
+    check: Check = False,
+    as_json: AsJson = False,
+    connection: Connection,
+) -> None:
+    """Print the monitor's state."""
+    _finish(connect(connection).get_monitor(monitor).fields, as_json=as_json, check=check)
+
+
+@cli.command()
+@with_option_groups
+def acknowledge(
+    *, monitor: MonitorId = "latest", as_json: AsJson = False, connection: Connection
+) -> None:
+    """Say that the alarms have been seen."""
+    _finish(connect(connection).get_monitor(monitor).acknowledge().fields, as_json=as_json)
+
+
+@cli.command()
+@with_option_groups
+def restart(
+    *,
+    monitor: MonitorId = "latest",
+    new_reference: Annotated[
+        bool, Option("--new-reference", help="Measure drift from the next batch.")
+    ] = False,
+    as_json: AsJson = False,
+    connection: Connection,
+) -> None:
+    """Close the alarms, and gather evidence afresh."""
+    own = connect(connection).get_monitor(monitor).restart(new_reference=new_reference)
+    _finish(own.fields, as_json=as_json)

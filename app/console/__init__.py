@@ -1,0 +1,1 @@
+"""The console: forms and pages over the API's own routes."""

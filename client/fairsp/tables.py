@@ -1,0 +1,71 @@
+"""Tables on their way to the service and back. pandas is used only if the caller brought it."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+Table: TypeAlias = "pd.DataFrame | pl.DataFrame | pl.LazyFrame | str | os.PathLike[str] | IO[bytes]"
+"""A frame, or a file in any format that the service reads."""
+Library = Literal["pandas", "polars"]
+ROW_NUMBER = "fairsp row"
+
+
+def library_of(table: object) -> Library | None:
+    """None for a file."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
+    return "pandas" if "pandas" in packages else "polars" if "polars" in packages else None
+
+
+def _from_pandas(frame: Any) -> "pl.DataFrame":
+    """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
+    import polars as pl
+
+    def convert(name: object, cells: Any) -> pl.Series:
+        if type(cells.dtype).__module__.startswith("numpy") and cells.dtype.kind in "biuf":
+            return pl.Series(str(name), cells.to_numpy(), nan_to_null=True)
+        texts = cells.astype("string").to_numpy(dtype=object, na_value=None)
+        return pl.Series(str(name), texts.tolist(), dtype=pl.String)
+
+    return pl.DataFrame([convert(name, cells) for name, cells in frame.items()])
+
+
+@contextmanager
+def as_file(table: Any, *, numbered: bool = False) -> Iterator[tuple[str, IO[bytes]]]:
+    """Its name, and the open file. A frame's rows may be `numbered`, so that none is blank."""
+    if isinstance(table, str | os.PathLike):
+        with Path(table).open("rb") as file:
+            yield Path(table).name, file
+    elif library := library_of(table):
+        frame = _from_pandas(table) if library == "pandas" else table.lazy().collect()
+        written = io.BytesIO()
+        (frame.with_row_index(ROW_NUMBER) if numbered else frame).write_parquet(
+            written, compression="lz4"
+        )
+        yield "table", written
+    elif hasattr(table, "read"):
+        yield Path(str(getattr(table, "name", "table"))).name, table
+    else:
+        raise TypeError(
+            f"Give a pandas or polars table, or a path. This is a {type(table).__name__}."
+        )
+
+
+def read_csv(content: bytes, library: Library, *, texts: list[str]) -> Any:
+    """The columns in `texts` stay text."""
+    if library == "pandas":
+        import pandas as pd
+
+        types = dict.fromkeys(texts, "string")
+        return pd.read_csv(io.BytesIO(content), dtype=types, keep_default_na=False, na_values=[""])
+    import polars as pl
+
+    names = pl.read_csv(content, n_rows=0).columns
+    overrides = {name: pl.String for name in texts if name in names}
+    return pl.read_csv(content, schema_overrides=overrides, infer_schema_length=None)
