@@ -12,6 +12,8 @@ from core.fairness.estimate import Estimate
 from core.monitors.types import BatchView, MonitorView
 
 _TICKS, _MARKED_BATCHES = 7, 60
+_SMALLEST_INDEX_AXIS = 0.25
+"""So that noise does not fill the plot."""
 
 
 def _ends(estimates: Sequence[Estimate], scale: float) -> Floats:
@@ -45,6 +47,8 @@ def _series(plot: Axes, ends: Floats, style: tuple[str, str, str], label: str) -
     # matplotlib hides a label that starts with "_".
     plot.plot(value, color=colour, marker=marker, ls=dash, ms=size, lw=1.2, label=f" {label[:60]}")
     plot.fill_between(range(len(value)), low, high, color=colour, alpha=0.15, lw=0)
+    if len(value) == 1:  # A band needs two.
+        plot.vlines(0, low, high, color=colour, lw=1)
 
 
 def rates_plot(monitor: MonitorView) -> Markup | None:
@@ -96,6 +100,7 @@ def feed_plot(monitor: MonitorView) -> Markup:
             if any(value is not None for value in values):
                 _series(axes[0], np.tile(100 * np.array(values, dtype=float), (3, 1)), style, name)
         _series(axes[1], np.tile(indices, (3, 1)), (COLOURS[3], "o", "-"), "")
+        axes[1].set_ylim(0, 1.1 * max(*indices, _SMALLEST_INDEX_AXIS))
         for plot, label in zip(axes, ("Percent", "Largest stability index"), strict=True):
             _along_batches(plot, batches, label)
             plot.set_xticks(
