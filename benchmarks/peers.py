@@ -1,5 +1,8 @@
 """FairSP against other tools, side by side, with one thread each."""
 
+import os
+from functools import partial
+
 import numpy as np
 import polars as pl
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
@@ -74,12 +77,6 @@ def speed():
 
         table = as_bytes(biased(1_000_000, extra=8))
         large = api.dataset(table, **BIASED_FIELDS)
-        training, _ = rivals.Rows.split(prepared(table, **BIASED_FIELDS), 0, 0.2)
-        ours, theirs = side_by_side(
-            lambda: api.trained(large, max_gap=0.02), lambda: rivals.oxon(training, 0.02), repeats=3
-        )
-        compare("`calibrated`, 1,000,000 rows", ours, "OxonFair and its two fits", theirs)
-
         frame = pl.read_csv(table, columns=["y", "group", "skill"])
         metrics = {
             "selection": selection_rate,
@@ -107,6 +104,32 @@ def speed():
             "`MetricFrame`, 100 draws (scaled from 5)",
             plain + 20 * (with_five - plain),
         )
+
+
+def oxonfair(sizes=((2_000, 2), (30_000, 2), (900_000, 2), (30_000, 4), (300_000, 4))):
+    """A job with one worker on both cores, against OxonFair's fit on one."""
+    heading(
+        "`calibrated` against OxonFair: seconds, and accuracy / true gap",
+        *("Rows", "Groups", "FairSP", "OxonFair", "Times as fast", "FairSP", "OxonFair"),
+    )
+    with service(threads=os.cpu_count()) as deployment:
+        api = deployment.api
+        for rows, groups in sizes:
+            table = as_bytes(biased(rows, groups, extra=9 - groups))
+            dataset = api.dataset(table, **BIASED_FIELDS)
+            training, test = rivals.Rows.split(prepared(table, **BIASED_FIELDS), 0, 0.2)
+            ours, theirs = partial(api.trained, dataset, max_gap=0.02), rivals.oxon(training, 0.02)
+            report = ours()
+            scores = (
+                (
+                    report["performance"]["accuracy"],
+                    report["true_gaps"]["demographic_parity"]["value"],
+                ),
+                test.score(theirs()(test.frame)),
+            )
+            times = side_by_side(ours, theirs)
+            shown = (f"{own:.2f}" for own in (*times, times[1] / times[0]))
+            row(f"{rows:,}", groups, *shown, *(points(*own) for own in scores))
 
 
 def private_sgd():
@@ -147,7 +170,10 @@ def gaps():
             rows, 0.02, 0.5
         ),
         "Fairlearn, clean rows only": lambda rows: rivals.reductions(rows, 0.02, rows.clean),
-        "OxonFair, inferred groups": lambda rows: rivals.oxon(rows, 0.02),
+        "OxonFair, at its fastest": lambda rows: rivals.oxon(rows, 0.02)(),
+        "OxonFair, with the randomized answers": lambda rows: rivals.oxon(
+            rows, 0.02, fastest=False
+        )(),
     }
     splits = {
         case: [rivals.Rows.split(local(case[0], seed, case[1]), seed, 0.5) for seed in SEEDS]
@@ -168,5 +194,6 @@ def gaps():
 
 def main():
     speed()
+    oxonfair()
     private_sgd()
     gaps()

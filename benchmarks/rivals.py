@@ -85,17 +85,34 @@ def reductions_for_noise(training, gap, epsilon):
     )
 
 
-def oxon(training, gap):
-    """Thresholds by inferred group, tuned on half of the clean rows, unseen by both models."""
+def _coded(frame):
+    """Categories as integers, in one array. Trees are quickest on that."""
+    is_category = frame.dtypes == "category"
+    columns = [frame[name].cat.codes if own else frame[name] for name, own in is_category.items()]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def oxon(training, gap, *, fastest=True):
+    """Returns its fit, which returns a predictor. Its thresholds go by inferred group, and are
+    tuned on half of the clean rows. The group model learns from the other half alone, which is
+    fastest, or from the randomized answers too, which helps where few rows are clean."""
     tuning = training.clean & (np.arange(len(training.clean)) % 2 == 0)
-    frame, fitting = training.frame, ~tuning
-    label_model = trees().fit(frame[fitting], training.labels[fitting])
-    trust = np.where(training.clean, 16.0, 1.0)[fitting]
-    group_model = trees().fit(frame[fitting], training.reported[fitting], sample_weight=trust)
-    data = oxonfair.DataDict(training.labels[tuning], frame[tuning], training.reported[tuning])
-    predictor = oxonfair.FairPredictor(label_model, data, inferred_groups=group_model, threshold=0)
-    predictor.fit(oxonfair.group_metrics.accuracy, oxonfair.group_metrics.demographic_parity, gap)
-    return lambda frame: np.asarray(predictor.predict({"data": frame}))
+    inputs, labels, groups = _coded(training.frame), training.labels, training.reported
+    taught = training.clean & ~tuning if fastest else ~tuning
+    trust = None if fastest else np.where(training.clean, 16.0, 1.0)[taught]
+    of_labels, of_groups = (inputs[~tuning], labels[~tuning]), (inputs[taught], groups[taught])
+    data = oxonfair.DataDict(labels[tuning], inputs[tuning], groups[tuning])
+
+    def fit():
+        label_model, group_model = trees().fit(*of_labels), trees().fit(*of_groups, trust)
+        predictor = oxonfair.FairPredictor(
+            label_model, data, inferred_groups=group_model, threshold=0
+        )
+        metrics = oxonfair.group_metrics
+        predictor.fit(metrics.accuracy, metrics.demographic_parity, gap)
+        return lambda frame: np.asarray(predictor.predict({"data": _coded(frame)}))
+
+    return fit
 
 
 def opacus(signed, noise):

@@ -29,6 +29,15 @@ _REDIS_OPTIONS = {
     # ever. The sweeper replaces lost messages, so none is needed.
     "ack_emulation": False,
 }
+_OPENMP = {
+    # torch's own setting holds for one thread, and a job has several. LightGBM is told its number.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    # Idle threads must not spin for long on busy cores. But if they sleep at once, waking them
+    # makes a small table's trees take four times as long.
+    "OMP_WAIT_POLICY": "passive",
+    "GOMP_SPINCOUNT": "3000",
+}
 
 
 def run_worker(concurrency: int | None, supervised: bool) -> None:
@@ -36,9 +45,7 @@ def run_worker(concurrency: int | None, supervised: bool) -> None:
     settings = Settings()
     concurrency = concurrency or min(settings.threads, _MOST_BY_DEFAULT)
     os.environ.setdefault("POLARS_MAX_THREADS", str(settings.threads))
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # Idle threads must not spin on busy cores.
-    if sys.platform == "darwin":  # There, torch's and LightGBM's copies of OpenMP crash together.
-        os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ.update(_OPENMP)
     configure_logging()
     store = Store(settings)
     store.set_up()

@@ -3,6 +3,7 @@
 Importing this loads torch, LightGBM and polars, which must happen in the pool's own processes.
 """
 
+import gc
 import logging
 from io import BytesIO
 
@@ -38,6 +39,7 @@ def warm_up() -> None:
     fresh = prepare(BytesIO(sample_csv(_WARM_UP_ROWS)), spec, Limits())
     dataset = read_table(write_table(fresh).getvalue(), fresh.description)
     train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
+    gc.freeze()  # Otherwise the collector walks all of torch's objects, several times a job.
 
 
 def work(store: Store, seat: Seat) -> None:

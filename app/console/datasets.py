@@ -30,6 +30,8 @@ def _upload_fields(form: FormData) -> dict[str, Any]:
     fields = forms.filled(form, *_SINGLE, lists=_SEVERAL)
     if fields.get("mode") != "clean":
         fields |= forms.filled(form, "mechanism", "disclosure", lists=["epsilon", "clean_column"])
+    if "sensitive" not in fields and not forms.texts(form, "probability_column"):
+        raise InputError("Tick the column that holds the attribute, such as sex or race.")
     if "label" not in fields:
         fields.pop("favorable_label", None)
     elif (wanted := fields.get("favorable_label")) and value_key(wanted) not in YES | NO:

@@ -2,13 +2,16 @@
 
 from fastapi import Response
 from pydantic_core import from_json
+from sqlalchemy.orm import Session
 
 from app.api import predictions as api
 from app.api.routing import ALSO_PREDICTORS, Call, Id
 from app.console import forms
 from app.console.routing import console_router, page, part
+from app.pages.terms import Terms
 from core.jobs.validation import validated
 from core.model.runtime import Model
+from core.report.types import Report
 from core.store import records
 from core.tables.cells import read_category
 
@@ -40,11 +43,16 @@ async def score_form(call: Call, job_id: Id) -> Response:
 
 @router.post("/score", openapi_extra=ALSO_PREDICTORS)
 async def score_one(call: Call, job_id: Id) -> Response:
+    def read_report(session: Session) -> Report:
+        """For its names of the outcomes."""
+        return Report.model_validate(records.find_model(session, call.project_id, job_id).result)
+
     form, card = await call.form(), (await call.service.model(call.caller, job_id)).card
     row = {name: forms.text(form, f"feature_{at}") or None for at, name in enumerate(card.rules)}
     rows = validated(api.Rows, rows=[row], reasons=_REASONS if card.reference else 0)
     answer = api.Predictions(**from_json(bytes((await api.predict(call, job_id, rows)).body)))
-    return part(call, "decision", answer=answer, outcome=card.outcome)
+    terms = Terms(await call.service.read(read_report))
+    return part(call, "decision", answer=answer, outcome=card.outcome, terms=terms)
 
 
 @router.post("/score-file", openapi_extra=ALSO_PREDICTORS)

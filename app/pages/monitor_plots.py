@@ -47,8 +47,9 @@ def _series(plot: Axes, ends: Floats, style: tuple[str, str, str], label: str) -
     # matplotlib hides a label that starts with "_".
     plot.plot(value, color=colour, marker=marker, ls=dash, ms=size, lw=1.2, label=f" {label[:60]}")
     plot.fill_between(range(len(value)), low, high, color=colour, alpha=0.15, lw=0)
-    if len(value) == 1:  # A band needs two.
-        plot.vlines(0, low, high, color=colour, lw=1)
+    is_blank = np.pad(np.isnan(value), 1, constant_values=True)
+    alone = np.flatnonzero(is_blank[:-2] & is_blank[2:])  # A band needs two in a row.
+    plot.vlines(alone, low[alone], high[alone], color=colour, lw=1)
 
 
 def rates_plot(monitor: MonitorView) -> Markup | None:

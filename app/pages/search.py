@@ -3,7 +3,7 @@
 from app.pages.numbers import Show, percent, points, ratio, span
 from app.pages.terms import Terms
 from core.fairness.estimate import Estimate
-from core.report.types import Comparison, Report
+from core.report.types import Comparison, Report, Swap
 
 _NOTABLE_MOVE = 0.01
 """Of the selection rate. A held rate stays about this close."""
@@ -12,6 +12,12 @@ _NOTABLE_MOVE = 0.01
 def headline(report: Report, comparison: Comparison) -> str:
     """By the figure that the limit is on."""
     champion, alternative, change = comparison.champion, comparison.alternative, comparison.change
+    if all(
+        own.swapped_in.value == own.swapped_out.value == 0 for own in _measured_swaps(comparison)
+    ):
+        return (
+            "The search found no alternative: its model makes the same decisions as the one in use."
+        )
     show: Show
     if "min_ratio" in report.run.settings:
         name, show, unit, gain = "lowest impact ratio", ratio, "", change.lowest_impact_ratio
@@ -28,6 +34,13 @@ def headline(report: Report, comparison: Comparison) -> str:
         f"The alternative {verdict} the model in use: the {name} goes from {show(before.value)} to "
         f"{show(after.value)}{unit} (95% interval of the gain {span(gain, show)})."
     )
+
+
+def _measured_swaps(comparison: Comparison) -> list[Swap]:
+    """All of them, if none is of a group that has a rate."""
+    return [
+        own for own in comparison.swaps if own.champion_ratio.value is not None
+    ] or comparison.swaps
 
 
 def cost(report: Report, comparison: Comparison) -> str:

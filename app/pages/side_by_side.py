@@ -9,6 +9,7 @@ from app.pages.terms import GAP_NAMES, Terms
 from core.errors import InputError
 from core.fairness.estimate import Estimate
 from core.report.types import Report
+from core.tables.names import quote_all
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,12 @@ def side_by_side(*filed: Filed) -> SideBySide:
         ),
     ]
     outcomes = " and ".join(f"“{Terms(own).decision()}”" for own in reports)
+    left_out = [set(own.gaps.demographic_parity.left_out) for own in reports]
     cautions = {
+        "Their overall gaps and ratios cannot be compared, because only one of them could measure "
+        f"{quote_all(sorted(left_out[0] ^ left_out[1]))}. Go by each group's own figures.": (
+            left_out[0] != left_out[1]
+        ),
         "They were measured on different rows, so part of any difference is chance, or the data.": (
             filed[0].dataset_id != filed[1].dataset_id
             or first.run.measured_rows != second.run.measured_rows

@@ -72,9 +72,21 @@ def _measured(report: Report, judged: Judgement) -> str | None:
     if len(report.groups) == 2:
         return sentence
     sentence = f"Over all the groups at once, which widens the interval, t{sentence[1:]}"
+    if small := _small_extremes(report, judged):
+        sentence += f" That figure rests on few people, in {quote_all(small)}."
     if judged.furthest:
         sentence += " The clearest case is {} against {}.".format(*judged.furthest)
     return sentence
+
+
+def _small_extremes(report: Report, judged: Judgement) -> list[str]:
+    """Those of the groups with the highest and the lowest selection rate that are small."""
+    groups = [own for own in report.groups if own.name not in judged.not_judged]
+    groups = [own for own in groups if own.selection_rate.value is not None]
+    if report.constraint != "demographic_parity" or judged.reference_group or not groups:
+        return []
+    ranked = sorted(groups, key=lambda own: own.selection_rate.value or 0)
+    return [own.name for own in (ranked[0], ranked[-1]) if own.small]
 
 
 def _ratio(found: Estimate) -> str:

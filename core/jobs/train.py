@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from core.arrays import Bools
+from core.arrays import Bools, Floats
 from core.datasets.dataset import Dataset, Rows
 from core.datasets.randomizing import shuffled
 from core.errors import InputError, TrainingError
@@ -19,6 +19,7 @@ from core.jobs.requests import Champion, Split, TrainingRequest, as_stored
 from core.jobs.split import split_rows
 from core.jobs.stored_model import decisions_under_each_answer
 from core.methods.fitting import FITS
+from core.methods.inference import Inference
 from core.methods.proxies import AttributeModel
 from core.methods.settings import MethodSettings
 from core.methods.task import Fit, Progress, Task, UnseenMargins, no_progress, part
@@ -30,6 +31,7 @@ from core.report.builder import build_report
 from core.report.measured import Predictions, TrainingResults
 from core.report.types import Report
 from core.tables.names import quote_all
+from core.threads import together
 
 _GUESS_IGNORED = (
     "The guarantee is for one row, and the split was by row. To protect each person's rows "
@@ -69,21 +71,25 @@ def train(
     trained = fit_model(
         dataset, settings, request, threads=threads, progress=progress, excused=excused
     )
-    task, held_out, features = trained.task, trained.held_out, trained.held_out_features
+    task, held_out, features = trained.task, trained.held_out, trained.held_out_features.encoded()
 
     progress("measuring", 0.8)
-    # A model that is given the answers would make each row's prior depend on its own noise.
-    skipped = [column.name for column in dataset.attribute.columns]
-    guesser = AttributeModel(task.features, task.attribute.answers_alone(), task.sampling, skipped)
+    companions = trained.fit.companions
+    scores, guessed = together(
+        threads,
+        lambda: companions.score(features) if companions else None,
+        lambda: _guess_attribute(trained),
+    )
+    inference, prior = guessed
     results = TrainingResults(
         trained.fit,
         training_rows=len(task),
         threshold=trained.fit.threshold or task.threshold(request),
-        companions=trained.fit.companions.score(features) if trained.fit.companions else None,
-        inference=guesser.inference(features, held_out.attribute, held_out.sampling),
+        companions=scores,
+        inference=inference,
         champion=champion.take(features.rows) if champion else None,
     )
-    measured = replace(every_row.take(features.rows), prior=guesser.prior(features))
+    measured = replace(every_row.take(features.rows), prior=prior)
     predictions = trained.predictions
     judged = [predictions, *filter(None, [results.champion])]
     measured = with_correction(measured, dataset, features.rows, judged)
@@ -102,6 +108,15 @@ def train(
         )
     report = build_report(measured, predictions, request, as_stored(request), results)
     return _finished_file(trained, request), report
+
+
+def _guess_attribute(trained: Trained) -> tuple[Inference, Floats | None]:
+    """How well the features give it away, and their guess for each held-out row."""
+    task, rows, features = trained.task, trained.held_out, trained.held_out_features
+    # A model that is given the answers would make each row's prior depend on its own noise.
+    skipped = [column.name for column in task.attribute.columns]
+    guesser = AttributeModel(task.features, task.attribute.answers_alone(), task.sampling, skipped)
+    return guesser.inference(features, rows.attribute, rows.sampling), guesser.prior(features)
 
 
 def _finished_file(trained: Trained, settings: MethodSettings) -> bytes:

@@ -149,10 +149,12 @@ class Trainer:
             return None
         return Baseline(self, self.plain(self.progress(1, 1)))
 
-    @torch.no_grad()
     def predict(self, model: Callable[[Tensor], Tensor], features: Features) -> Floats:
-        parts = [model(torch.from_numpy(rows.dense) - self._centre) for rows in features.parts()]
-        return torch.cat(parts).numpy()
+        @torch.no_grad()
+        def of_rows(dense: Floats) -> Floats:
+            return model(torch.from_numpy(dense).sub_(self._centre)).numpy()
+
+        return features.map_dense(of_rows)
 
     def scorer(self, network: Network) -> NetworkScorer:
         hidden, bias, head, head_bias = (

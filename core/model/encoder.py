@@ -4,7 +4,8 @@ Columns become *codes*, one number per feature, which trees take. Codes become *
 0 to 1, which networks and linear models take.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from core.tables.cells import Rule
 from core.tables.columns import Table, take
 
 _HELD_CELLS = 10_000_000
+_CACHED_CELLS, _FEWEST_ROWS = 250_000, 256
 
 
 @dataclass(frozen=True)
@@ -139,13 +141,26 @@ class Features:
     def dense(self) -> Floats:
         return run_in_batches(self.encoder.dense_session, {"codes": self.codes}, self.threads)
 
+    def encoded(self) -> "Features":
+        """With its codes made now, for several threads to share."""
+        _ = self.codes
+        return self
+
+    def map_dense(self, work: Callable[[Floats], Floats]) -> Floats:
+        """`work` on the dense inputs, a few rows at a time so that they stay in the cache."""
+        session, codes = self.encoder.dense_session, self.codes
+        step = max(_CACHED_CELLS // len(self.encoder.dense_columns), _FEWEST_ROWS)
+
+        def run(start: int) -> Floats:
+            return work(session.run(None, {"codes": codes[start : start + step]})[0])
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return np.concatenate(list(pool.map(run, range(0, len(codes), step))))
+
     def parts(self) -> Iterator["Features"]:
         """The rows in order, few enough at a time to hold their dense inputs."""
-        most = _HELD_CELLS // len(self.encoder.dense_columns)
-        if len(self) <= most:
-            yield self
-        else:
-            yield from map(self.take, np.array_split(np.arange(len(self)), len(self) // most + 1))
+        count = len(self) * len(self.encoder.dense_columns) // _HELD_CELLS + 1
+        return map(self.take, np.array_split(np.arange(len(self)), count))
 
     def take(self, places: Ints) -> "Features":
         taken = replace(self, rows=self.rows[places])

@@ -103,6 +103,7 @@ def find_standing(
         alarms=newest_first,
         pooled=judge.pooled(recent[-definition.window :]) if recent else None,
         batch_count=len(batches),
+        batches_since_restart=sum(marks.status(batch.turn) != "closed" for batch in batches),
         last_batch_at=max((batch.measured_at for batch in batches), default=None),
         warnings=[_NO_LIMIT] * (limit is None) + [_RAW] * has_raw + _unlabelled(totals),
     )

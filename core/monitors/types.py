@@ -148,6 +148,7 @@ class Standing(Documented):
     """Newest first."""
     pooled: Pooled | None
     batch_count: int
+    batches_since_restart: int
     last_batch_at: datetime.datetime | None
     warnings: list[str]
 

@@ -24,7 +24,8 @@ def measuring_warnings(
     if evidence.worse_than_constant:
         warnings.append(
             "On the measured rows the model does worse than giving everyone the same decision, so "
-            "a small gap says little."
+            "a small gap says little. If its scores or decisions were read the wrong way round, so "
+            "is every figure here."
         )
     warnings += _left_out(evidence.grouped, constraint)
     if evidence.grouped.disclosure_contradicted:
@@ -64,7 +65,7 @@ def _left_out(grouped: GroupedDecisions, constraint: Constraint) -> list[str]:
     if small := [name for name in left_out if not is_large[name]]:
         warnings.append(
             f"Groups too small to measure were left out of the gap: {quote_all(small)}. "
-            "More rows, a larger epsilon or merge_groups would bring them in."
+            "More rows, or pooling them with merge_groups, would bring them in."
         )
     for labels in conditions_of(constraint, grouped.positive_is_favorable):
         rates, kind = grouped.rates(labels), "positive" if labels == POSITIVES else "negative"

@@ -26,7 +26,7 @@ def upload(person, file):
     person.page.get_by_label("These are true values, and we may keep them").check()
     person.choose("Which column says what really happened?", "approved")
     person.choose("Which of its values would a person want", "yes")
-    person.choose("Which column holds the scores or decisions", SCORE)
+    person.page.get_by_role("group", name="Which columns come from").get_by_label(SCORE).check()
     groups.get_by_label("income").check()
     person.press("Upload")
     person.sees("Cut it into groups")  # The refusal loses nothing.

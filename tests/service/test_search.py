@@ -20,13 +20,22 @@ def test_an_alternative_approves_as_many_and_is_fairer(api):
     assert abs(change["selection_rate"]["value"]) < 0.01
     assert change["lowest_impact_ratio"]["low"] > 0
     page = api.get(f"/v1/jobs/{job['id']}/report.html").text
-    assert all(own in page for own in ("Who swaps", "What was tried", "not need the champion"))
+    assert all(own in page for own in ("Who swaps", "What was tried", "not take that column"))
     assert api.job(dataset, **report["run"]["settings"])["request"] == job["request"]
 
 
 def test_a_champion_that_is_a_feature_gives_an_adjustment(api):
     dataset = api.sample(3_000, exclude=None)
     assert api.trained(dataset, **CHAMPION)["comparison"]["is_adjustment"]
+
+
+def test_a_feature_that_restates_the_champion_is_named(api):
+    table = sample_frame(3_000).with_columns(band=pl.col("vendor_score") // 30)
+    dataset = api.dataset(
+        table, mode="clean", sensitive="sex", label="approved", exclude="vendor_score"
+    )
+    warnings = api.trained(dataset, **CHAMPION)["warnings"]
+    assert any("champion's decision by themselves: 'band'" in own for own in warnings)
 
 
 def test_mistakes_name_the_searchs_own_fields(api, sample):

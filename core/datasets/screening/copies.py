@@ -48,6 +48,11 @@ def copies_label(levels: Levels, labels: Ints, labelled: Bools) -> bool:
     return any(_determines(counts) and _determines(counts.T) for counts in tables)
 
 
+def determines(levels: Levels, target: Ints, usable: Bools) -> bool:
+    """A recoding of the target, or a finer version of it."""
+    return any(map(_determines, _tables(levels, target, usable)))
+
+
 def copies_attribute(levels: Levels, groups: Ints, usable: Bools) -> bool:
     """A recoding, a finer version such as a title, or a coarser one such as a one-hot column."""
     tables = _tables(levels, groups, usable & (groups != UNKNOWN))

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.fairness.score_bins import quantile_of
-from core.methods.calibrated.boosting import fit_labels
+from core.methods.calibrated.boosting import LabelModel, fit_labels
 from core.methods.calibrated.calibration import Calibration, calibrate, require_rows_for_assurance
 from core.methods.calibrated.distilling import Lesson, distil
 from core.methods.calibrated.group_model import GroupModel
@@ -18,6 +18,7 @@ from core.methods.calibrated.rule import OtherLimits, Predicted, Priced, Rule, j
 from core.methods.settings import CalibratedSettings
 from core.methods.task import Fit, Task, part
 from core.tables.columns import height
+from core.threads import together
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 50_000, 500_000, 25_000_000
 """Larger tables are sampled. At 500,000 rows a rate's sampling error is a tenth of a point."""
@@ -25,6 +26,8 @@ _FOLDS = ((12_000, 8), (60_000, 4), (np.inf, 2))
 """By rows, which count for more past 50 features. With few rows, a fold's models must see nearly
 all of them to stand for the final one."""
 _EXTREME_THRESHOLD = 1e-4
+_HELD_RATE = 0.03
+"""A point of the frontier that misses the selection rate by more is no fair comparison."""
 
 
 def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
@@ -64,9 +67,15 @@ def _other_limits(rule: Rule, lesson: Lesson, calibration: Calibration) -> Other
             prices, lesson.cut(rule.log_odds(lesson.predicted, prices), path.selection_rate)
         )
 
-    frontier = [
-        (limit, None if own is None else priced(own)) for limit, own in path.frontier(choice)
-    ]
+    def holds_rate(own: Priced | None) -> bool:
+        """Where many rows are alike, no cut may give it."""
+        if own is None or path.selection_rate is None:
+            return True
+        rate = lesson.sampling.mean(rule.log_odds(lesson.predicted, own.prices) >= own.cut)
+        return abs(rate - path.selection_rate) <= _HELD_RATE
+
+    points = [(limit, None if own is None else priced(own)) for limit, own in path.frontier(choice)]
+    frontier = [(limit, own) for limit, own in points if holds_rate(own)]
     return OtherLimits(rule, frontier, priced(path.dual.no_prices) if choice.prices.any() else None)
 
 
@@ -89,9 +98,17 @@ def _cross_fit(task: Task, settings: CalibratedSettings) -> tuple[Rule, Predicte
     folds, conditions = _deal_folds(task), task.conditions(settings.constraint)
     fold_of_row = np.zeros(height(task.features.table), dtype=np.int8)
     fold_of_row[task.features.rows] = folds
-    label_model = fit_labels(task, folds, part(task.progress, 0, 0.45))
-    group_model = GroupModel(task, fold_of_row, part(task.progress, 0.45, 0.7))
-    eta, pi = label_model.out_of_fold(task.features, folds), group_model.out_of_fold(task.features)
+    features = task.features.encoded()
+
+    def learn_labels() -> tuple[LabelModel, Floats]:
+        model = fit_labels(task, folds, part(task.progress, 0, 0.45))
+        return model, model.out_of_fold(features, folds)
+
+    def learn_groups() -> tuple[GroupModel, Floats]:
+        model = GroupModel(task, fold_of_row, part(task.progress, 0.45, 0.7))
+        return model, model.out_of_fold(features)
+
+    (label_model, eta), (group_model, pi) = together(task.threads, learn_labels, learn_groups)
 
     threshold = task.threshold(settings)
     if settings.selection_rate is not None:

@@ -49,7 +49,7 @@ def sum_leaves(leaves: Ints, values: Floats) -> Floats:
     rows, trees = leaves.shape
     places = (leaves + np.arange(trees, dtype=np.int32) * values.shape[1]).ravel()
     members = scipy.sparse.csr_array(
-        (np.ones(len(places), values.dtype), places, np.arange(rows + 1) * trees),
+        (np.ones(len(places), values.dtype), places, np.arange(rows + 1, dtype=np.int32) * trees),
         shape=(rows, trees * values.shape[1]),
     )
     return np.asarray(members @ values.reshape(-1, *values.shape[2:]))
