@@ -16,6 +16,7 @@ NAMES = (
     "peers",
     "service",
     "scale",
+    "interfaces",
     "coverage",
     "verdicts",
     "paper",

@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 from core.errors import InputError
+from core.jobs.requests import Split
+from core.jobs.split import split_rows
 from core.methods.dp_margin import fit, settings
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 
@@ -40,7 +42,38 @@ def test_all_nine_pairs_learn_and_explain_themselves(dataset, model, algorithm):
     assert "owner only" in privacy.statement
     for group in privacy.groups:
         assert sum(group.histogram) == pytest.approx(1, abs=0.1)
-        assert group.bound_low <= 0 <= group.bound_high
+
+
+@pytest.mark.usefixtures("seeded_noise")
+@pytest.mark.parametrize("algorithm", ["amp", "psgd", "dpsgd"])
+def test_the_noise_moves_each_true_positive_rate_no_further_than_its_bound(algorithm):
+    dataset = prepared(biased(40_000), mode="clean", sensitive=["group"], label="y")
+    reports = [
+        train(dataset, algorithm=algorithm, model_epsilon=10, **OBSERVED)[1] for _ in range(3)
+    ]
+    # The bound is promised for coefficients within the radius, which most draws are.
+    inside = [
+        own
+        for report in reports
+        if (own := report.model_privacy).deviation.observed <= own.deviation.radius
+    ]
+    assert inside
+    for group in (group for privacy in inside for group in privacy.groups):
+        assert group.bound_low <= group.observed_change <= group.bound_high
+        assert group.bound_high - group.bound_low < 0.9
+
+
+@pytest.mark.usefixtures("seeded_noise")
+def test_a_model_that_the_noise_made_worse_than_a_constant_says_so_and_is_never_met():
+    dataset = prepared(biased(2_000, intercept=-2), mode="clean", sensitive=["group"], label="y")
+    settings = {"model_epsilon": 0.01, "algorithm": "psgd", "max_gap": 0.99, "test_fraction": 0.5}
+    reports = [train(dataset, **settings, **OBSERVED)[1] for _ in range(8)]
+    labels = dataset.labels[split_rows(dataset, Split(test_fraction=0.5)).held_out]
+    for report in reports:
+        is_worse = report.performance.accuracy < 1 - labels.mean() and not report.one_class
+        assert report.worse_than_constant == is_worse
+        assert not (is_worse and report.verdict == "met")
+    assert any(report.worse_than_constant for report in reports)
 
 
 @pytest.mark.usefixtures("seeded_noise")

@@ -264,3 +264,15 @@ def test_an_experiment_keeps_each_columns_own_epsilon(monkeypatch):
     (run,) = complete_experiment(dataset.description, grid, 10).runs(dataset.spec.epsilon)
     run_once(dataset, run)
     assert [column.epsilon for column in seen[0].attribute.columns] == [0.5, 4]
+
+
+def test_decisions_that_run_against_the_labels_are_never_met():
+    table = biased(4_000).with_columns(forwards=pl.col("skill") > 0, backwards=pl.col("skill") < 0)
+    dataset = prepared(table, mode="clean", sensitive=["group"], label="y")
+    reports = [
+        audited(dataset, prediction_column=own, max_gap=0.9) for own in ("forwards", "backwards")
+    ]
+    assert [(own.worse_than_constant, own.verdict) for own in reports] == [
+        (False, "met"),
+        (True, "inconclusive"),
+    ]
