@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from app.cli.options import Connection, TargetFields, UploadFields, given, with_option_groups
 from app.cli.remote import connect
+from core.errors import InputError
 
 cli = typer.Typer(help="Follow a model in production.", no_args_is_help=True, rich_markup_mode=None)
 IN_ALARM = 3
@@ -85,6 +86,25 @@ def show(
 ) -> None:
     """Print the monitor's state."""
     _finish(connect(connection).get_monitor(monitor).fields, as_json=as_json, check=check)
+
+
+@cli.command()
+@with_option_groups
+def withdraw(
+    batch: Annotated[str, Argument(help="The batch's name or id.")],
+    *,
+    monitor: MonitorId = "latest",
+    as_json: AsJson = False,
+    connection: Connection,
+) -> None:
+    """Take a batch out, as if it had never come."""
+    own = connect(connection).get_monitor(monitor)
+    ids = [one.id for one in (*own.batches, *own.unfinished) if batch in (one.id, one.name)]
+    if not ids:
+        raise InputError(f"The monitor has no batch {batch!r}.")
+    if len(ids) > 1:
+        raise InputError(f"Several batches are named {batch!r}. Give an id: {', '.join(ids)}.")
+    _finish(own.withdraw(ids[0]).fields, as_json=as_json)
 
 
 @cli.command()

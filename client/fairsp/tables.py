@@ -58,7 +58,7 @@ def as_file(table: Any, *, numbered: bool = False) -> Iterator[tuple[str, IO[byt
 
 
 def read_csv(content: bytes, library: Library, *, texts: list[str]) -> Any:
-    """The columns in `texts` stay text."""
+    """The columns in `texts` stay text, and any other that is empty holds numbers."""
     if library == "pandas":
         import pandas as pd
 
@@ -68,4 +68,6 @@ def read_csv(content: bytes, library: Library, *, texts: list[str]) -> Any:
 
     names = pl.read_csv(content, n_rows=0).columns
     overrides = {name: pl.String for name in texts if name in names}
-    return pl.read_csv(content, schema_overrides=overrides, infer_schema_length=None)
+    table = pl.read_csv(content, schema_overrides=overrides, infer_schema_length=None)
+    empty = [own.name for own in table if own.null_count() == len(own) and own.name not in texts]
+    return table.cast(dict.fromkeys(empty, pl.Float64))

@@ -43,10 +43,6 @@ class Outcome:
         return self.positive if self.positive_is_favorable else self.negative
 
     @property
-    def unfavorable(self) -> str:
-        return self.negative if self.positive_is_favorable else self.positive
-
-    @property
     def knows_favorable(self) -> bool:
         """Release 0.1.0 kept no record of it, but the negative side was never its default."""
         return self.favorable_is_stated or not self.positive_is_favorable

@@ -197,7 +197,7 @@ def _test_interaction(proxied: Proxied, sample: _Sample, decisions: Bools) -> fl
     answered, decided = proxied.answered[sample.rows], decisions[sample.rows]
     if answered.all() or decided.all() or not decided.any():
         return None
-    # Sampling the two sides at different rates moves only the constant (Prentice and Pyke, 1979).
+    # Sampling the two sides at different rates moves only the constant, as in a case-control study.
     sides, mass = np.eye(2)[answered * 1], np.ones(len(answered))
     others = proxied.probabilities[sample.rows, 1:]
     terms = (others - others.mean(axis=0)) * (decided - decided.mean())[:, None]

@@ -25,7 +25,7 @@ ROW = pl.int_range(pl.len())
         (TABLE, {"epsilon": "nan"}, "finite"),
         (TABLE, {"epsilon": "inf"}, "finite"),
         (TABLE, {"epsilon": None}, "epsilon is required"),
-        (TABLE, {"mode": None}, "mode: Field required"),
+        (TABLE, {"mode": None}, "mode is required: randomized, raw"),
         (TABLE, {"mode": "raw", "seed": 1}, "seed is accepted in simulate mode only"),
         (TABLE, {"epsilom": 1}, "epsilom: unknown field"),
         (TABLE, {"groups": "{"}, "groups"),

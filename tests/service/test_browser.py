@@ -34,7 +34,7 @@ def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
         def fill_in(block):
             block.locator("input[type=file]").set_input_files(own)
             block.locator("tr[data-property-name=mode] select").select_option("clean")
-            block.locator("tr[data-property-name=label] input").fill("y")
+            block.locator("tr[data-property-name=label] input[type=text]").fill("y")
             block.locator("tr[data-property-name=sensitive] button").click()
             block.locator("tr[data-property-name=sensitive] input[type=text]").fill("group")
 

@@ -49,12 +49,15 @@ def test_pandas_polars_and_a_path_give_the_same_report(client, tmp_path):
     assert reports[1].table()["selection_rate"].to_list() == [
         group.selection_rate.value for group in reports[1].groups
     ]
+    assert reports[1].table()["calibration_error"].dtype == pl.Float64
     assert "Impact ratio" in reports[0]._repr_html_()
     assert [job.gap for job in client.jobs(name="LOANS.", verdict="not_met")] == [
         reports[2].gaps.demographic_parity
     ]
     assert len(list(client.datasets(limit=1, mode="clean", status="ready"))) == 3
     assert not list(client.jobs(kind="experiment"))
+    assert client.get_dataset(datasets[2].id).file_name == "loans.csv"
+    assert client.get_job("latest").report.groups == reports[2].groups
 
 
 def test_predictions_line_up_with_their_rows(service, client):

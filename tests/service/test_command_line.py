@@ -137,7 +137,7 @@ def test_randomize_changes_only_private_cells_and_prints_the_upload_fields(servi
     dataset = service.api.dataset(
         service.folder / "noisy.csv", **dict(word.split("=", 1) for word in words[1::2])
     )
-    assert dataset["counts"] == {"clean": 490, "private": 4_410, "unknown": 100}
+    assert dataset["counts"] == {"clean": 490, "private": 4_410, "unknown": 100, "estimated": 0}
 
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.csv.gz"])

@@ -24,7 +24,7 @@ def test_from_upload_to_predictions(deployment):
     dataset = api.dataset(table, **SAMPLE_FIELDS, seed=1)
     assert (dataset["rows"], dataset["counts"]) == (
         8_000,
-        {"clean": 1_600, "private": 6_400, "unknown": 0},
+        {"clean": 1_600, "private": 6_400, "unknown": 0, "estimated": 0},
     )
     roles = {column["name"]: column["role"] for column in dataset["columns"]}
     assert [roles[name] for name in ("applicant_id", "age", "sex", "approved")] == [

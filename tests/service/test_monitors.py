@@ -164,5 +164,11 @@ def test_the_command_lines_exit_code_suits_a_scheduler(service, monitor):
     assert "In unfair.csv: The favorable rate of 'g0'" in ran.stdout
     restarted = service.run("monitor", "restart", "--monitor", monitor["id"], "--json")
     assert json.loads(restarted.stdout)["state"] == "ok"
+    withdrawals = [
+        service.run("monitor", "withdraw", "unfair.csv", "--monitor", monitor["id"], "--json")
+        for _ in range(2)
+    ]
+    assert [own["name"] for own in json.loads(withdrawals[0].stdout)["batches"]] == ["fine.csv"]
+    assert "no batch 'unfair.csv'" in withdrawals[1].stderr
     (service.folder / "empty.csv").write_text("a,b\n")
     assert service.run("monitor", "add", "empty.csv", "--check").returncode == 1

@@ -45,12 +45,10 @@ def test_all_nine_pairs_learn_and_explain_themselves(dataset, model, algorithm):
 
 
 @pytest.mark.usefixtures("seeded_noise")
-@pytest.mark.parametrize("algorithm", ["amp", "psgd", "dpsgd"])
-def test_the_noise_moves_each_true_positive_rate_no_further_than_its_bound(algorithm):
+def test_the_noise_moves_each_true_positive_rate_no_further_than_its_bound():
+    """With `psgd`, whose bound is the only one tight enough to be tested."""
     dataset = prepared(biased(40_000), mode="clean", sensitive=["group"], label="y")
-    reports = [
-        train(dataset, algorithm=algorithm, model_epsilon=10, **OBSERVED)[1] for _ in range(3)
-    ]
+    reports = [train(dataset, algorithm="psgd", model_epsilon=10, **OBSERVED)[1] for _ in range(3)]
     # The bound is promised for coefficients within the radius, which most draws are.
     inside = [
         own

@@ -48,7 +48,7 @@ def regression_weights(probabilities: Floats, mass: Floats) -> Floats:
 
 
 def augmented(answered: Membership, guessed: Membership, boosts: Floats) -> Membership:
-    """Augmented inverse probability weights (Robins, Rotnitzky and Zhao, 1994). `guessed` has a
+    """Augmented inverse probability weights. `guessed` has a
     pattern for each row. Its likelihood is multiplied by that of the answers."""
 
     def mixed(of_answers: Floats, of_guesses: Floats) -> Floats:
