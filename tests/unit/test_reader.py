@@ -130,7 +130,7 @@ def test_a_stray_quote_inside_a_cell_loses_no_row():
         ("", "empty"),
         ("\n \n", "empty"),
         ("a,b\n", "no rows"),
-        (gzip.compress(b"a,b\n1,2\n" * 100)[:-12], "damaged"),
+        (gzip.compress(b"a,b\n1,2\n" * 100, mtime=0)[:-12], "damaged"),
         (b"PAR1 secret", "damaged"),
         (b"PK\x03\x04 secret", "xlsx"),
     ],
