@@ -12,7 +12,9 @@ install: .venv/installed
 run: install
 	$(BIN)/fairsp serve --demo $(ARGS)
 
+# The tests start hundreds of processes, and where Python saves no bytecode each would compile anew.
 test: lint
+	$(BIN)/python -m compileall -q app client core migrations worker
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/test-tools
