@@ -22,8 +22,8 @@ _PASSING = (408, 429, 502, 503, 504)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10
 
 
-def path_of(kind: str, own_id: str) -> str:
-    return f"/v1/{kind}/{quote(own_id, safe='')}"
+def path_of(*parts: str) -> str:
+    return "/v1/" + "/".join(quote(part, safe="") for part in parts)
 
 
 def as_json(fields: Json) -> Json:

@@ -46,6 +46,11 @@ class Resource:
     def delete(self) -> None:
         self._connection.call("DELETE", self._path)
 
+    def _act(self, action: str, **request: Any) -> Self:
+        """For the routes that answer with the changed resource."""
+        self.fields = with_attributes(self._connection.post(f"{self._path}/{action}", request))
+        return self
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "fields":
             raise AttributeError(name)
@@ -101,8 +106,7 @@ class Job(Resource):
         return self
 
     def cancel(self) -> Self:
-        self.fields = with_attributes(self._connection.post(f"{self._path}/cancel", {}))
-        return self
+        return self._act("cancel")
 
     @cached_property
     def report(self) -> Report:
@@ -164,19 +168,14 @@ class Monitor(Resource):
             self.refresh()
 
     def withdraw(self, batch_id: str) -> Self:
-        self._connection.call(
-            "DELETE", self._path + path_of("batches", batch_id).removeprefix("/v1")
-        )
+        self._connection.call("DELETE", path_of(self._KIND, self.id, "batches", batch_id))
         return self.refresh()
 
     def acknowledge(self) -> Self:
-        self.fields = with_attributes(self._connection.post(f"{self._path}/acknowledge", {}))
-        return self
+        return self._act("acknowledge")
 
     def restart(self, *, new_reference: bool = False) -> Self:
-        request = {"new_reference": new_reference}
-        self.fields = with_attributes(self._connection.post(f"{self._path}/restart", request))
-        return self
+        return self._act("restart", new_reference=new_reference)
 
     def html(self) -> str:
         return self._connection.call("GET", f"{self._path}/report.html").text
