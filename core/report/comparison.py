@@ -72,12 +72,13 @@ def compare(
     ]
     favorable_rates = pair.rates([EVERYONE])
     conditions = conditions_of(constraint, alternative.outcome.positive_is_favorable)
+    constrained_rates = favorable_rates if conditions == [EVERYONE] else pair.rates(conditions)
     return Comparison(
         champion=standings[0],
         alternative=standings[1],
         change=Standing(
             **{name: change(before[name], after[name], measured.rows.sampling) for name in before},
-            gap=pair.rates(conditions).gap_change(),
+            gap=constrained_rates.gap_change(),
             lowest_impact_ratio=favorable_rates.lowest_ratio_change(),
         ),
         swaps=_swaps(pair, favorable_rates),

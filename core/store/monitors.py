@@ -14,6 +14,7 @@ from core.store.records import LATEST
 from core.tables.names import quote
 
 NO_MARKS: Json = {"restarts": [], "acknowledged": ""}
+_HAS_NO_AUDIT = func.coalesce(func.length(Batch.totals), 0) == 0
 
 
 def monitors_of(project_id: str) -> Select[Monitor]:
@@ -58,7 +59,7 @@ def unfinished_batches(session: Session, monitor_id: str) -> list[Row[Any]]:
     query = (
         select(Batch.id, Batch.name, Batch.job_id, Job.status, Job.error)
         .outerjoin(Job, Job.id == Batch.job_id)
-        .where(Batch.monitor_id == monitor_id, func.coalesce(func.length(Batch.totals), 0) == 0)
+        .where(Batch.monitor_id == monitor_id, _HAS_NO_AUDIT)
     )
     return list(session.execute(query.order_by(Batch.id)))
 
@@ -67,13 +68,13 @@ def job_of_dataset(session: Session, monitor_id: str, dataset_id: str) -> Job | 
     """The job that audits it for this monitor, or has. One that failed does not count."""
     own = select(Job).join(Batch, Batch.job_id == Job.id)
     own = own.where(Batch.monitor_id == monitor_id, Batch.dataset_id == dataset_id)
-    return session.scalar(own.where(Job.status.in_(ACTIVE) | (func.length(Batch.totals) > 0)))
+    return session.scalar(own.where(Job.status.in_(ACTIVE) | ~_HAS_NO_AUDIT))
 
 
 def add_batch(session: Session, batch: Batch) -> None:
     """In place of any earlier try at its dataset that gave no audit."""
     earlier = delete(Batch).filter_by(monitor_id=batch.monitor_id, dataset_id=batch.dataset_id)
-    session.execute(earlier.where(func.coalesce(func.length(Batch.totals), 0) == 0))
+    session.execute(earlier.where(_HAS_NO_AUDIT))
     session.add(batch)
 
 
