@@ -27,7 +27,7 @@ from core.tables.names import quote
 _FALSE_REFUSALS = 1e-6
 """An unlucky draw would have its own file refused every time, so this is tiny."""
 _DISCLOSED_CORRECTIONS = 0.05
-"""More of the disclosed values than this have changed: they are no longer a few corrections."""
+"""If a larger share of the disclosed values has changed, that is more than a few corrections."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ _CLAIM_COLUMNS = [getattr(Job, name) for name in Claim.__dataclass_fields__]
 
 
 def start(session: Session, job_id: str) -> Claim | None:
-    """None if the job is no longer queued."""
+    """None if the job is not queued."""
     claim = (
         update(Job)
         .filter_by(id=job_id, status=Status.QUEUED)

@@ -75,7 +75,7 @@ class Path:
 
     def choose(self, wanted: float) -> tuple["Path", Choice]:
         """The nearest useful rule. Groups that it would move by luck alone are let go, and the
-        path that is returned no longer holds them."""
+        path that is returned does not hold them."""
         path = self
         while True:
             choice = path.nearest_useful(wanted)
