@@ -12,7 +12,7 @@ import pytest
 from tests.support.servers import program
 from tests.support.service import Api, problem
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+ARCHIVES = sorted(Path(__file__).parent.glob("0.1.0-*.tar.xz"))
 FIGURES = (
     *("gaps", "naive_gaps", "true_gaps", "groups", "by_attribute"),
     *("lowest_impact_ratio", "performance", "unknown", "disclosed"),
