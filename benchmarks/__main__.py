@@ -8,22 +8,9 @@ from importlib import import_module
 
 from benchmarks.harness import ONE_THREAD, RESULTS
 
-NAMES = (
-    "quality",
-    "alternatives",
-    "attributes",
-    "monitors",
-    "peers",
-    "service",
-    "scale",
-    "interfaces",
-    "coverage",
-    "verdicts",
-    "paper",
-    "privacy_study",
-    "load",
-    "soak",
-)
+SPEED = ("peers", "service", "scale", "interfaces", "load", "soak")
+FIGURES = ("quality", "alternatives", "attributes", "monitors", "coverage", "verdicts")
+NAMES = (*FIGURES, "paper", "privacy_study", *SPEED)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME[.PART]", help=", ".join(NAMES))
@@ -32,7 +19,8 @@ arguments = parser.parse_args()
 
 if arguments.here:
     module, _, part = arguments.names[0].partition(".")
-    getattr(import_module(f"benchmarks.{module}"), part or "main")()
+    package = "benchmarks.speed" if module in SPEED else "benchmarks"
+    getattr(import_module(f"{package}.{module}"), part or "main")()
     sys.exit()
 
 RESULTS.mkdir(exist_ok=True)

@@ -14,7 +14,7 @@ from lightgbm import LGBMClassifier
 from opacus import PrivacyEngine
 
 from core.jobs.requests import Split
-from core.jobs.split import split_rows
+from core.jobs.training.split import split_rows
 
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)

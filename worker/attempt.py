@@ -13,11 +13,12 @@ import psutil
 from sqlalchemy.orm import Session
 
 from core.errors import FairSPError, StorageError, StorageFullError, UnavailableError
-from core.store import admission, queue, records
+from core.store import records
 from core.store.files import result_key
-from core.store.queue import Claim
+from core.store.queue import admission, transitions
+from core.store.queue.transitions import Claim
 from core.store.store import Store
-from worker.seats import Seat
+from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
 _LOOK_SECONDS, _BEAT_SECONDS = 0.1, 0.4
@@ -33,9 +34,9 @@ class _Stopping(BaseException):
 
 
 class Attempt:
-    def __init__(self, store: Store, claim: Claim, seat: Seat) -> None:
-        self.store, self.claim, self._seat = store, claim, seat
-        self.threads = seat.free_threads(store.settings.threads)
+    def __init__(self, store: Store, claim: Claim, slot: Slot) -> None:
+        self.store, self.claim, self._slot = store, claim, slot
+        self.threads = slot.free_threads(store.settings.threads)
         self._key = result_key(claim.project_id, claim.id, claim.attempt)
         self._progress: dict[str, Any] = {}
         self._lapsed, self._ended = False, threading.Event()
@@ -44,7 +45,7 @@ class Attempt:
         """Called from the training loops, so that they stop soon after they should."""
         if self._lapsed:
             raise _Lapsed
-        if self._seat.stopping:
+        if self._slot.stopping:
             raise _Stopping
         self._progress = {
             "stage": stage,
@@ -57,7 +58,7 @@ class Attempt:
         return {"file": self._key, "size": len(content)}
 
     def record(self, **columns: Any) -> None:
-        if not self._write(lambda session: queue.beat(session, self.claim, **columns)):
+        if not self._write(lambda session: transitions.beat(session, self.claim, **columns)):
             raise _Lapsed
 
     def change(self, write: Callable[[Session], None]) -> None:
@@ -65,7 +66,7 @@ class Attempt:
 
         def if_held(session: Session) -> bool:
             admission.lock_project(session, self.claim.project_id)
-            if is_held := queue.beat(session, self.claim):
+            if is_held := transitions.beat(session, self.claim):
                 write(session)
             return is_held
 
@@ -89,12 +90,12 @@ class Attempt:
     def _finish(self, handler: Callable[["Attempt"], dict[str, Any]]) -> str:
         try:
             columns = handler(self)
-            if self._write(lambda session: queue.succeed(session, self.claim, **columns)):
+            if self._write(lambda session: transitions.succeed(session, self.claim, **columns)):
                 return "succeeded"
             raise _Lapsed
         except _Lapsed:
             with self.store.database.transaction() as session:
-                published = queue.refers_to(session, self._key)
+                published = transitions.refers_to(session, self._key)
             if not published:
                 self.store.files.delete(self._key)
             return "claim lapsed"
@@ -119,7 +120,7 @@ class Attempt:
             return self._fail(f"Internal error. The worker's log has it under job {self.claim.id}.")
 
     def _hand_back(self, *, delay: float = 0, counted: bool = False) -> None:
-        self._write(lambda s: queue.hand_back(s, self.claim, delay=delay, counted=counted))
+        self._write(lambda s: transitions.hand_back(s, self.claim, delay=delay, counted=counted))
 
     def _back_off(self, error: StorageError) -> str:
         """Storage works, so the fault is with this job's own file."""
@@ -135,7 +136,7 @@ class Attempt:
 
     def _fail(self, error: str) -> str:
         # The heartbeat shows that the upload is still ours to erase.
-        is_held = self._write(lambda session: queue.beat(session, self.claim))
+        is_held = self._write(lambda session: transitions.beat(session, self.claim))
         failed = is_held and records.fail_without_upload(self.store, self.claim, error)
         return "failed" if failed else "claim lapsed"
 
@@ -161,13 +162,13 @@ class Attempt:
                 self._abort(
                     f"memory limit of {settings.job_memory_bytes:,} bytes (FAIRSP_JOB_MEMORY_BYTES)"
                 )
-            self._seat.note_memory(memory.rss - getattr(memory, "shared", 0))
-            if self._seat.must_give_way():
+            self._slot.note_memory(memory.rss - getattr(memory, "shared", 0))
+            if self._slot.must_give_way():
                 self._give_way()
             if time.monotonic() - beaten >= _BEAT_SECONDS and not self._lapsed:
                 beaten = time.monotonic()
                 with suppress(FairSPError), self.store.database.transaction() as session:
-                    self._lapsed = not queue.beat(session, self.claim, **self._progress)
+                    self._lapsed = not transitions.beat(session, self.claim, **self._progress)
 
     def _abort(self, limit: str) -> None:
         """Only the end of the process stops native code. Celery starts another in its place."""

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from core.datasets.dataset import Dataset
 from core.errors import InputError, NotFoundError
-from core.jobs.batch import Audited, audit_batch, describe_batch
+from core.jobs.monitoring.batch import Audited, audit_batch, describe_batch
 from core.jobs.requests import AuditRequest
 from core.model.runtime import Model
 from core.monitors.drift import Profile

@@ -8,18 +8,19 @@ from sqlalchemy import select
 
 from core.datasets.dataset import Dataset, Description
 from core.datasets.parquet import read_table, write_table
-from core.datasets.prepare import prepare
-from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
 from core.errors import NotFoundError
-from core.jobs.audit import audit
-from core.jobs.experiment import RunResult, run_once, summarise
+from core.ingest.protect.reuse import EarlierDataset
+from core.ingest.upload import prepare
+from core.jobs.audit.run import audit
+from core.jobs.experiment.run import RunResult, run_once, summarise
 from core.jobs.requests import AuditRequest, JobRequest, RunRequest
-from core.jobs.train import train
+from core.jobs.training.run import train
 from core.monitors.drift import Profile
-from core.store import admission, ledger, records
+from core.store import ledger, records
 from core.store.files import upload_folder
 from core.store.models import DatasetRecord, Job, Kind, Status
+from core.store.queue import admission
 from core.store.store import Store
 from worker.attempt import Attempt
 from worker.batches import audit_for_monitor

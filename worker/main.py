@@ -14,11 +14,11 @@ from celery import signals
 
 from core.errors import FairSPError
 from core.logs import configure_logging
-from core.store.broker import make_celery
+from core.store.queue.broker import make_celery
 from core.store.settings import MEMORY_FOR_JOBS, Settings
 from core.store.store import Store
 from worker.process import Shared
-from worker.seats import Seat
+from worker.slots import Slot
 
 _MOST_BY_DEFAULT = 4
 _SECONDS_TO_BEGIN = 60
@@ -53,8 +53,8 @@ def run_worker(concurrency: int | None, supervised: bool) -> None:
 
     arrays: list[Any] = [billiard.RawArray("d", 2 * concurrency) for _ in range(3)]
     started, memory, starts = arrays
-    seat = Seat(started, memory, max(settings.job_memory_bytes, MEMORY_FOR_JOBS))
-    shared = Shared(seat, starts, supervised)
+    slot = Slot(started, memory, max(settings.job_memory_bytes, MEMORY_FOR_JOBS))
+    shared = Shared(slot, starts, supervised)
     celery = make_celery(
         settings.broker_url,
         imports=["worker.process"],
@@ -77,7 +77,7 @@ def run_worker(concurrency: int | None, supervised: bool) -> None:
 def _stop(shared: Shared) -> None:
     """Once the jobs are handed back there is nothing to save, and Celery's own stop is slow."""
     _signal_pool(signal.SIGTERM)
-    while any(shared.seat.started) and billiard.active_children():
+    while any(shared.slot.started) and billiard.active_children():
         time.sleep(0.02)
     _signal_pool(signal.SIGKILL)
     for child in billiard.active_children():

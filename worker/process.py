@@ -13,10 +13,10 @@ from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
 from core.errors import FairSPError
 from core.logs import configure_logging
-from core.store.broker import WAKE_TASK
+from core.store.queue.broker import WAKE_TASK
 from core.store.settings import Settings
 from core.store.store import Store
-from worker.seats import Seat
+from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
 _MOST_FAILED_STARTS = 3
@@ -26,9 +26,9 @@ _MOST_FAILED_STARTS = 3
 class Shared:
     """What the pool's processes get from their parent, through Celery's settings."""
 
-    seat: Seat
+    slot: Slot
     failed_starts: MutableSequence[float]
-    """By seat: how often a process began, until one was first ready."""
+    """By slot: how often a process began, until one was first ready."""
     supervised: bool
 
     @property
@@ -38,14 +38,14 @@ class Shared:
 
 class _Process:
     store: Store
-    seat: Seat
+    slot: Slot
 
     def start(self, **_: Any) -> None:
         configure_logging()
         shared: Shared = current_app.conf["fairsp_shared"]
         place = int(current_process_index(base=0) or 0) % len(shared.failed_starts)
-        self.seat = replace(shared.seat, place=place)
-        self.seat.end_job()
+        self.slot = replace(shared.slot, place=place)
+        self.slot.end_job()
 
         shared.failed_starts[place] += 1  # A crash in a library leaves no other trace.
         if shared.cannot_start or not self._load():
@@ -72,16 +72,16 @@ class _Process:
 
     def _stop(self, *_: object) -> None:
         """A job is handed back at its next step."""
-        self.seat.stopping = True
-        if not self.seat.is_busy:
+        self.slot.stopping = True
+        if not self.slot.is_busy:
             os._exit(0)
 
     def work(self) -> None:
         from worker import runner
 
         signal.signal(signal.SIGTERM, self._stop)  # Celery sets its own after `start`.
-        runner.work(self.store, self.seat)
-        if self.seat.stopping:
+        runner.work(self.store, self.slot)
+        if self.slot.stopping:
             os._exit(0)
 
 

@@ -11,20 +11,20 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from core.datasets.parquet import read_table, write_table
-from core.datasets.prepare import prepare
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.datasets.spec import DatasetSpec
 from core.errors import FairSPError
+from core.ingest.upload import prepare
 from core.jobs.requests import read_job_request
-from core.jobs.train import train
+from core.jobs.training.run import train
 from core.limits import Limits
 from core.logs import log_context
-from core.store import turns
+from core.store.queue import scheduling
 from core.store.store import Store
 from worker.attempt import Attempt
 from worker.handlers import HANDLERS
 from worker.loading import load_dataset
-from worker.seats import Seat
+from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
 _WARM_UP_ROWS = 20_000
@@ -42,25 +42,25 @@ def warm_up() -> None:
     gc.freeze()  # Otherwise the collector walks all of torch's objects, several times a job.
 
 
-def work(store: Store, seat: Seat) -> None:
+def work(store: Store, slot: Slot) -> None:
     last_dataset = None
     try:
         while True:
-            seat.start_job()
-            if seat.stopping or not seat.has_room():
+            slot.start_job()
+            if slot.stopping or not slot.has_room():
                 return
             with store.database.transaction() as session:
-                claim = turns.claim_next(session)
+                claim = scheduling.claim_next(session)
             if claim is None:
                 return
             if claim.dataset_id != last_dataset:  # Never hold two tables at once.
                 load_dataset.cache_clear()
                 last_dataset = claim.dataset_id
             log_context.set({"job_id": claim.id})
-            Attempt(store, claim, seat).run(HANDLERS[claim.kind])
+            Attempt(store, claim, slot).run(HANDLERS[claim.kind])
             log_context.set(None)
     except FairSPError as error:  # The sweeper sends another message for any job that waits.
         log.warning("could not claim a job", extra={"why": error.for_operator()})
     finally:
         load_dataset.cache_clear()
-        seat.end_job()
+        slot.end_job()

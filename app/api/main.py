@@ -9,14 +9,14 @@ from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 
-from app.api import datasets, jobs, monitors, operations, predictions, reports, submissions
-from app.api.observing import Observer
+from app.api.middleware import Observer
 from app.api.openapi import DESCRIPTION, finish_document
 from app.api.problems import add_problem_handlers
+from app.api.routes import datasets, jobs, monitors, operations, predictions, reports, submissions
 from app.api.service import Service
 from app.console import routes as console
+from core.store.queue.sweeper import Sweeper
 from core.store.store import Store
-from core.store.sweeper import Sweeper
 
 _TAGS = ("datasets", "start work", "jobs", "reports", "models", "monitors", "service")
 _NO_TELEMETRY: TelemetryConfig = {

@@ -15,9 +15,9 @@ from app.api.problems import documented
 from app.api.service import Service
 from core.errors import ForbiddenError, LimitError, NotFoundError, StalledError
 from core.fields import Name, Strict
-from core.store.admission import Submission
 from core.store.keys import Caller
 from core.store.models import ID_PATTERN, Role
+from core.store.queue.admission import Submission
 from core.store.records import LATEST
 from core.store.store import Store
 

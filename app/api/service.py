@@ -9,7 +9,7 @@ import anyio
 from cachetools import LRUCache, TTLCache
 from sqlalchemy.orm import Session
 
-from app.api.scorers import Scorers
+from app.api.scoring.pool import Scorers
 from app.api.waiting import Waiting
 from core.errors import UnauthorizedError, UnavailableError
 from core.model.runtime import Model

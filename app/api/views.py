@@ -11,7 +11,7 @@ from core.datasets.outcome import LabelValues
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts, Exposure, GroupShare, Summary
 from core.fairness.estimate import Gap
-from core.fairness.verdict import Verdict
+from core.fairness.verdict.decide import Verdict
 from core.fields import Documented
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import keys, monitor, owner, remote, service
+from app.cli import keys, local, monitor, remote, service
 from core.errors import FairSPError
 
 cli = typer.Typer(
@@ -21,7 +21,7 @@ for command in (
     service.worker,
     service.migrate,
     service.check,
-    owner.randomize,
+    local.randomize,
     remote.train,
     remote.audit,
     remote.predict,

@@ -6,13 +6,13 @@ from typing import Any
 from fastapi import Response
 from starlette.datastructures import FormData
 
-from app.api import datasets as api
-from app.api.jobs import list_jobs
+from app.api.routes import datasets as api
+from app.api.routes.jobs import list_jobs
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.api.views import DatasetView
 from app.console import forms
 from app.console.routing import console_router, go_to, page, part
-from core.datasets.binary import NO, YES
+from core.datasets.values import NO, YES
 from core.errors import InputError
 from core.jobs.validation import validated
 from core.tables.cells import value_key

@@ -5,15 +5,15 @@ from typing import Annotated, Literal
 from anyio.to_thread import run_sync
 from fastapi import Query, Response
 
-from app.api import jobs as api
-from app.api import predictions, reports
+from app.api.routes import jobs as api
+from app.api.routes import predictions, reports
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.console import forms
 from app.console.routing import chrome, console_router, go_to, html, page, part
 from app.pages.render import Layout, render_report
 from app.pages.side_by_side import side_by_side
 from core.errors import InputError
-from core.fairness.verdict import Verdict
+from core.fairness.verdict.decide import Verdict
 from core.report.ll144 import require_categories
 from core.store.models import Status
 

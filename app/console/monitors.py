@@ -4,8 +4,8 @@ from anyio.to_thread import run_sync
 from fastapi import Response
 from pydantic_core import from_json
 
-from app.api import monitors as api
-from app.api.jobs import read_job
+from app.api.routes import monitors as api
+from app.api.routes.jobs import read_job
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.console import forms
 from app.console.datasets import upload

@@ -9,7 +9,7 @@ from fastapi import Response
 from app.api.routing import Call
 from app.console import forms
 from app.console.routing import console_router, page, part
-from core.fairness.planner import PlanRequest, make_plan
+from core.fairness.planning.planner import PlanRequest, make_plan
 from core.jobs.validation import validated
 
 router = console_router("/plan")

@@ -4,7 +4,7 @@ from fastapi import Response
 from pydantic_core import from_json
 from sqlalchemy.orm import Session
 
-from app.api import predictions as api
+from app.api.routes import predictions as api
 from app.api.routing import ALSO_PREDICTORS, Call, Id
 from app.console import forms
 from app.console.routing import console_router, page, part

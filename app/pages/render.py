@@ -12,7 +12,7 @@ from app.pages import experiments, finding, monitor_plots, numbers, plots, searc
 from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
 from core.datasets.summary import is_about_unused_column
-from core.fairness.drivers import UNEXPLAINED
+from core.fairness.measures.drivers import UNEXPLAINED
 from core.monitors.types import MonitorView
 from core.report.experiment import METRICS, ExperimentReport
 from core.report.ll144 import DETAILS, corrected_tables

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from app.pages import numbers
-from core.datasets.binary import NO, YES
-from core.fairness.reference import SMALL_SHARE
+from core.datasets.values import NO, YES
+from core.fairness.estimation.reference import SMALL_SHARE
 from core.fairness.target import Constraint
 from core.report.types import Report
 from core.tables.cells import value_key

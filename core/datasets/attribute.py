@@ -9,7 +9,7 @@ import numpy as np
 
 from core.arrays import Array, Bools, Floats, Ints
 from core.datasets.sensitive_column import SensitiveColumn
-from core.fairness.decisions import Disclosure, Estimator, GroupedDecisions
+from core.fairness.measures.decisions import Disclosure, Estimator, GroupedDecisions
 from core.fairness.membership.interface import UNKNOWN, Membership
 from core.fairness.membership.intersections import every_product, intersect
 from core.fairness.membership.probabilities import Correction, augmented

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Ints
-from core.datasets.binary import filled_places
 from core.datasets.dataset import Dataset
+from core.datasets.values import filled_places
 from core.errors import InputError
 from core.tables.columns import read_values, roughly_distinct
 from core.tables.names import quote

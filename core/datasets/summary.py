@@ -5,10 +5,10 @@ from typing import Literal, Self
 from pydantic import AliasChoices, BaseModel, Field
 
 from core.datasets.attribute import Attribute
-from core.datasets.outcome import LabelValues, Outcome
+from core.datasets.outcome import ClassOutcome, LabelValues
 from core.datasets.sensitive_column import SensitiveColumn
 from core.errors import InputError
-from core.fairness.decisions import Disclosure
+from core.fairness.measures.decisions import Disclosure
 from core.fairness.sampling import Sampling
 from core.fields import Documented
 from core.tables.cells import Rule
@@ -102,7 +102,7 @@ class Summary(BaseModel):
     columns: list[Column]
     groups: list[GroupShare]
     warnings: list[str]
-    outcome: Outcome | None
+    outcome: ClassOutcome | None
     label_values: LabelValues | None = None
     unknown_values: dict[str, list[str]] = {}
     """By sensitive column: the values that were read as no answer."""

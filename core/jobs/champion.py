@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from core.datasets.dataset import Dataset
-from core.datasets.screening.copies import determines
-from core.datasets.screening.levels import Levels, screened_rows
+from core.datasets.levels import Levels, screened_rows
 from core.errors import InputError
-from core.jobs.answer_check import require_blind_to_answers
-from core.jobs.outside_column import read_predictions
+from core.ingest.inspect.copies import determines
 from core.jobs.requests import AuditRequest, Champion
+from core.predictions.answer_check import require_blind_to_answers
+from core.predictions.outside_column import read_predictions
 from core.report.measured import Predictions
 from core.tables.names import quote_all
 

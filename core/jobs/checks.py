@@ -6,7 +6,7 @@ from core.datasets.dataset import MOST_EXPANDED_ROWS, Description
 from core.datasets.summary import Summary
 from core.errors import InputError
 from core.jobs.requests import AuditRequest, Champion, ExperimentRequest, Split
-from core.jobs.split import require_people
+from core.jobs.training.split import require_people
 from core.methods.settings import MethodSettings
 from core.report.options import ReportOptions, find_references
 from core.tables.names import quote

@@ -1,7 +1,7 @@
 """The rows that a job's report is about, with what its request asks of them."""
 
 from core.datasets.dataset import Dataset
-from core.datasets.design import control_design
+from core.datasets.regressors import control_design
 from core.datasets.segments import Segments
 from core.jobs.checks import find_controls, find_segment_column
 from core.report.measured import MeasuredRows

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from core.methods.adversarial import fit_one_adversary, fit_plain
 from core.methods.calibrated.fit import fit_calibrated
-from core.methods.corscale import fit_corscale
 from core.methods.dp_margin.fit import fit_dp_margin
-from core.methods.fairrf import fit_fairrf
-from core.methods.fairsp import fit_fairsp
-from core.methods.rnf import fit_rnf
+from core.methods.networks.adversarial import fit_one_adversary, fit_plain
+from core.methods.networks.corscale import fit_corscale
+from core.methods.networks.fairrf import fit_fairrf
+from core.methods.networks.fairsp import fit_fairsp
+from core.methods.networks.rnf import fit_rnf
 from core.methods.task import Fit, Task
 
 FITS: dict[str, Callable[[Task, Any], Fit]] = {

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from core.arrays import Array, Floats
-from core.datasets.outcome import Outcome
+from core.datasets.outcome import ClassOutcome
 from core.errors import FormatError
 from core.model.inputs import Familiar, Oddities, read_table
 from core.model.probability import ProbabilityCurve
@@ -30,7 +30,7 @@ class ModelCard(BaseModel):
 
     format: int = MODEL_FORMAT
     rules: dict[str, Rule]
-    outcome: Outcome
+    outcome: ClassOutcome
     ranges: dict[str, tuple[float, float]] = {}
     """For numbers and dates: a value outside this is far from those of the training rows."""
     reference: dict[str, float | str] | None = None

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from core.arrays import Floats
-from core.datasets.outcome import Outcome
+from core.datasets.outcome import ClassOutcome
 from core.model.encoder import Encoder
 from core.model.graph import DOUBLE, FLOAT, STRING, Graph
 from core.model.runtime import METADATA_KEY, ModelCard
@@ -38,7 +38,7 @@ class NetworkScorer:
 
 
 def export(
-    encoder: Encoder, scorer: Scorer, outcome: Outcome, sensitive: Sequence[str] = ()
+    encoder: Encoder, scorer: Scorer, outcome: ClassOutcome, sensitive: Sequence[str] = ()
 ) -> bytes:
     """One ONNX file, from a table's columns to `label` and `score`."""
     graph = Graph(encoder.rules)

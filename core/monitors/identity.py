@@ -7,7 +7,7 @@ import polars as pl
 
 from core.arrays import Array
 from core.datasets.dataset import Dataset
-from core.datasets.same_rows import mixed
+from core.ingest.protect.same_rows import mixed
 from core.tables.cells import fold
 from core.tables.columns import spellings
 

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from core.fairness.betting import Bets, Crossing, bet_on
-from core.fairness.gaps import gap, lowest_impact_ratio
+from core.fairness.estimation.gaps import gap, lowest_impact_ratio
+from core.fairness.sequential.betting import Bets, Crossing, bet_on
+from core.fairness.sequential.totals import Totals
 from core.fairness.target import EVERYONE, POSITIVES, Labels, conditions_of
-from core.fairness.totals import Totals
 from core.monitors.types import Alarm, Definition, GroupRate, Pooled, Standing
 from core.tables.cells import value_key
 from core.tables.names import quote

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from core.datasets.outcome import LabelValues, Outcome
+from core.datasets.outcome import ClassOutcome, LabelValues
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.target import Constraint, Measure, Target
-from core.fairness.verdict import Verdict
+from core.fairness.verdict.decide import Verdict
 from core.fields import Documented, Name, Names, Strict
 
 
@@ -41,7 +41,7 @@ class Definition(BaseModel):
     """The request that audits each batch, but for its dataset."""
     upload: dict[str, Any]
     """The fields of the job's dataset."""
-    outcome: Outcome
+    outcome: ClassOutcome
     label_values: LabelValues | None
     reference_group: str | None
     """If the job named one."""

@@ -5,20 +5,20 @@ from typing import Any
 
 from core.fairness.estimate import FEWEST_PEOPLE
 from core.fairness.target import Target
-from core.fairness.verdict import decide
-from core.report import sections
-from core.report.assumptions import list_assumptions
-from core.report.breakdown import by_attribute, gaps_of, view_of
-from core.report.disclosed import category_tables, disclosed_groups
+from core.fairness.verdict.decide import decide
 from core.report.evidence import gather_evidence
-from core.report.finding import find_lead
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
-from core.report.probabilities import summarise_probabilities
-from core.report.scores import list_drivers, summarise_scores
-from core.report.segments import measure_segments
-from core.report.training import training_sections
+from core.report.sections import privacy
+from core.report.sections.assumptions import list_assumptions
+from core.report.sections.disclosed import category_tables, disclosed_groups
+from core.report.sections.finding import find_lead
+from core.report.sections.groups import by_attribute, gaps_of, view_of
+from core.report.sections.probabilities import summarise_probabilities
+from core.report.sections.scores import list_drivers, summarise_scores
+from core.report.sections.segments import measure_segments
+from core.report.sections.training.companions import training_sections
+from core.report.sections.warnings import measuring_warnings, verdict_warnings
 from core.report.types import Report, Run
-from core.report.warnings import measuring_warnings, verdict_warnings
 
 _SMALL_GROUPS_HIDDEN = (
     f"The people of groups of fewer than {FEWEST_PEOPLE} are left out of every figure, so that "
@@ -69,12 +69,12 @@ def build_report(
         else grouped.reversed().lowest_ratio(),
         verdict=verdict,
         judgement=judgement,
-        unknown=sections.unknown(measured, predictions),
+        unknown=privacy.unknown(measured, predictions),
         disclosed=disclosed_groups(measured, predictions),
         categories=category_tables(measured, predictions),
-        privacy=sections.privacy(whole, grouped, training.inference if training else None),
+        privacy=privacy.privacy(whole, grouped, training.inference if training else None),
         probabilities=summarise_probabilities(view),
-        sampling=sections.sampling(whole, grouped),
+        sampling=privacy.sampling(whole, grouped),
         run=_describe_run(whole, predictions, settings, training),
         assumptions=list_assumptions(
             measured, predictions, grouped, is_outside="prediction_column" in settings

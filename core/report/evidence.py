@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from core.fairness.decisions import GroupedDecisions
-from core.fairness.performance import gain_over_constant, predicts_one_class, runs_against_labels
+from core.fairness.measures.decisions import GroupedDecisions
+from core.fairness.measures.performance import (
+    gain_over_constant,
+    predicts_one_class,
+    runs_against_labels,
+)
 from core.fairness.target import Target
-from core.fairness.verdict import Evidence
-from core.report.breakdown import View
+from core.fairness.verdict.decide import Evidence
 from core.report.measured import MeasuredRows, Predictions, TrainingResults
-from core.report.probabilities import probability_doubts
+from core.report.sections.groups import View
+from core.report.sections.probabilities import probability_doubts
 
 _ASK_FAVORABLE = "Give favorable_label, the outcome that people want. It needs no new upload."
 

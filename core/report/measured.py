@@ -9,18 +9,18 @@ import numpy as np
 from core.arrays import Bools, Floats, Ints
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Description, Rows
-from core.datasets.outcome import Outcome
+from core.datasets.outcome import ClassOutcome
 from core.datasets.segments import Segments
-from core.fairness.decisions import GroupedDecisions
-from core.fairness.dependence import average_through_channel
-from core.fairness.drivers import Attribution
 from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimation.regression import Design
+from core.fairness.measures.decisions import GroupedDecisions
+from core.fairness.measures.drivers import Attribution
+from core.fairness.measures.performance import Performance, measure_performance
+from core.fairness.measures.score_bins import ScoreBins
+from core.fairness.measures.scores import Scores
+from core.fairness.membership.dependence import average_through_channel
 from core.fairness.membership.interface import Membership
-from core.fairness.performance import Performance, measure_performance
-from core.fairness.regression import Design
-from core.fairness.score_bins import ScoreBins
-from core.fairness.scores import Scores
-from core.methods.inference import Inference
+from core.methods.auxiliary.inference import Inference
 from core.methods.task import CompanionScores, Fit
 from core.report.options import comparing_of
 
@@ -29,7 +29,7 @@ from core.report.options import comparing_of
 class Predictions:
     """By row."""
 
-    outcome: Outcome
+    outcome: ClassOutcome
     decisions: Bools
     scores: Floats | None = None
     """As the model gave them."""

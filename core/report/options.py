@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from core.datasets.binary import find_value
 from core.datasets.sensitive_column import SensitiveColumn
+from core.datasets.values import find_value
 from core.errors import InputError
-from core.fairness.reference import Comparing
+from core.fairness.estimation.reference import Comparing
 from core.fields import Name, OneOrMore, Strict, at_most
 from core.tables.names import quote, quote_all
 

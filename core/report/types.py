@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from core.datasets.outcome import Outcome
+from core.datasets.outcome import ClassOutcome
 from core.datasets.spec import Mode
 from core.datasets.summary import Column, Counts
-from core.fairness.decisions import Estimator, Gaps, Group
 from core.fairness.estimate import Estimate, Gap
-from core.fairness.performance import Performance
+from core.fairness.measures.decisions import Estimator, Gaps, Group
+from core.fairness.measures.performance import Performance
 from core.fairness.target import Constraint
-from core.fairness.verdict import Judgement, Verdict
+from core.fairness.verdict.decide import Judgement, Verdict
 from core.fields import Documented
-from core.methods.inference import Inference
+from core.methods.auxiliary.inference import Inference
 from core.privacy.subset_selection import Mechanism
 
 
@@ -305,7 +305,7 @@ class ModelPrivacy(Documented):
 class Report(Breakdown):
     kind: Literal["train", "audit"]
     finding: Finding | None = None
-    outcome: Outcome
+    outcome: ClassOutcome
     constraint: Constraint
     deserving_label: Literal["positive", "negative"] = "positive"
     """Equal opportunity compares the rows with this label."""

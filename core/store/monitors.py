@@ -7,9 +7,9 @@ from sqlalchemy import Row, Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFoundError
-from core.store import queue
-from core.store.admission import lock_project
 from core.store.models import ACTIVE, ID_PATTERN, Batch, Job, Json, Monitor, new_id, now
+from core.store.queue import transitions
+from core.store.queue.admission import lock_project
 from core.store.records import LATEST
 from core.tables.names import quote
 
@@ -116,7 +116,7 @@ def withdraw(session: Session, monitor: Monitor, batch_id: str) -> None:
     batch = session.scalar(select(Batch).filter_by(monitor_id=monitor.id, id=own))
     if batch is None:
         raise NotFoundError(f"There is no batch {quote(batch_id)} in this monitor.")
-    queue.cancel(session, batch.job_id)
+    transitions.cancel(session, batch.job_id)
     if monitor.reference_from == batch.id:
         monitor.reference = monitor.reference_from = None
     session.delete(batch)

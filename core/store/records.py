@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select
 from sqlalchemy.orm import Session, aliased, contains_eager
 
 from core.errors import ConflictError, NotFoundError, StorageError, UnavailableError
-from core.store import queue
 from core.store.files import upload_folder
 from core.store.models import (
     ACTIVE,
@@ -24,6 +23,7 @@ from core.store.models import (
     is_raw_upload,
     now,
 )
+from core.store.queue import transitions
 from core.store.store import Store
 from core.tables.names import quote
 
@@ -145,7 +145,7 @@ def erase(store: Store, job: Job) -> None:
     with store.database.transaction() as session:
         if job.kind == Kind.PREPARE:
             users = (Job.dataset_id == job.id) & (Job.id != job.id)
-            queue.end(session, users, Status.FAILED, error="The dataset was deleted.")
+            transitions.end(session, users, Status.FAILED, error="The dataset was deleted.")
         file = session.scalar(delete(Job).filter_by(id=job.id).returning(Job.file))
     with suppress(UnavailableError):  # The sweeper deletes what this cannot.
         if file:
@@ -155,7 +155,7 @@ def erase(store: Store, job: Job) -> None:
         store.database.forget_erased()
 
 
-def fail_without_upload(store: Store, claim: queue.Claim, error: str) -> bool:
+def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> bool:
     """The upload goes first, so that no failed dataset has one. In an outage, both wait."""
     try:
         if claim.kind == Kind.PREPARE:
@@ -165,7 +165,7 @@ def fail_without_upload(store: Store, claim: queue.Claim, error: str) -> bool:
             raise
         error += f" The upload could not be erased ({fault.cause}), and is still in storage."
     with store.database.transaction() as session:
-        return queue.fail(session, claim, error)
+        return transitions.fail(session, claim, error)
 
 
 def read_file(store: Store, job: Job) -> bytes:

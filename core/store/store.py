@@ -1,9 +1,9 @@
 """The three things that a process connects to."""
 
 from core.store import keys
-from core.store.broker import Broker
 from core.store.database import Database, migrate
 from core.store.files import Files
+from core.store.queue.broker import Broker
 from core.store.settings import Settings
 
 

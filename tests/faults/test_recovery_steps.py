@@ -7,15 +7,16 @@ import pytest
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.errors import UnavailableError
 from core.logs import configure_logging
-from core.store import keys, queue, turns
+from core.store import keys
 from core.store.files import Files, upload_folder
 from core.store.models import Job, Kind
+from core.store.queue import scheduling, transitions
+from core.store.queue.sweeper import Sweeper
 from core.store.settings import Settings
 from core.store.store import Store
-from core.store.sweeper import Sweeper
 from worker.attempt import Attempt
 from worker.handlers import HANDLERS
-from worker.seats import Seat
+from worker.slots import Slot
 
 
 @pytest.fixture
@@ -42,9 +43,9 @@ def store(tmp_path):
 
 def claim(store):
     with store.database.transaction() as session:
-        queue.requeue_stale(session, stale_seconds=-1, max_attempts=9)
+        transitions.requeue_stale(session, stale_seconds=-1, max_attempts=9)
     with store.database.transaction() as session:
-        return Attempt(store, turns.claim_next(session), Seat([0], [0], 10**12))
+        return Attempt(store, scheduling.claim_next(session), Slot([0], [0], 10**12))
 
 
 def stored(store):

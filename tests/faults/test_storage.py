@@ -13,9 +13,9 @@ from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.store import backends, keys
 from core.store.backends import Folder
 from core.store.files import upload_folder
+from core.store.queue.sweeper import Sweeper
 from core.store.settings import Settings
 from core.store.store import Store
-from core.store.sweeper import Sweeper
 from tests.support.servers import eventually
 from tests.support.service import problem, sample_frame
 

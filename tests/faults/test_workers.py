@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
-from core.store.broker import Broker
+from core.store.queue.broker import Broker
 from tests.support.servers import eventually
 
 

@@ -9,8 +9,8 @@ import polars as pl
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from core.report.comparison import compare
 from core.report.measured import MeasuredRows, Predictions
+from core.report.sections.training.comparison import compare
 from tests.support.tables import prepared
 
 

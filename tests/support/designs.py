@@ -12,11 +12,11 @@ from scipy.special import ndtri
 
 from core.datasets.attribute import Attribute
 from core.datasets.sensitive_column import SensitiveColumn
-from core.fairness.decisions import GroupedDecisions
+from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.membership.intersections import intersect
 from core.fairness.membership.randomized import randomized
 from core.fairness.sampling import Sampling
-from core.methods.proxies import AttributeModel
+from core.methods.auxiliary.proxies import AttributeModel
 from core.model.encoder import Encoder, Features
 from core.model.schema import fit_schema
 from core.privacy.randomized_response import channel, randomize

@@ -5,12 +5,12 @@ from itertools import permutations
 
 import numpy as np
 
-from core.fairness.betting import Bets, bet_on
-from core.fairness.decisions import GroupedDecisions
+from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.membership.randomized import randomized
 from core.fairness.sampling import Sampling
+from core.fairness.sequential.betting import Bets, bet_on
+from core.fairness.sequential.totals import Totals
 from core.fairness.target import EVERYONE
-from core.fairness.totals import Totals
 from core.privacy.randomized_response import channel
 
 BATCHES, SHIFT_AT = 52, 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.fairness.decisions import GroupedDecisions
+from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.membership.randomized import randomized
 from core.fairness.sampling import Sampling
 from core.privacy.randomized_response import channel, randomize

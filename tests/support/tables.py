@@ -10,13 +10,13 @@ import polars as pl
 from app.pages.render import Filed, render_report
 from core.datasets.dataset import Description
 from core.datasets.parquet import read_table, write_table
-from core.datasets.prepare import prepare
-from core.datasets.reuse import EarlierDataset
 from core.datasets.spec import DatasetSpec
-from core.jobs import train as training
-from core.jobs.audit import audit
-from core.jobs.predict import predict_rows
+from core.ingest.protect.reuse import EarlierDataset
+from core.ingest.upload import prepare
+from core.jobs.audit.run import audit
 from core.jobs.requests import AuditRequest, read_job_request
+from core.jobs.scoring.run import predict_rows
+from core.jobs.training import run as training
 from core.limits import Limits
 from core.model.runtime import Model
 from tests.support.service import as_bytes

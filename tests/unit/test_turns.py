@@ -4,11 +4,12 @@ import time
 
 import pytest
 
-from core.store import keys, machine, queue, turns
+from core.store import keys, machine
 from core.store.models import Job, Kind, new_id
+from core.store.queue import scheduling, transitions
 from core.store.settings import Settings
 from core.store.store import Store
-from worker.seats import Seat
+from worker.slots import Slot
 
 
 class Line:
@@ -29,12 +30,12 @@ class Line:
     def claim(self):
         time.sleep(0.002)  # SQLite's clock counts milliseconds.
         with self.transaction() as session:
-            return turns.claim_next(session)
+            return scheduling.claim_next(session)
 
     def run(self):
         claim = self.claim()
         with self.transaction() as session:
-            queue.succeed(session, claim)
+            transitions.succeed(session, claim)
         return f"{claim.dataset_id} {claim.kind}"
 
 
@@ -77,13 +78,13 @@ def test_a_job_that_was_put_off_waits_and_others_pass(line):
     line.add("a", Kind.AUDIT)
     claim = line.claim()
     with line.transaction() as session:
-        queue.hand_back(session, claim, delay=600)
+        transitions.hand_back(session, claim, delay=600)
     assert (line.run(), line.claim()) == ("a audit", None)
 
 
 def test_the_younger_job_gives_way_when_memory_is_short():
     started, memory = [1, 2, 0], [30, 60, 0]
-    old, young, new = (Seat(started, memory, most_memory=100, place=at) for at in range(3))
+    old, young, new = (Slot(started, memory, most_memory=100, place=at) for at in range(3))
     assert not young.must_give_way()
     old.note_memory(500)
     assert (old.must_give_way(), young.must_give_way()) == (False, True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from core.arrays import Bools, Floats
 from core.errors import InputError
-from core.fairness.decisions import GroupedDecisions
+from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.membership.efficient import blended
-from core.fairness.settling import round_rows
 from core.fairness.target import Labels
+from core.fairness.verdict.sample_size import round_rows
 from core.methods.calibrated.aim import Aim
 from core.methods.calibrated.dual import Dual
 from core.methods.calibrated.path import NOTHING_USEFUL, Choice, Path

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.fairness.measures.score_bins import quantile_of
 from core.fairness.sampling import Sampling
-from core.fairness.score_bins import quantile_of
 from core.methods.calibrated.boosting import imitate
 from core.methods.calibrated.matching import fit_directions, match_rates, sum_leaves
 from core.methods.calibrated.rule import Predicted, Rule

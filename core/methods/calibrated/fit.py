@@ -9,7 +9,7 @@
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.fairness.score_bins import quantile_of
+from core.fairness.measures.score_bins import quantile_of
 from core.methods.calibrated.boosting import LabelModel, fit_labels
 from core.methods.calibrated.calibration import Calibration, calibrate, require_rows_for_assurance
 from core.methods.calibrated.distilling import Lesson, distil

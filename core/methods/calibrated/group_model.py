@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.arrays import Floats, Ints
-from core.methods.network import Layer, Trainer, rows_of, tensor_of
+from core.methods.networks.network import Layer, Trainer, rows_of, tensor_of
 from core.methods.settings import NetworkSettings
 from core.methods.task import Progress, Task
 from core.model.encoder import Features

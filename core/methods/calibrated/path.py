@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Bools, Floats
-from core.fairness.performance import gain_over_constant, predicts_one_class
+from core.fairness.measures.performance import gain_over_constant, predicts_one_class
 from core.fairness.target import Target
 from core.methods.calibrated.aim import Aim
 from core.methods.calibrated.dual import Bounds, Dual

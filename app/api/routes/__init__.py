@@ -1,0 +1,1 @@
+"""The API's routes, with a file for each resource."""

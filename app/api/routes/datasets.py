@@ -1,0 +1,175 @@
+"""Upload, read and erase datasets."""
+
+import hashlib
+import io
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from anyio.to_thread import run_sync
+from fastapi import Form, UploadFile
+from pydantic import Field
+from sqlalchemy.orm import Session
+
+from app.api.paging import Page, read_page
+from app.api.routing import (
+    ALSO_READERS,
+    Call,
+    Cursor,
+    ExactId,
+    FormFields,
+    Id,
+    IdempotencyKey,
+    NamePart,
+    PageLimit,
+    Wait,
+    keyed_router,
+)
+from app.api.views import DatasetView
+from core.datasets.sample import SAMPLE_FIELDS, sample_csv
+from core.datasets.spec import DatasetSpec, Mode
+from core.errors import InputError, UnavailableError
+from core.ingest.inherited_fields import with_defaults
+from core.jobs.validation import validated
+from core.store import monitors, records
+from core.store.files import upload_folder
+from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status, new_id, now
+from core.store.queue import admission
+
+router = keyed_router("datasets")
+_JOB_STATUSES = {"pending": ACTIVE, "ready": [Status.SUCCEEDED], "failed": [Status.FAILED]}
+_LONGEST_FILE_NAME = 200
+
+
+class Upload(DatasetSpec, FormFields):
+    file: UploadFile = Field(exclude=True)
+    """The table: CSV with any separator, gzip, Parquet or xlsx."""
+    mode: Mode | None = Field(None, description=DatasetSpec.model_fields["mode"].description)  # type: ignore[assignment]
+
+    def check_fields(self) -> None:
+        """With `like`, they are checked once its fields are known."""
+        if self.like is not None:
+            return
+        if self.mode is None:
+            raise ValueError("mode is required: randomized, raw, clean or simulate")
+        super().check_fields()
+
+
+def _complete(session: Session, call: Call, upload: Upload) -> DatasetSpec:
+    if upload.like is None:
+        return upload
+    given = upload.model_dump(mode="json", exclude_unset=True)
+    given = {name: value for name, value in given.items() if value not in (None, [])}
+    monitor = upload.like != records.LATEST and monitors.get(session, call.project_id, upload.like)
+    if monitor:
+        return validated(with_defaults, given, monitor.definition["upload"])
+    dataset = records.find_dataset(session, call.project_id, upload.like)
+    return validated(with_defaults, given | {"like": dataset.id}, dataset.spec)
+
+
+def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
+    store, size = call.store, upload.file.size or 0
+    store.settings.limits.check("bytes", size)
+    if not size:
+        raise InputError("file: the file is empty.")
+    with store.database.transaction() as session:
+        spec = _complete(session, call, upload)
+    came_as = "".join(filter(str.isprintable, upload.file.filename or ""))[-_LONGEST_FILE_NAME:]
+    spec = spec.model_copy(update={"file_name": spec.file_name or came_as or None})
+    # A digest of true values would let someone who knows the rest of the file test guesses.
+    digested = idempotency_key is not None and spec.mode != "raw"
+    content = hashlib.file_digest(upload.file.file, "sha256").hexdigest() if digested else ""  # type: ignore[call-overload]
+    submission = call.submission(idempotency_key, upload, content)
+    with store.database.transaction() as session:
+        if earlier := submission.earlier(session):
+            return earlier.id
+        admission.check_quotas(session, store.settings, call.project_id, size)
+
+    own_id, stored_id = new_id(), None
+    folder = upload_folder(call.project_id, own_id)
+
+    def build(session: Session) -> list[Job]:
+        job = Job(
+            id=own_id,
+            project_id=call.project_id,
+            kind=Kind.PREPARE,
+            dataset_id=own_id,
+            request=spec.model_dump(mode="json"),
+            size=size,
+        )
+        expiry = now() + timedelta(seconds=spec.expires_in) if spec.expires_in else None
+        session.add(DatasetRecord(job=job, expires_at=expiry))
+        return [job]
+
+    try:
+        store.files.put_upload(folder, upload.file.file)
+        stored_id = admission.submit(store, submission, build)
+    finally:
+        if stored_id != own_id:
+            with suppress(UnavailableError):  # The sweeper deletes what this cannot.
+                store.files.delete_folder(folder)
+    return stored_id
+
+
+@router.post("/v1/datasets", status_code=202)
+async def create_dataset(
+    call: Call,
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> DatasetView:
+    """Upload a table. A worker reads and prepares it.
+
+    Give `file`, `mode` and `sensitive`, and usually `label`. Every mode but `clean` also needs
+    `epsilon`. Leave the rest empty unless you need them.
+    """
+    await call.service.require_ready()
+    dataset_id = await run_sync(_accept, call, upload, idempotency_key)
+    await upload.file.close()  # The spooled copy must not outlast the wait.
+    return await read_dataset(call, dataset_id, wait)
+
+
+@router.post("/v1/datasets/sample", status_code=202)
+async def add_sample(
+    call: Call, wait: Wait = 0, idempotency_key: IdempotencyKey = None
+) -> DatasetView:
+    """Add [the made-up loan applications](/sample.csv) as a dataset, to try the examples on."""
+    content = await run_sync(sample_csv)
+    file = UploadFile(io.BytesIO(content), size=len(content), filename="sample.csv")
+    fields = SAMPLE_FIELDS | {"name": "Sample loan applications", "favorable_label": "yes"}
+    return await create_dataset(call, Upload(file=file, seed=1, **fields), wait, idempotency_key)
+
+
+@router.get("/v1/datasets", openapi_extra=ALSO_READERS)
+async def list_datasets(
+    call: Call,
+    limit: PageLimit = 50,
+    cursor: Cursor = None,
+    status: Literal["pending", "ready", "failed"] | None = None,
+    mode: Mode | None = None,
+    name: NamePart = None,
+) -> Page[DatasetView]:
+    query = records.datasets_of(call.project_id)
+    if status:
+        query = query.where(Job.status.in_(_JOB_STATUSES[status]))
+    if mode:
+        query = query.where(Job.request["mode"].as_string() == mode)
+    if name:
+        query = query.where(records.named_like(name))
+    return await call.service.read(lambda s: read_page(s, query, limit, cursor, DatasetView.of))
+
+
+@router.get("/v1/datasets/{dataset_id}", openapi_extra=ALSO_READERS)
+async def read_dataset(call: Call, dataset_id: Id, wait: Wait = 0) -> DatasetView:
+    def view(session: Session, own_id: str) -> DatasetView:
+        return DatasetView.of(records.find_dataset(session, call.project_id, own_id))
+
+    return await call.read_when_ended(view, dataset_id, wait)
+
+
+@router.delete("/v1/datasets/{dataset_id}", status_code=204)
+async def delete_dataset(call: Call, dataset_id: ExactId) -> None:
+    """Erase the rows, and fail any job that still needs them. Models and reports stay."""
+    record = await call.service.read(lambda s: records.find_dataset(s, call.project_id, dataset_id))
+    await run_sync(records.erase, call.store, record.job)
+    call.touches(record.id)

@@ -1,0 +1,138 @@
+"""Start training jobs, audits and experiments, and answer plans."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from anyio.to_thread import run_sync
+from fastapi import Body
+from pydantic import BaseModel
+from sqlalchemy.orm import Session
+
+from app.api import examples
+from app.api.routes.jobs import read_job
+from app.api.routing import Call, IdempotencyKey, Wait, keyed_router
+from app.api.views import JobView
+from core.datasets.dataset import Description
+from core.fairness.planning.planner import Plan, PlanRequest, make_plan
+from core.jobs import checks
+from core.jobs.requests import (
+    AuditRequest,
+    ExperimentRequest,
+    JobRequest,
+    as_stored,
+    inherited_target,
+)
+from core.store import ledger, records
+from core.store.models import DatasetRecord, Job, Kind, new_id
+from core.store.queue import admission
+
+router = keyed_router("start work")
+
+
+async def start(
+    call: Call,
+    request: BaseModel,
+    dataset_id: str,
+    idempotency_key: str | None,
+    wait: float,
+    build: Callable[[Session, DatasetRecord], list[Job]],
+) -> JobView:
+    def on_dataset(session: Session) -> list[Job]:
+        return build(session, records.find_dataset(session, call.project_id, dataset_id))
+
+    await call.service.require_ready()
+    submission = call.submission(idempotency_key, request)
+    job_id = await run_sync(admission.submit, call.store, submission, on_dataset)
+    return await read_job(call, job_id, wait)
+
+
+def _describe(dataset: DatasetRecord) -> Description:
+    return Description.read(*records.describe_dataset(dataset))
+
+
+def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns: Any) -> Job:
+    project_id = dataset.job.project_id
+    if kind != Kind.RUN:
+        request["dataset_id"] = dataset.id
+    return Job(
+        id=new_id(),
+        project_id=project_id,
+        kind=kind,
+        dataset_id=dataset.id,
+        request=request,
+        **columns,
+    )
+
+
+def audit_job(session: Session, dataset: DatasetRecord, request: AuditRequest) -> Job:
+    stored = as_stored(request)
+    if request.job_id:
+        model = records.find_model(session, dataset.job.project_id, request.job_id)
+        stored |= inherited_target(request, model.request) | {"job_id": model.id}
+    checks.check_audit(_describe(dataset), request)
+    return _job(dataset, Kind.AUDIT, stored)
+
+
+@router.post("/v1/jobs", status_code=202)
+async def create_job(
+    call: Call,
+    body: Annotated[JobRequest, Body(openapi_examples=examples.JOBS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Train a model, and report on held-out rows."""
+    request = body.root
+
+    def build(session: Session, dataset: DatasetRecord) -> list[Job]:
+        description = _describe(dataset)
+        checks.check_report_options(description.summary, request)
+        completed = checks.complete_training(description, request, request)
+        if cost := completed.cost():
+            ledger.charge(session, dataset, *cost)
+        return [_job(dataset, Kind.TRAIN, as_stored(completed))]
+
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
+
+
+@router.post("/v1/audits", status_code=202)
+async def create_audit(
+    call: Call,
+    request: Annotated[AuditRequest, Body(openapi_examples=examples.AUDITS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Report on predictions made elsewhere, or on a stored model, over all of a dataset's rows."""
+
+    def build(session: Session, dataset: DatasetRecord) -> list[Job]:
+        return [audit_job(session, dataset, request)]
+
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
+
+
+@router.post("/v1/experiments", status_code=202)
+async def create_experiment(
+    call: Call,
+    request: Annotated[ExperimentRequest, Body(openapi_examples=examples.EXPERIMENTS)],
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
+) -> JobView:
+    """Run methods by epsilons by clean ratios by seeds, on a `simulate` dataset."""
+
+    def build(_: Session, dataset: DatasetRecord) -> list[Job]:
+        most_runs = call.store.settings.max_experiment_runs
+        description = _describe(dataset)
+        grid = checks.complete_experiment(description, request, most_runs)
+        parent = _job(dataset, Kind.EXPERIMENT, as_stored(grid))
+        runs = [
+            _job(dataset, Kind.RUN, as_stored(run), parent_id=parent.id, rank=rank)
+            for rank, run in enumerate(grid.runs(description.spec.epsilon), 1)
+        ]
+        return [parent, *runs]
+
+    return await start(call, request, request.dataset_id, idempotency_key, wait, build)
+
+
+@router.post("/v1/plans")
+def create_plan(request: Annotated[PlanRequest, Body(openapi_examples=examples.PLANS)]) -> Plan:
+    """The interval that a study would give for the demographic parity gap, or the rows it needs."""
+    return make_plan(request)

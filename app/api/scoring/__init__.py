@@ -1,0 +1,1 @@
+"""The processes that read and score users' files, so that a crash never takes the API down."""

@@ -1,1 +1,0 @@
-"""Compare the other columns with the attribute and the label (statistics.md, "Screening")."""

@@ -1,0 +1,1 @@
+"""The fairness and performance measures of decisions and of scores."""

@@ -1,0 +1,39 @@
+"""The comparison that the data supports best (statistics.md, "The finding")."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Bools
+from core.fairness.estimation.comparisons import lowest_differences
+from core.fairness.estimation.gaps import count_comparisons, pairs_of
+from core.fairness.estimation.means import Means
+
+
+@dataclass(frozen=True)
+class Lead:
+    kind: int
+    """The place of the means in which it was found."""
+    lower: int
+    higher: int
+    is_clear: bool
+    """The two differ, with every comparison that was made allowed for."""
+    largest: float
+    """The most that any two of the compared groups may differ by."""
+
+
+def best_supported(kinds: Sequence[Means], among: Bools, reference: int | None) -> Lead | None:
+    """The pair whose difference has the highest lower end. None if no two can be compared.
+
+    The largest difference would often be that of the noisiest groups.
+    """
+    pairs = np.array([pairs_of(means, reference) & np.outer(among, among) for means in kinds])
+    if not pairs.any():
+        return None
+    comparisons = count_comparisons(pairs)
+    lows = np.array([lowest_differences(means, comparisons) for means in kinds])
+    highs = np.array([-lowest_differences(means).T for means in kinds])
+    support = np.where(pairs, np.nan_to_num(lows, nan=-1e300, neginf=-1e300), -np.inf)
+    kind, higher, lower = map(int, np.unravel_index(support.argmax(), support.shape))
+    return Lead(kind, lower, higher, bool(support.max() > 0), float(highs[pairs].max()))

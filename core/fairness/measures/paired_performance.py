@@ -1,0 +1,54 @@
+"""Two models' performance on the same rows, and its change (statistics.md, "A champion")."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from core.arrays import Bools, Floats, Ints
+from core.fairness.estimate import MISS_CHANCE, Estimate
+from core.fairness.estimation.means import group_means
+from core.fairness.measures.ranking import area_with_influences
+from core.fairness.membership.disclosed import disclosed
+from core.fairness.sampling import Sampling
+
+
+@dataclass(frozen=True)
+class Figure:
+    estimate: Estimate
+    influences: Floats
+    """By row: what one unit of its mass adds to the figure's error."""
+
+
+def overall_rate(hits: Bools, among: Bools, sampling: Sampling) -> Figure:
+    everyone = disclosed(np.zeros(len(hits), dtype=np.int8), count=1)
+    (estimate,) = group_means(everyone, hits, among, sampling).estimates()
+    size = max(float(sampling.weighted(among).sum()), 1e-300)
+    return Figure(estimate, among * (hits - (estimate.value or 0)) / size)
+
+
+def overall_area(labels: Ints, scores: Floats | None, sampling: Sampling) -> Figure:
+    """The AUC."""
+    if scores is None or labels.min() == labels.max():
+        return Figure(Estimate(reason="It needs scores, and both labels."), np.zeros(len(labels)))
+    cells = 2 * np.unique(scores, return_inverse=True)[1] + labels
+    by_cell = np.bincount(cells, sampling.mass, minlength=2 * (int(cells.max()) // 2 + 1))
+    area, influences = area_with_influences(*by_cell.reshape(-1, 2).T * 1.0)
+    reach = _reach(influences[cells], sampling)
+    return Figure(Estimate.of_fraction(area - reach, area, area + reach), influences[cells])
+
+
+def change(before: Figure, after: Figure, sampling: Sampling) -> Estimate:
+    if before.estimate.value is None or after.estimate.value is None:
+        return before.estimate if before.estimate.value is None else after.estimate
+    value = after.estimate.value - before.estimate.value
+    reach = _reach(after.influences - before.influences, sampling)
+    return Estimate.of_number(value - reach, value, value + reach)
+
+
+def _reach(influences: Floats, sampling: Sampling) -> float:
+    """With one more changed person, so that seeing none proves little."""
+    people = sampling.count_people()
+    freedom = max((sampling.count_clusters() or people) - 1, 1)
+    variance = sampling.variance_of_total(influences) + 1 / people**2
+    return float(-scipy.special.stdtrit(freedom, MISS_CHANCE / 2) * np.sqrt(variance))

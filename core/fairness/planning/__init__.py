@@ -1,0 +1,1 @@
+"""Work out the precision of a study before any data is collected."""

@@ -1,0 +1,1 @@
+"""Judge whether the measured groups keep to a limit."""

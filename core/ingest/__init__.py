@@ -1,0 +1,1 @@
+"""Turn an uploaded file into a dataset."""

@@ -1,0 +1,1 @@
+"""Find what a table's columns are: counts, people, non-answers, copies and leaks."""

@@ -1,0 +1,156 @@
+"""Read a table's sensitive columns into an attribute."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Bools, Ints
+from core.datasets.attribute import Attribute
+from core.datasets.sensitive_column import SensitiveColumn
+from core.datasets.spec import DatasetSpec, for_column
+from core.datasets.values import read_flags
+from core.fairness.membership.interface import UNKNOWN
+from core.fairness.sampling import Sampling
+from core.ingest.prepare.bands import banded
+from core.ingest.prepare.groups import GroupFields, GroupValues, read_groups
+from core.ingest.prepare.merging import merge_values
+from core.ingest.prepare.probabilities import find_proxied
+from core.ingest.protect.joint import (
+    answering_with,
+    joined,
+    read_sets,
+    split_sets,
+    with_one_kind_a_person,
+)
+from core.limits import Limits
+from core.tables.cells import Rule
+from core.tables.columns import Table, height
+from core.tables.names import by_column, find_columns, quote
+
+
+@dataclass(frozen=True)
+class SensitiveCells:
+    columns: list[GroupValues]
+    """As they stand in the file."""
+    attribute: Attribute
+    """The file's own answers, with any groups merged."""
+    warnings: list[str]
+
+    @classmethod
+    def read(cls, table: Table, spec: DatasetSpec, sampling: Sampling, limits: Limits) -> Self:
+        names = find_columns(spec.sensitive, table, "sensitive")
+        clean = _clean_flags(table, spec, sampling)
+        holds_sets = spec.is_joint and spec.mode == "randomized"
+        columns, merged, answers, warnings, listed = [], [], [], [], []
+        for name, fields, flags in zip(names, _group_fields(table, spec), clean.T, strict=True):
+            cells, own_sampling = table[name], sampling
+            if holds_sets:
+                cells, rows = split_sets(cells)
+                flags, own_sampling = flags[rows], sampling.take(rows)
+            if fields.cuts and not fields.already_randomized:
+                rule = Rule("number", decimal=spec.decimal or ".", bounds=True)
+                cells = banded(name, cells, fields.cuts, rule, spec.unknown_values)
+            values = read_groups(name, cells, flags, fields, own_sampling, limits)
+            column, codes, notes = merge_values(values, fields, limits)
+            if holds_sets:
+                listed.append((_places_in_channel(values, column), rows))
+            columns.append(values)
+            merged.append(column)
+            answers.append(codes)
+            warnings += values.warnings + notes
+
+        intersections = math.prod(len(column.groups) for column in merged)
+        limits.check("groups", intersections, "The intersection of the sensitive columns")
+        merged = joined(merged) if spec.is_joint else merged
+        if holds_sets:
+            return cls._of_sets(columns, merged, listed, clean, spec, warnings)
+        attribute = Attribute(merged, np.column_stack(answers), clean, spec.disclosure)
+        warnings += _disagreements(attribute, spec, sampling)
+        if spec.is_joint and sampling.people is not None:
+            before, attribute = attribute, with_one_kind_a_person(attribute, sampling.people)
+            if lost := np.count_nonzero((before.answers != attribute.answers).any(axis=1)):
+                warnings.append(
+                    "Each person is randomized once. These rows have other blanks or clean flags "
+                    f"than their person's fullest row, so their answers are unknown: {lost:,}."
+                )
+        return cls(columns, attribute, warnings)
+
+    @classmethod
+    def _of_sets(
+        cls,
+        columns: list[GroupValues],
+        merged: list[SensitiveColumn],
+        listed: list[tuple[Ints, Ints]],
+        clean: Bools,
+        spec: DatasetSpec,
+        warnings: list[str],
+    ) -> Self:
+        answers, sets = read_sets(merged, listed, clean)
+        # The sets are private already, so the choice of a member needs no secret.
+        attribute = answering_with(
+            Attribute(merged, answers, clean, spec.disclosure),
+            sets,
+            np.random.default_rng(0).random,
+        )
+        by_row = [
+            replace(values, values=column.groups, codes=codes)
+            for values, column, codes in zip(columns, merged, attribute.answers.T, strict=True)
+        ]
+        return cls(by_row, attribute, warnings)
+
+
+def _places_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
+    """Of each code, in the order of `answer_of_value`."""
+    order = [*(value for members in column.members for value in members), *values.drawn_nonresponse]
+    places = [order.index(value) for value in (*values.values, *values.drawn_nonresponse)]
+    return np.array([*places, UNKNOWN], dtype=np.int16)[values.codes]
+
+
+def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
+    proxied = find_proxied(table, spec)
+    declared = by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
+    pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
+    cuts = by_column(spec.bands, spec.sensitive, "bands must name sensitive columns")
+    return [
+        GroupFields(
+            declared.get(name),
+            pools.get(name, {}),
+            cuts.get(name),
+            spec.unknown_values,
+            spec.include,
+            for_column(spec.epsilon, place),
+            already_randomized=spec.mode == "randomized",
+            forgets_rare_answers=spec.mode == "raw",
+            proxied=list(spec.probability_columns) if name == proxied else [],
+        )
+        for place, name in enumerate(spec.sensitive)
+    ]
+
+
+def _clean_flags(table: Table, spec: DatasetSpec, sampling: Sampling) -> Bools:
+    clean = np.full((height(table), len(spec.sensitive)), spec.mode == "clean")
+    if flags := find_columns(spec.clean_column, table, "clean_column"):
+        clean[:] = np.column_stack(
+            [read_flags(name, table[name], "clean_column", sampling) for name in flags]
+        )
+    return clean
+
+
+def _disagreements(attribute: Attribute, spec: DatasetSpec, sampling: Sampling) -> list[str]:
+    """Randomized answers differ by design, so only true values can disagree."""
+    if sampling.people is None:
+        return []
+    truth = attribute.disclosed_only() if spec.mode == "randomized" else attribute
+    warnings = []
+    for column, answers in zip(truth.columns, truth.answers.T, strict=True):
+        people, answers = sampling.people[answers >= 0], answers[answers >= 0]
+        answer_of_person = np.zeros(sampling.rows, dtype=answers.dtype)
+        answer_of_person[people] = answers
+        if count := len(np.unique(people[answer_of_person[people] != answers])):
+            warnings.append(
+                f"People whose rows disagree in {quote(column.name)}: {count:,}. Each row keeps "
+                "its own value. If that is not expected, check person_column."
+            )
+    return warnings

@@ -1,0 +1,1 @@
+"""Audits: report on decisions that were made elsewhere, or by a stored model."""

@@ -1,0 +1,1 @@
+"""Experiments: compare training methods over a grid of privacy budgets and seeds."""

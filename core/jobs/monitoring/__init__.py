@@ -1,0 +1,1 @@
+"""Define a monitor from a job, and measure each of its batches."""

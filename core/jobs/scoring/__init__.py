@@ -1,0 +1,1 @@
+"""Score a user's rows or file with a stored model."""

@@ -1,0 +1,1 @@
+"""The queue of jobs: admitting them, ordering them, and changing their state."""
