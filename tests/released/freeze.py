@@ -1,7 +1,8 @@
-"""Store a small home with the installed release, for `test_released_homes.py` to open later.
+"""Store a small home with the installed release, for the tests in this folder to open later.
 
 Run `python -m tests.released.freeze` once, at the commit that is released. It writes one archive
 for SQLite and one for Postgres. Each holds the database, the files, and what the service answered.
+Then add a test file for the release, like the last one, and never remake its archives.
 """
 
 import json
