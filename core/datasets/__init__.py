@@ -1,1 +1,1 @@
-"""Turn a table into a semi-private dataset."""
+"""What a prepared dataset holds: its rows, its outcome, its sensitive attribute and its summary."""

@@ -1,4 +1,14 @@
-"""The semi-private attribute: what each row answered, and through which channel."""
+"""The sensitive attribute of a dataset: what each row answered, and how far that can be trusted.
+
+The *attribute* is what people are compared by, such as sex or race, and its values are *groups*. A
+row's *answer* is *clean* if it is the truth, *private* if it was randomized, and *unknown* if there
+is none. The *channel* is the table of chances that a member of one group gives each answer. Columns
+are randomized one by one, or by the *joint mechanism*, which turns a row's private cells into a
+random set of combinations of their values.
+
+Estimators use the answers through a `Membership`. It gives each row a weight for each group, whose
+expectation is 1 for a member and 0 for anyone else (statistics.md, "Membership").
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -21,73 +31,96 @@ from core.privacy.subset_selection import SubsetSelection
 
 @dataclass(frozen=True)
 class Probabilities:
-    """Of the groups of one sensitive column, such as from names and addresses."""
+    """Each row's estimated probability of being in each group of one sensitive column.
+
+    They come with the upload, and are made from such things as names and addresses.
+    """
 
     column: str
+    """The name of the sensitive column, which is called the *proxied* column."""
     values: Floats
-    """By row and group. A row adds up to 1, or is all zeros where the file had none."""
+    """The probabilities, by row and group. A row adds up to 1, or is all zeros if it has none."""
 
     @cached_property
     def given(self) -> Bools:
+        """A mask of the rows that have probabilities."""
         return np.asarray(self.values @ np.ones(self.values.shape[1], self.values.dtype) > 0)
 
 
 @dataclass(frozen=True)
 class Attribute:
-    """One or more sensitive columns. Its groups are their intersections, the last one fastest."""
+    """One or more sensitive columns, with every row's answers to them.
+
+    With several columns, the groups are all the combinations of the columns' groups (their
+    *intersections*), ordered so that the last column varies fastest.
+    """
 
     columns: list[SensitiveColumn]
     answers: Ints
-    """By row and column: the place of the group answered, or UNKNOWN. Where a row answered with a
-    set, one random member of it, for whatever needs a single answer."""
+    """The index of the group that was answered, or UNKNOWN, by row and column. Where a row answered
+    with a set, this is one random member of it, for code that needs a single answer."""
     clean: Bools
-    """By row and column: the answer is the truth."""
+    """Whether the answer is the truth, by row and column."""
     disclosure: Disclosure = "self_selected"
+    """How the clean rows came to be clean: by their people's choice, or at random."""
     subsets: Subsets | None = None
-    """With the joint mechanism, once the rows are randomized."""
+    """Each row's set under the joint mechanism. It is None until the rows are randomized."""
     probabilities: Probabilities | None = None
+    """The probabilities that stand in for missing answers, if the upload had any."""
     correction: Correction | None = None
-    """A job fits it. Until then the probabilities play no part in the membership."""
+    """The fitted model that turns the probabilities into membership weights. A job fits it, and
+    until then the probabilities play no part in the membership."""
 
     def __len__(self) -> int:
         return len(self.answers)
 
     @property
     def random_disclosure(self) -> bool:
+        """Whether estimators may treat the clean rows as a random sample of the rows."""
         return self.usable_disclosure != "self_selected"
 
     @property
     def usable_disclosure(self) -> Disclosure:
-        """Where "no answer" was randomized too, the clean rows are no sample of the private ones,
-        since those who gave it are missing from them. A correction has used it already."""
-        drawn = any(column.drawn_nonresponse for column in self.columns)
-        return "self_selected" if drawn or self.correction else self.disclosure
+        """The kind of disclosure that estimators may assume, which can be weaker than the stated
+        one.
+
+        If "no answer" was one of the randomized values, the clean rows are not a random sample,
+        because the people who gave it are missing from them. If there is a correction, it has
+        already made use of the random disclosure.
+        """
+        randomizes_nonresponse = any(column.drawn_nonresponse for column in self.columns)
+        return "self_selected" if randomizes_nonresponse or self.correction else self.disclosure
 
     @cached_property
     def groups(self) -> list[str]:
+        """The names of the groups, such as "Black & female" for an intersection."""
         return [" & ".join(names) for names in product(*(c.groups for c in self.columns))]
 
     @cached_property
     def known(self) -> Bools:
+        """A mask of the rows that have an answer in every column."""
         return np.asarray((self.answers != UNKNOWN).all(axis=1))
 
     @cached_property
     def clean_rows(self) -> Bools:
+        """A mask of the rows that have a true answer in every column."""
         return np.asarray(self.clean.all(axis=1) & self.known)
 
     @cached_property
     def private_rows(self) -> Bools:
+        """A mask of the rows that have every answer, at least one of them randomized."""
         return self.known & ~self.clean_rows
 
     @cached_property
     def answered_group(self) -> Ints:
+        """Each row's answers as one index into `groups`, or UNKNOWN if any is not a group."""
         shape = [len(column.groups) for column in self.columns]
         joint = np.ravel_multi_index(tuple(self.answers.T), shape, mode="clip")
         return np.where(self.known & (self.answers < shape).all(axis=1), joint, UNKNOWN)
 
     @cached_property
     def estimated_rows(self) -> Bools:
-        """Those that have probabilities, and lack only the answer that these stand in for."""
+        """A mask of the rows whose only missing answer is one that they have probabilities for."""
         if self.probabilities is None:
             return np.zeros(len(self), dtype=bool)
         others = np.delete(self.answers, self.proxied_place, axis=1)
@@ -95,21 +128,26 @@ class Attribute:
 
     @property
     def proxied_place(self) -> int:
-        """Of the column that has probabilities."""
+        """The index of the column that has probabilities. It is an error if there is none."""
         name = self.probabilities.column if self.probabilities else None
         return [column.name for column in self.columns].index(name or "")
 
     @property
     def is_joint(self) -> bool:
+        """Whether the columns are randomized together, by the joint mechanism."""
         return self.columns[0].joint_values is not None
 
     @property
     def private_cells(self) -> Bools:
+        """A mask, by row and column, of the answers that are present and not clean."""
         return np.asarray((self.answers != UNKNOWN) & ~self.clean)
 
     @property
     def channel(self) -> Floats:
-        """C[a, r] for a row that is private in every column."""
+        """The chance that a member of each group (row) answers with each group (column).
+
+        It applies to a person who is private in every sensitive column.
+        """
         first = self.columns[0]
         if first.joint_values is None or first.epsilon is None:
             return reduce(np.kron, (column.channel for column in self.columns))
@@ -119,11 +157,17 @@ class Attribute:
 
     @cached_property
     def membership(self) -> Membership:
+        """Each row's membership weights, from its answers and any corrected probabilities."""
         if self.correction is None:
-            return self._answered()
-        return augmented(self._answered(), self._guessed(self.correction), self.correction.boosts)
+            return self._membership_from_answers()
+        return augmented(
+            self._membership_from_answers(),
+            self._membership_from_guesses(self.correction),
+            self.correction.boosts,
+        )
 
-    def _answered(self) -> Membership:
+    def _membership_from_answers(self) -> Membership:
+        """Return the membership that the answers alone give."""
         if self.subsets is not None:
             return from_subsets(self.subsets, self.answers)
         by_column = (
@@ -134,37 +178,47 @@ class Attribute:
         )
         return reduce(intersect, by_column)
 
-    def _guessed(self, correction: Correction) -> Membership:
-        """With the guesses in place of their column's answers."""
-        place, guesses = self.proxied_place, correction.guesses
-        rest = [at for at in range(len(self.columns)) if at != place]
+    def _membership_from_guesses(self, correction: Correction) -> Membership:
+        """Return the membership with the correction's guesses in place of the proxied answers."""
+        proxied_index = self.proxied_place
+        other_indices = [index for index in range(len(self.columns)) if index != proxied_index]
+        guesses = correction.guesses
         likelihood = (
             np.ones_like(guesses) if correction.likelihood is None else correction.likelihood
         )
-        tables = [guesses, likelihood, np.zeros_like(guesses)]
-        if rest:
-            others = self.only(rest).membership.one_pattern_a_row()
-            tables = [
-                self._crossed(guesses, others.weights),
-                self._crossed(likelihood, np.ones_like(others.weights)),
-                self._crossed(guesses, others.unknown_weights),
-            ]
+        if other_indices:
+            others = self.only(other_indices).membership.one_pattern_a_row()
+            weights = self._by_intersection(guesses, others.weights)
+            likelihood = self._by_intersection(likelihood, np.ones_like(others.weights))
+            unknown_weights = self._by_intersection(guesses, others.unknown_weights)
+        else:
+            weights = guesses
+            unknown_weights = np.zeros_like(guesses)
         rows = np.arange(len(self))
-        return Membership(rows, tables[0], tables[1], np.zeros_like(rows), tables[2])
+        return Membership(rows, weights, likelihood, np.zeros_like(rows), unknown_weights)
 
-    def _crossed(self, proxied: Floats, others: Floats) -> Floats:
-        """By row and intersection, from tables of the proxied column and of the others."""
-        place, shape = self.proxied_place, [len(column.groups) for column in self.columns]
-        products = every_product(proxied, others).reshape(-1, shape.pop(place), *shape)
-        return np.moveaxis(products, 1, 1 + place).reshape(len(self), len(self.groups))
+    def _by_intersection(self, proxied: Floats, others: Floats) -> Floats:
+        """Multiply two tables by row and group into one table by row and intersection.
+
+        `proxied` has the proxied column's groups, and `others` those of all the other columns.
+        """
+        index = self.proxied_place
+        other_sizes = [len(column.groups) for column in self.columns]
+        proxied_size = other_sizes.pop(index)
+        products = every_product(proxied, others).reshape(-1, proxied_size, *other_sizes)
+        return np.moveaxis(products, 1, 1 + index).reshape(len(self), len(self.groups))
 
     def estimator(self, grouped: GroupedDecisions) -> Estimator:
+        """Return the name of the estimator behind the figures in `grouped`, for a report."""
         if self.correction:
             return self.correction.method
         return grouped.estimator(any_private=bool(self.private_rows.any()))
 
     def as_subsets(self, sets: Array) -> Subsets:
-        """Of the private cells."""
+        """Describe `sets` as the joint mechanism's answers for this attribute's private cells.
+
+        `sets` has an integer for each row, with a bit for each combination of values.
+        """
         return Subsets(
             sets,
             self.private_cells,
@@ -175,54 +229,66 @@ class Attribute:
         )
 
     def with_sets(self, sets: Array) -> Self:
+        """Return a copy in which the rows answered with these sets, under the joint mechanism."""
         return replace(self, subsets=self.as_subsets(sets))
 
     def take(self, rows: Ints | Bools) -> Self:
-        subsets, probabilities, correction = self.subsets, self.probabilities, self.correction
+        """Return the attribute of these rows only."""
+        probabilities = self.probabilities
+        if probabilities is not None:
+            probabilities = replace(probabilities, values=probabilities.values[rows])
         return replace(
             self,
             answers=self.answers[rows],
             clean=self.clean[rows],
-            subsets=subsets and subsets.take(rows),
-            probabilities=probabilities
-            and replace(probabilities, values=probabilities.values[rows]),
-            correction=correction and correction.take(rows),
+            subsets=None if self.subsets is None else self.subsets.take(rows),
+            probabilities=probabilities,
+            correction=None if self.correction is None else self.correction.take(rows),
         )
 
-    def only(self, places: list[int]) -> Self:
-        """With some of the columns, in their order."""
-        if len(places) == len(self.columns):
+    def only(self, indices: list[int]) -> Self:
+        """Return the attribute of only the columns at these indices, given in rising order."""
+        if len(indices) == len(self.columns):
             return self
         subsets = self.subsets
-        has_probabilities = self.probabilities is not None and self.proxied_place in places
+        if subsets is not None:
+            subsets = replace(subsets, shown=[subsets.shown[index] for index in indices])
+        has_probabilities = self.probabilities is not None and self.proxied_place in indices
         return replace(
             self,
-            columns=[self.columns[place] for place in places],
-            answers=self.answers[:, places],
-            clean=self.clean[:, places],
-            subsets=subsets and replace(subsets, shown=[subsets.shown[at] for at in places]),
+            columns=[self.columns[index] for index in indices],
+            answers=self.answers[:, indices],
+            clean=self.clean[:, indices],
+            subsets=subsets,
             probabilities=self.probabilities if has_probabilities else None,
             correction=self.correction if has_probabilities else None,
         )
 
     def filled_in(self) -> Self:
-        """With uncorrected probabilities wherever there is no answer, as is the usual practice."""
+        """Return a copy that uses the uncorrected probabilities wherever there is no answer.
+
+        This is the usual practice, and it needs no fitted model.
+        """
         if self.probabilities is None:
             return self
         answered = self.answers[:, self.proxied_place] != UNKNOWN
-        boosts = (answered | ~self.probabilities.given) * 1.0
-        usual = Correction("corrected", self.probabilities.values.astype(float), boosts)
-        return replace(self, correction=usual)
+        # A boost of 1 takes the row's answer, and a boost of 0 takes its probabilities.
+        boosts = (answered | ~self.probabilities.given).astype(float)
+        uncorrected = Correction("corrected", self.probabilities.values.astype(float), boosts)
+        return replace(self, correction=uncorrected)
 
     def answers_alone(self) -> Self:
+        """Return the attribute with a membership that ignores the probabilities."""
         return self if self.correction is None else replace(self, correction=None)
 
     def taken_as_true(self) -> Self:
+        """Return the attribute with every answer treated as the truth, even a randomized one."""
         if self.clean.all():
             return self.answers_alone()
         return replace(self, clean=np.ones_like(self.clean), subsets=None, correction=None)
 
     def disclosed_only(self) -> Self:
+        """Return the attribute with only its clean answers. The private ones become unknown."""
         if self.clean.all():
             return self.answers_alone()
         answers = np.where(self.clean, self.answers, UNKNOWN)

@@ -1,4 +1,10 @@
-"""Read a stored column by another rule than the dataset's own, as if from the upload."""
+"""Read a stored column again by a different rule, as if from the uploaded file.
+
+A `Rule` says how text becomes values: the column's kind, its decimal mark, the order of its dates
+and so on. A model keeps the rules of its training data, and they may differ from those of the
+dataset that it is run on. So a dataset keeps, in `spelt`, the original text of each number or date
+that another rule might read differently.
+"""
 
 from dataclasses import replace
 
@@ -12,11 +18,16 @@ from core.tables.names import quote
 
 
 def as_written(dataset: Dataset, name: str) -> pl.Series:
-    """The column's text. A plain number comes back in a spelling that means the same."""
-    cells, rule = dataset.table[name], dataset.summary.rules[name]
+    """Return a stored column as text.
+
+    A plain number, whose text was not kept, comes back in a spelling that means the same.
+    """
+    cells = dataset.table[name]
+    rule = dataset.summary.rules[name]
     if rule.kind == "category":
         return cells
-    if dataset.summary.assumed_marks is None and (rule.kind == "date" or cells.is_nan().any()):
+    kept_no_text = dataset.summary.assumed_marks is None
+    if kept_no_text and (rule.kind == "date" or cells.is_nan().any()):
         raise InputError(
             f"The text of column {quote(name)} is needed, and this dataset of release 0.1.0 kept "
             "only its numbers. Upload the file again."
@@ -28,14 +39,21 @@ def as_written(dataset: Dataset, name: str) -> pl.Series:
 
 
 def cells_for(dataset: Dataset, name: str, rule: Rule) -> pl.Series:
-    """The column for a model that reads it by `rule`: text, or numbers that are read already."""
-    cells, read_as = dataset.table[name], dataset.summary.rules[name]
-    if "category" in (rule.kind, read_as.kind):
+    """Return a stored column as the input of a model that reads it by `rule`.
+
+    The result is text if either rule is for a category, and otherwise parsed numbers.
+    """
+    cells = dataset.table[name]
+    stored_rule = dataset.summary.rules[name]
+    if "category" in (rule.kind, stored_rule.kind):
         return as_written(dataset, name)
-    if rule.kind != read_as.kind and not cells.is_nan().all():
+    if rule.kind != stored_rule.kind and not cells.is_nan().all():
         raise InputError(f"The model takes {rule.kind}s in {quote(name)}, which holds none here.")
-    if (spelt := dataset.spelt.get(name)) is None:
+    if (original_text := dataset.spelt.get(name)) is None:
         return cells
-    if name not in (dataset.summary.assumed_marks or ()):  # The file shows its own conventions.
-        rule = replace(rule, decimal=read_as.decimal, day_first=read_as.day_first)
-    return pl.Series(read_numbers(spelt, rule).values).zip_with(spelt.is_not_null(), cells)
+    if name not in (dataset.summary.assumed_marks or ()):
+        # The file itself showed its decimal mark and date order, so they overrule the model's.
+        rule = replace(rule, decimal=stored_rule.decimal, day_first=stored_rule.day_first)
+    return pl.Series(read_numbers(original_text, rule).values).zip_with(
+        original_text.is_not_null(), cells
+    )

@@ -1,4 +1,4 @@
-"""The bundled sample: made-up loan applications, in which past approvals favoured men."""
+"""The bundled sample dataset: made-up loan applications, in which past approvals favoured men."""
 
 import io
 from functools import lru_cache
@@ -14,13 +14,19 @@ SAMPLE_FIELDS: dict[str, Any] = {
     "epsilon": [1.0],
     "exclude": ["vendor_score"],
 }
+"""The upload fields that go with the sample. `vendor_score` is an outside model's score, so it is
+kept for auditing and is not a feature."""
 _OCCUPATIONS = np.array(["care", "teaching", "office", "sales", "trades", "engineering"])
+"""The occupations, from the one with the largest share of women to the one with the smallest."""
 _REGIONS = np.array(["north", "east", "south", "west"])
+"""The regions, which are unrelated to every other column."""
 _HOMES = np.array(["rent", "mortgage", "own"])
+"""The kinds of housing, in the order in which they help an application."""
 
 
 @lru_cache(maxsize=1)
 def sample_csv(rows: int = 20_000) -> bytes:
+    """Return the sample as a CSV file. The seed is fixed, so it is the same every time."""
     generator = np.random.default_rng(2023)
     male = generator.random(rows) < 0.58
     occupation = np.clip(generator.normal(1.4 + 2.2 * male, 1.2).round(), 0, 5).astype(int)

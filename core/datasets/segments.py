@@ -1,4 +1,4 @@
-"""The parts of a dataset that a report is repeated within, such as jobs or regions."""
+"""Split a dataset into *segments*, such as jobs or regions, within which a report is repeated."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,35 +13,45 @@ from core.errors import InputError
 from core.tables.columns import read_values, roughly_distinct
 from core.tables.names import quote
 
-_MOST_SEGMENTS = 200
-"""Each has a table of its own on the page."""
-_BLANK = "(blank)"
+_MAX_SEGMENTS = 200
+"""The most segments that a column may have. Each gets a separate table on the report's page."""
+_BLANK_SEGMENT = "(blank)"
+"""The name of the segment of the rows that have no value."""
 
 
 @dataclass(frozen=True)
 class Segments:
+    """The division of a dataset's rows by the values of one column."""
+
     names: list[str]
+    """The segments' names. The last is always the blank segment, which may have no rows."""
     codes: Ints
-    """By row: its place in `names`."""
+    """Each row's segment, as an index into `names`."""
 
     @classmethod
     def of(cls, dataset: Dataset, name: str) -> Self:
+        """Divide a dataset by the named column. Refuse a column with too many values."""
         cells = dataset.table[name]
-        if roughly_distinct(cells) > 100 * _MOST_SEGMENTS:  # Before every spelling is looked at.
+        # This cheap check comes first, because reading the values visits every spelling.
+        if roughly_distinct(cells) > 100 * _MAX_SEGMENTS:
             raise _too_many(name)
         values = read_values(_as_text(cells, dataset.summary.rules[name].kind))
         filled = filled_places(values)
-        if len(filled) > _MOST_SEGMENTS:
+        if len(filled) > _MAX_SEGMENTS:
             raise _too_many(name)
         recode = np.full(len(values.keys), len(filled))
         recode[filled] = np.arange(len(filled))
-        return cls([*(values.names[place] for place in filled), _BLANK], recode[values.codes])
+        return cls(
+            [*(values.names[index] for index in filled), _BLANK_SEGMENT], recode[values.codes]
+        )
 
-    def take(self, places: Ints) -> Self:
-        return replace(self, codes=self.codes[places])
+    def take(self, rows: Ints) -> Self:
+        """Return the segments of these rows only."""
+        return replace(self, codes=self.codes[rows])
 
 
 def _as_text(cells: pl.Series, kind: str) -> pl.Series:
+    """Return a stored column as text, with dates as YYYY-MM-DD and whole numbers without `.0`."""
     if kind == "category":
         return cells
     numbers = cells.fill_nan(None)
@@ -51,7 +61,8 @@ def _as_text(cells: pl.Series, kind: str) -> pl.Series:
 
 
 def _too_many(name: str) -> InputError:
+    """Return the error for a column that has too many values to be a segment column."""
     return InputError(
-        f"segment_column: {quote(name)} has more than {_MOST_SEGMENTS} values. Choose a coarser "
+        f"segment_column: {quote(name)} has more than {_MAX_SEGMENTS} values. Choose a coarser "
         "column, or give this one in controls."
     )

@@ -1,4 +1,10 @@
-"""One sensitive column: its groups, and the channel that its answers came through."""
+"""One sensitive column, such as sex or race: its groups, and how its answers were randomized.
+
+Randomized response keeps a person's true value or swaps it for another, with less noise at a larger
+epsilon. Its *channel* is the matrix of chances that a member of one group (row) answers with
+another (column). The *joint mechanism* instead randomizes all the sensitive columns as one value,
+and each person answers with a set of combinations (statistics.md, "Membership").
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -12,21 +18,31 @@ from core.privacy.subset_selection import SubsetSelection
 
 @dataclass(frozen=True)
 class SensitiveColumn:
+    """The description of one sensitive column. It holds no rows."""
+
     name: str
     groups: list[str]
+    """The names of the groups, after any merging."""
     members: list[list[str]]
-    """The file's values in each group: more than one where groups were merged."""
+    """The file's values in each group. A group has several where values were merged."""
     epsilon: float | None
+    """The privacy budget, or None if nothing is randomized. Under the joint mechanism it is the
+    total for all the columns."""
     merged_after_noise: bool = False
+    """Whether the file's values were randomized first, and merged into groups afterwards."""
     drawn_nonresponse: list[str] = field(default_factory=list)
-    """Values such as "prefer not to say" that were randomized with the rest. Together they are one
-    more answer, after the groups', and no group."""
+    """The values, such as "prefer not to say", that mean no answer but were randomized with the
+    others. Together they make one more answer, which follows the groups and is not a group."""
     joint_values: int | None = None
-    """With the joint mechanism: how many combinations of all the columns' values there are."""
+    """The number of combinations of all the columns' values under the joint mechanism, or None
+    without it."""
 
     @property
     def answer_epsilon(self) -> float:
-        """Of a single answer. With the joint mechanism, that is one random member of a set."""
+        """The epsilon of a single answer in this column, which is infinite if there is no noise.
+
+        Under the joint mechanism, a single answer is one random member of the person's set.
+        """
         if self.epsilon is None or self.joint_values is None:
             return self.epsilon or math.inf
         noise = SubsetSelection(self.joint_values, self.epsilon)
@@ -34,7 +50,7 @@ class SensitiveColumn:
 
     @property
     def answer_of_value(self) -> Ints:
-        """For each value that was randomized, in the order of `members`: its answer."""
+        """The index of the answer that each randomized value counts as, in `members` order."""
         return np.repeat(np.arange(len(self._full_sizes)), self._full_sizes)
 
     @property
@@ -44,17 +60,20 @@ class SensitiveColumn:
 
     @property
     def channel(self) -> Floats:
+        """The channel among the groups alone."""
         return channel(self.answer_epsilon, self.sizes)
 
     @property
     def full_channel(self) -> Floats:
-        """With a last row and column for any `drawn_nonresponse`."""
+        """The channel with a last row and column for `drawn_nonresponse`, if there is any."""
         return channel(self.answer_epsilon, self._full_sizes)
 
     @property
     def _full_sizes(self) -> list[int]:
+        """`sizes`, followed by the number of `drawn_nonresponse` values if there are any."""
         return [*self.sizes, len(self.drawn_nonresponse)] if self.drawn_nonresponse else self.sizes
 
     @property
     def flip_probability(self) -> float:
+        """The chance that randomizing changes a person's value."""
         return flip_probability(self.answer_epsilon, sum(self._full_sizes))

@@ -1,6 +1,10 @@
-"""What a user says about an uploaded table."""
+"""The fields of an upload: what a user says about their table (datasets.md, "Fields").
 
-from collections.abc import Iterable, Sequence
+The *attribute* is what people are compared by, such as sex or race, and *sensitive* columns hold
+it. A row is *clean* if its true attribute may be used, and *private* if it is randomized.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -12,24 +16,33 @@ from core.tables.cells import DecimalMark, fold
 
 T = TypeVar("T")
 DEFAULT_CLEAN_RATIO = 0.2
-"""The share in the FairSP paper's experiments."""
+"""The share of rows that stay clean in `simulate` mode, as in the FairSP paper's experiments."""
 NO_PERSON_COLUMN = "none"
+"""The value of `person_column` that says there is no such column, so that none is guessed."""
 
 
 def _parse_json(value: Any) -> Any:
+    """Parse a field that a form sent as JSON text. Any other value passes through."""
     return from_json(value) if isinstance(value, str) else value
 
 
 Mode = Literal["randomized", "raw", "clean", "simulate"]
+"""What the file holds of the attribute. `DatasetSpec.mode` describes each choice."""
 JsonText = BeforeValidator(_parse_json, json_schema_input_type=str)
+"""Marks a field that may be given as JSON text, since a form cannot nest values."""
 FewNames = Annotated[list[Name], at_most(6)]
+"""A short list of column names, no longer than the limit on sensitive columns."""
 Pools = Annotated[dict[Name, Names], at_most(1_000)]
+"""The groups to merge in one column: each new group's name, with the values that go into it."""
 Cuts = Annotated[
     list[float], Field(min_length=1), at_most(63), AfterValidator(lambda cuts: sorted(set(cuts)))
 ]
+"""The points at which a numeric attribute is cut into bands, sorted and without repeats."""
 
 
 class DatasetSpec(Strict):
+    """How to read an uploaded table: the roles of its columns, and the privacy of its attribute."""
+
     mode: Mode
     """`randomized`: the values are already randomized. `raw`: true values, which the service
     randomizes once and then erases. `clean`: true values that may be used as they are.
@@ -106,94 +119,112 @@ class DatasetSpec(Strict):
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
+        """Run `check_fields`, which a subclass may override, once each field is valid by itself."""
         self.check_fields()
         return self
 
     def check_fields(self) -> None:
-        simulated = self.mode == "simulate"
+        """Refuse fields that are missing or contradict each other, naming every fault at once."""
+        if faults := [*self._attribute_faults(), *self._mode_faults(), *self._column_faults()]:
+            raise ValueError("; ".join(faults))
+
+    def _attribute_faults(self) -> Iterator[str]:
+        """Yield a message for each fault in the fields that say where the attribute is."""
+        if not self.sensitive and not self.probability_columns:
+            yield "sensitive is required: name the column that holds the attribute"
+        if not self.sensitive and self.probability_columns and self.mode != "clean":
+            yield (
+                "with probability_columns and no sensitive column there is nothing to randomize: "
+                "use clean mode"
+            )
+        if len(self.probability_columns) == 1:
+            yield "probability_columns needs a column for each of two groups or more"
+
+    def _mode_faults(self) -> Iterator[str]:
+        """Yield a message for each privacy field that does not suit the mode or mechanism."""
+        if self.mode == "clean" and self.is_joint:
+            yield "clean mode randomizes nothing, so it takes no mechanism"
+        if self.is_joint and len(self.epsilon) > 1:
+            yield "with mechanism joint, give epsilon once: it is the total"
+        if self.mode != "clean" and not self.epsilon:
+            yield f"epsilon is required in {self.mode} mode"
+        if self.mode == "clean" and (self.epsilon or self.clean_column):
+            yield (
+                "clean mode takes no epsilon or clean_column: leave them out, or use raw mode if "
+                "the values are to be randomized"
+            )
+        if self.seed is not None and self.mode != "simulate":
+            yield "seed is accepted in simulate mode only: privacy noise is never seeded"
+        if self.clean_ratio is not None and self.mode != "simulate":
+            yield "clean_ratio is accepted in simulate mode only: mark clean rows with clean_column"
+        if self.redraw and self.mode != "raw":
+            yield "redraw is accepted in raw mode only"
+        if self.clean_ratio is not None and self.clean_column:
+            yield "give clean_ratio or clean_column, not both"
+
+    def _column_faults(self) -> Iterator[str]:
+        """Yield a message for each list of the wrong length, and for a column with two roles."""
         columns = len(self.sensitive)
-        faults = {
-            "sensitive is required: name the column that holds the attribute": (
-                not columns and not self.probability_columns
-            ),
-            "with probability_columns and no sensitive column there is nothing to randomize: use "
-            "clean mode": not columns and bool(self.probability_columns) and self.mode != "clean",
-            "probability_columns needs a column for each of two groups or more": (
-                len(self.probability_columns) == 1
-            ),
-            "clean mode randomizes nothing, so it takes no mechanism": (
-                self.mode == "clean" and self.is_joint
-            ),
-            "with mechanism joint, give epsilon once: it is the total": (
-                self.is_joint and len(self.epsilon) > 1
-            ),
-            f"epsilon is required in {self.mode} mode": self.mode != "clean" and not self.epsilon,
-            "clean mode takes no epsilon or clean_column: leave them out, or use raw mode if the "
-            "values are to be randomized": (
-                self.mode == "clean" and bool(self.epsilon or self.clean_column)
-            ),
-            "seed is accepted in simulate mode only: privacy noise is never seeded": (
-                self.seed is not None and not simulated
-            ),
-            "clean_ratio is accepted in simulate mode only: mark clean rows with clean_column": (
-                self.clean_ratio is not None and not simulated
-            ),
-            "redraw is accepted in raw mode only": self.redraw and self.mode != "raw",
-            "give clean_ratio or clean_column, not both": (
-                self.clean_ratio is not None and bool(self.clean_column)
-            ),
-            f"give epsilon once, or once for each of the {columns} sensitive columns": (
-                len(self.epsilon) not in (0, 1, columns)
-            ),
-            f"give clean_column once, or once for each of the {columns} sensitive columns": (
-                len(self.clean_column) not in (0, 1, columns)
-            ),
-            "label, sensitive, clean_column, weight_column, count_column, person_column, "
-            "cluster_column and probability_columns must name different columns": (
-                len(set(map(fold, self.named_columns))) < len(self.named_columns)
-            ),
-        }
-        if found := [fault for fault, holds in faults.items() if holds]:
-            raise ValueError("; ".join(found))
+        if len(self.epsilon) not in (0, 1, columns):
+            yield f"give epsilon once, or once for each of the {columns} sensitive columns"
+        if len(self.clean_column) not in (0, 1, columns):
+            yield f"give clean_column once, or once for each of the {columns} sensitive columns"
+        if len(set(map(fold, self.named_columns))) < len(self.named_columns):
+            yield (
+                "label, sensitive, clean_column, weight_column, count_column, person_column, "
+                "cluster_column and probability_columns must name different columns"
+            )
 
     @property
     def is_joint(self) -> bool:
+        """Whether all the sensitive columns are randomized together, as one value."""
         return self.mechanism == "joint"
 
     @property
     def is_protected(self) -> bool:
-        """The private rows' true values must not be stored."""
+        """Whether the private rows' true values must be kept out of storage."""
         return self.mode in ("raw", "randomized")
 
     @property
     def declared_person_column(self) -> str | None:
+        """The person column that the user named, or None if they named none or said `none`."""
         return None if fold(self.person_column or "") == NO_PERSON_COLUMN else self.person_column
 
     @property
     def simulated_clean_ratio(self) -> float | None:
-        """The share that `simulate` mode draws to stay clean. None if the file says which do."""
+        """The share of rows that `simulate` draws to stay clean, or None if a column marks them."""
         if self.clean_column:
             return None
         return DEFAULT_CLEAN_RATIO if self.clean_ratio is None else self.clean_ratio
 
     def included_columns(self, names: Iterable[str]) -> list[str]:
-        """The file's spelling of those entries of `include` that are columns."""
+        """Return those of these column names that `include` lists, whatever their case."""
         wanted = set(map(fold, self.include))
         return [name for name in names if fold(name) in wanted]
 
     @property
     def named_columns(self) -> list[str]:
-        """The columns that have a role. Only a person's may also be a cluster's."""
-        together = dict.fromkeys([self.declared_person_column, *self.cluster_column])
+        """The names of the columns that the fields give a role.
+
+        A column with two roles is listed twice. The exception is the person column, which may also
+        be a cluster column.
+        """
+        person_and_clusters = dict.fromkeys([self.declared_person_column, *self.cluster_column])
         named = [self.label, *self.sensitive, *dict.fromkeys(self.clean_column)]
         named += self.probability_columns.values()
-        return list(filter(None, [*named, self.weight_column, self.count_column, *together]))
+        return list(
+            filter(None, [*named, self.weight_column, self.count_column, *person_and_clusters])
+        )
 
 
 def split_names(column_names: str | None) -> list[str]:
+    """Split the comma-separated `column_names` field into a list."""
     return [name.strip() for name in column_names.split(",")] if column_names else []
 
 
-def for_column(given: Sequence[T], place: int) -> T | None:
-    """The value for one sensitive column, of a field that is given once or once for each."""
-    return given[place % len(given)] if given else None
+def for_column(values: Sequence[T], index: int) -> T | None:
+    """Return a field's value for the sensitive column at `index`, or None if the field is empty.
+
+    The field holds either one value for all the columns, or one for each.
+    """
+    return values[index % len(values)] if values else None

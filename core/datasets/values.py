@@ -1,4 +1,8 @@
-"""Match and quote the values of labels, predictions and yes/no flags."""
+"""Match and quote the values of columns that have only a few: labels, predictions and flags.
+
+Such a column is read into `Values`, which lists its distinct values. Each has a *key*, the
+normalized text by which values are compared, and a *name*, its spelling in the file.
+"""
 
 import numpy as np
 import polars as pl
@@ -12,39 +16,54 @@ from core.tables.columns import Values, read_values
 from core.tables.names import quote, quote_all
 
 YES = frozenset({"1", "true", "yes", "y", "t"})
+"""The keys that mean yes."""
 NO = frozenset({"0", "false", "no", "n", "f"})
+"""The keys that mean no."""
 
 
 def filled_places(values: Values) -> list[int]:
-    return [at for at, key in enumerate(values.keys) if category_key(key) and key != SQL_NULL]
+    """Return the indices of the values that are neither blank nor a word for a missing cell."""
+    return [index for index, key in enumerate(values.keys) if category_key(key) and key != SQL_NULL]
 
 
-def quote_values(values: Values, places: list[int], sampling: Sampling) -> str:
-    """Name some values in an error, but none that would point to a few people's rows."""
+def quote_values(values: Values, indices: list[int], sampling: Sampling) -> str:
+    """List the values at these indices for an error message.
+
+    A value that only a few people have could identify them, so it is counted and not quoted.
+    """
     people = sampling.count_people_by(values.codes)
-    common = [values.names[place] for place in places if people[place] >= FEWEST_PEOPLE]
-    rare = len(places) - len(common)
-    holders = "rows" if sampling.people is None else "people"
-    rest = [f"{rare:,} held by fewer than {FEWEST_PEOPLE} {holders}"] if rare else []
-    return ", and ".join([quote_all(common), *rest] if common else rest)
+    common = [values.names[index] for index in indices if people[index] >= FEWEST_PEOPLE]
+    rare_count = len(indices) - len(common)
+    parts = [quote_all(common)] if common else []
+    if rare_count:
+        holders = "rows" if sampling.people is None else "people"
+        parts.append(f"{rare_count:,} held by fewer than {FEWEST_PEOPLE} {holders}")
+    return ", and ".join(parts)
 
 
 def find_value(text: str, names: list[str]) -> int | None:
-    """The place of the same value. Failing that, 1, true and yes match, as do 0, false and no."""
-    key, keys = value_key(text), [value_key(name) for name in names]
+    """Return the index of the name that means the same as `text`, or None.
+
+    An equal value comes first. Failing that, 1, true and yes match, as do 0, false and no.
+    """
+    key = value_key(text)
+    keys = [value_key(name) for name in names]
+    if key in keys:
+        return keys.index(key)
     synonyms = next((words for words in (YES, NO) if key in words), frozenset())
-    return next(
-        (at for wanted in ({key}, synonyms) for at, own in enumerate(keys) if own in wanted), None
-    )
+    return next((index for index, other in enumerate(keys) if other in synonyms), None)
 
 
 def read_flags(name: str, cells: pl.Series, field: str, sampling: Sampling) -> Bools:
-    """A yes/no column, in which a missing cell means no."""
+    """Read a yes/no column as a mask, in which a missing cell means no. Refuse any other value.
+
+    `field` is the upload field that named the column, for the error message.
+    """
     values = read_values(cells)
-    odd = [at for at in filled_places(values) if values.keys[at] not in YES | NO]
-    if odd:
+    invalid = [index for index in filled_places(values) if values.keys[index] not in YES | NO]
+    if invalid:
         raise InputError(
             f"{field}: column {quote(name)} must hold yes/no, true/false or 1/0. "
-            f"It has other values: {quote_values(values, odd, sampling)}."
+            f"It has other values: {quote_values(values, invalid, sampling)}."
         )
     return np.array([key in YES for key in values.keys])[values.codes]
