@@ -48,6 +48,17 @@ class Sampling:
         fields: list[Array | None] = [self.weights, self.counts, self.people, self.clusters]
         return Sampling(len(places), *(None if own is None else own[places] for own in fields))
 
+    def simplified(self) -> "Sampling":
+        """Return this without the fields that change nothing, such as weights that are equal."""
+        weights, counts, people = self.weights, self.counts, self.people
+        if weights is not None and weights.min() == weights.max():
+            weights = None
+        if counts is not None and counts.max() == 1:
+            counts = None
+        if self.count_people() == self.count_rows():
+            people = None
+        return Sampling(self.rows, weights, counts, people, self.clusters)
+
     @property
     def independent(self) -> bool:
         return self.people is None and self.clusters is None

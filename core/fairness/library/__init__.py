@@ -1,0 +1,1 @@
+"""The estimator and the verdict for a caller who has arrays, with no service or files."""
