@@ -1,4 +1,10 @@
-"""How the rows were sampled (statistics.md, "Weights, counts, people and clusters")."""
+"""How the rows were sampled (statistics.md, "Weights, counts, people and clusters").
+
+A sampling *weight* says how much of the population a row stands for, and adds no evidence. A
+*count* says how many identical people it stands for, each of whom is evidence. A row's *mass* is
+its weight times its count. A *unit* is a set of rows that is independent of the rest: a cluster, or
+failing that a person, or failing that a single row.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +14,9 @@ import scipy  # It loads `sparse` on first use, which keeps the command line qui
 
 from core.arrays import Array, Bools, Floats, Ints, number_by_first_row, sample_rows
 
-_CLUSTERS_TO_KEEP_WHOLE = 150
-"""With this many, a fifth of them is 30, which is enough to give the held-out rows an interval."""
+_MIN_CLUSTERS_TO_KEEP_WHOLE = 150
+"""The number of clusters from which splits and folds keep each cluster whole. A fifth of them is
+then 30, which is enough to give the held-out rows an interval."""
 
 
 @dataclass(frozen=True)
@@ -17,12 +24,14 @@ class Units:
     """Sets of rows that were sampled together. A variance adds up the squares of their totals."""
 
     members: "scipy.sparse.csr_array"
-    """By unit and row: 1 where the row is in the unit."""
+    """A sparse matrix of units by rows, with 1 where the row is in the unit."""
     factor: float
-    """What the sum of squares is multiplied by."""
+    """The multiplier of the sum of squares: m / (m - 1) for m units, or minus that for a term that
+    is subtracted."""
 
     @classmethod
     def of(cls, codes: Ints, sign: int = 1) -> "Units":
+        """Build the units from each row's unit number. A `sign` of -1 subtracts their term."""
         rows = np.arange(len(codes), dtype=np.int32)
         members = scipy.sparse.csr_array((np.ones(len(codes), np.float32), (codes, rows)))
         count = int(np.count_nonzero(np.diff(members.indptr)))
@@ -32,21 +41,26 @@ class Units:
 
 @dataclass(frozen=True)
 class Sampling:
-    """With every field left out, the rows are independent people of equal weight."""
+    """The design of a sample: each row's weight, count, person and cluster. With every field left
+    out, the rows are independent people of equal weight."""
 
     rows: int
+    """The number of rows."""
     weights: Floats | None = None
-    """By row: how much of the population it stands for. Only the proportions matter."""
+    """For each row, how much of the population it stands for. Only the proportions matter."""
     counts: Array | None = None
-    """By row: how many identical rows it stands for."""
+    """For each row, how many identical rows it stands for."""
     people: Ints | None = None
-    """By row: a number from 0, shared by the rows of one person."""
+    """For each row, a number from 0 that is shared by the rows of one person."""
     clusters: Ints | None = None
-    """By row: a number from 0, shared by rows that were sampled together."""
+    """For each row, a number from 0 that is shared by rows that were sampled together."""
 
-    def take(self, places: Ints) -> "Sampling":
+    def take(self, indices: Ints) -> "Sampling":
+        """Return the design of the rows at these indices."""
         fields: list[Array | None] = [self.weights, self.counts, self.people, self.clusters]
-        return Sampling(len(places), *(None if own is None else own[places] for own in fields))
+        return Sampling(
+            len(indices), *(None if field is None else field[indices] for field in fields)
+        )
 
     def simplified(self) -> "Sampling":
         """Return this without the fields that change nothing, such as weights that are equal."""
@@ -61,61 +75,77 @@ class Sampling:
 
     @property
     def independent(self) -> bool:
+        """Return whether every row is independent: there are no people or clusters that link
+        rows."""
         return self.people is None and self.clusters is None
 
     @cached_property
     def mass(self) -> Array | None:
-        """By row: its weight times its count. None where all are 1, as numpy's sums take it."""
+        """Return each row's weight times its count, or None if all are 1, as `np.bincount` takes
+        it."""
         if self.weights is None or self.counts is None:
             return self.counts if self.weights is None else self.weights
         return self.weights * self.counts
 
     @property
     def is_plain(self) -> bool:
-        """The rows are independent, and of equal weight. They may have counts."""
+        """Return whether the rows are independent and of equal weight. They may have counts."""
         return self.independent and self.weights is None
 
     @cached_property
     def relative_weights(self) -> Floats:
-        """For learners: with a mean of 1, in single precision."""
+        """Return the weights as learners take them: with a mean of 1, in single precision."""
         if self.weights is None or not self.rows:
             return np.ones(self.rows, dtype=np.float32)
         return np.asarray(self.weights / self.weights.mean(), dtype=np.float32)
 
     def weighted(self, values: Array) -> Floats:
+        """Return each row's value times its mass, in double precision."""
         return np.multiply(values, 1.0 if self.mass is None else self.mass, dtype=np.float64)
 
     def mean(self, values: Array) -> float:
+        """Return the mean of the rows' values, weighted by their mass."""
         return float(np.average(values, weights=self.mass))
 
     def count_rows(self, among: Bools | None = None) -> int:
-        """A counted row is as many rows as it stands for."""
+        """Count all the rows, or those marked by `among`. A row with a count of n is n rows."""
         if self.counts is None:
             return self.rows if among is None else int(np.count_nonzero(among))
         return round(float(self.counts.sum(where=True if among is None else among)))
 
     def count_people(self, among: Bools | None = None) -> int:
-        return self.count_rows(among) if self.people is None else _distinct(self.people, among)
+        """Count the distinct people in all the rows, or in those marked by `among`."""
+        return (
+            self.count_rows(among) if self.people is None else _count_distinct(self.people, among)
+        )
 
     def count_people_by(self, codes: Ints) -> Array:
-        """For each code from 0 up, the people who have it on some row."""
+        """Return, for each code from 0 up, the number of people who have it on some row."""
         if self.people is None:
             return np.bincount(codes, self.counts)
         width = int(codes.max(initial=0)) + 1
         return np.bincount(np.unique(self.people.astype(np.int64) * width + codes) % width)
 
     def count_clusters(self) -> int | None:
-        return None if self.clusters is None else _distinct(self.clusters, None)
+        """Count the distinct clusters, or return None if the design has none."""
+        return None if self.clusters is None else _count_distinct(self.clusters, None)
 
     def headcount(self, among: Bools) -> Floats:
-        """By row: the people that it adds. One person's rows among these add up to 1."""
+        """Return how many people each row stands for, with 0 for rows that are not in `among`.
+
+        A person's rows in `among` add up to 1.
+        """
         rows = np.multiply(among, 1.0 if self.counts is None else self.counts)
         if self.people is None:
             return rows
         return np.asarray(rows / np.maximum(np.bincount(self.people, rows), 1)[self.people])
 
     def squared_mass(self, among: Bools) -> Floats:
-        """By row: its part of Σ (a person's mass)². A count c gives c, and a weight s gives s²."""
+        """Return each row's part of Σ (a person's mass)², over the rows in `among`.
+
+        That sum is the variance of a total to which each person adds independent noise of variance
+        1. A count c gives c, since it is c people, and a weight s gives s².
+        """
         mass = self.weighted(among)
         if self.people is not None:
             return np.asarray(mass * np.bincount(self.people, mass)[self.people])
@@ -123,6 +153,7 @@ class Sampling:
 
     @cached_property
     def _people_cross_clusters(self) -> bool:
+        """Return whether some person has rows in more than one cluster."""
         if self.people is None or self.clusters is None:
             return False
         cluster_of_person = np.zeros(int(self.people.max(initial=0)) + 1, self.clusters.dtype)
@@ -131,7 +162,11 @@ class Sampling:
 
     @cached_property
     def units(self) -> list[Units]:
-        """The terms of a variance, with the coarsest units first. Empty for independent rows."""
+        """Return the divisions of the rows whose terms make up a variance, the coarsest first.
+
+        There are none for independent rows. Where people cross clusters there are three, for the
+        two-way clustered variance of Cameron, Gelbach and Miller (2011).
+        """
         people, clusters = self.people, self.clusters
         if people is not None and clusters is not None and self._people_cross_clusters:
             # Two rows are related if they share either, so take away those that share both.
@@ -141,41 +176,48 @@ class Sampling:
         return [] if coarsest is None or not self.rows else [Units.of(coarsest)]
 
     def variance_of_sum(self, terms: Floats) -> Floats:
-        """For each column of terms with mean zero, which hold their rows' weights already."""
+        """Estimate the variance of the sum over the rows of each column of `terms`.
+
+        The terms must have mean zero, and must already be multiplied by their rows' weights.
+        """
         if self.independent:
             return np.asarray((terms**2).sum(axis=0))
-        parts = (own.factor * ((own.members @ terms) ** 2).sum(axis=0) for own in self.units)
+        parts = (units.factor * ((units.members @ terms) ** 2).sum(axis=0) for units in self.units)
         return np.asarray(np.maximum(sum(parts), 0))
 
     def covariance_of_people(self, terms: Floats) -> Floats:
-        """Of Σ term · v, where each person has one value v, of unit variance."""
+        """Return the covariance matrix of the sums Σ term · v, one for each column of `terms`.
+
+        Here v is a random value of variance 1 that is drawn once for each person.
+        """
         totals = terms if self.people is None else Units.of(self.people).members @ terms
         return np.asarray(totals.T @ totals, dtype=np.float64)
 
     def variance_of_total(self, influences: Floats) -> float:
-        """Of Σ mass · influence, for influences with mean zero."""
+        """Estimate the variance of Σ mass · influence, from each row's influence, of mean zero."""
         if not self.independent:
             return float(self.variance_of_sum(self.weighted(influences)))
         return float(self.squared_mass(np.ones(self.rows, dtype=bool)) @ influences**2)
 
     def shuffled_places(self, seed: int) -> tuple[Ints, int]:
-        """For splits and folds: each row's place in a random order, and the number of places.
+        """Return each row's position in a random order, and the number of positions.
 
-        A person's rows share a place. So do a cluster's, where there are many clusters.
+        Splits and folds are made from these. A person's rows share a position. So do a cluster's,
+        where there are many clusters.
         """
-        together = self.people
-        many = (self.count_clusters() or 0) >= _CLUSTERS_TO_KEEP_WHOLE
-        if many and not self._people_cross_clusters:
-            together = self.clusters
+        blocks = self.people
+        has_many_clusters = (self.count_clusters() or 0) >= _MIN_CLUSTERS_TO_KEEP_WHOLE
+        if has_many_clusters and not self._people_cross_clusters:
+            blocks = self.clusters
         generator = np.random.default_rng(seed)
-        if together is None:
+        if blocks is None:
             return generator.permutation(self.rows), self.rows
-        together = number_by_first_row(together)
-        places = int(together.max(initial=-1)) + 1
-        return generator.permutation(places)[together], places
+        blocks = number_by_first_row(blocks)
+        position_count = int(blocks.max(initial=-1)) + 1
+        return generator.permutation(position_count)[blocks], position_count
 
     def one_row_a_person(self, seed: int = 0) -> Ints:
-        """A random row of each person, in rising order."""
+        """Return the index of one random row of each person, in rising order."""
         if self.people is None:
             return np.arange(self.rows)
         shuffled = np.random.default_rng(seed).permutation(self.rows)
@@ -184,14 +226,14 @@ class Sampling:
         return np.sort(chosen[chosen >= 0])
 
     def expand(self, most: int, seed: int = 0) -> Ints:
-        """Each row's number as often as its count says, or a random `most` of those."""
+        """Return each row's index as often as its count says, or a random `most` of those."""
         chosen = sample_rows(self.count_rows(), most, seed)
         return chosen if self.counts is None else self.counts.cumsum().searchsorted(chosen, "right")
 
     def in_proportion(self, size: int, seed: int = 0) -> Ints:
-        """About `size` row numbers that can be used without weights.
+        """Draw about `size` row indices in proportion to mass, so that they need no weights.
 
-        This is systematic sampling: a row's number of copies is within 1 of its due.
+        This is systematic sampling: a row's number of copies is within 1 of its expected number.
         """
         if self.mass is None:
             return sample_rows(self.rows, size, seed)
@@ -202,5 +244,6 @@ class Sampling:
         return np.sort(shuffled[ends[:-1].searchsorted(marks, "right")])
 
 
-def _distinct(codes: Ints, among: Bools | None) -> int:
+def _count_distinct(codes: Ints, among: Bools | None) -> int:
+    """Count the distinct codes of all the rows, or of those marked by `among`."""
     return int(np.count_nonzero(np.bincount(codes if among is None else codes[among])))

@@ -1,4 +1,9 @@
-"""Rows that fall into a few kinds, so that those of one kind can be measured together."""
+"""Merge rows that are alike, so that large tables are measured quickly.
+
+A *cell* is a number that stands for all that a measure needs of a row, such as its label and
+decision. Rows share a *pattern* if they have the same evidence of their group, and so the same
+membership weights. Rows of one *kind* share both, and can be replaced by one row with a count.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,46 +16,69 @@ from core.fairness.estimation.means import Means, group_means
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
-_KINDS_A_ROW, _FEW_KINDS = 4, 100_000
-"""Counting every possible kind is quicker than sorting, until they far outnumber the rows."""
+_MAX_KINDS_PER_ROW = 4
+"""The number of possible kinds for each row, above which the kinds that occur are found by sorting.
+Counting every possible kind is quicker, until they far outnumber the rows."""
+_FEW_KINDS = 100_000
+"""The number of possible kinds that is quick to count, however few rows there are."""
 
 
 @dataclass(frozen=True)
 class Cells:
+    """Rows, merged where that is possible, with their groups, their sampling and their cells."""
+
     membership: Membership
     sampling: Sampling
     codes: Ints
-    """By row: its cell, a number from 0."""
+    """For each row, its cell: a number from 0."""
 
     @classmethod
     def of(cls, membership: Membership, sampling: Sampling, codes: Ints) -> Self:
-        """Independent rows that agree in pattern and cell become one row with a count. Where
-        patterns have neighbourhoods, agreeing in that is enough."""
+        """Merge the rows that agree in pattern and cell. Rows of people or clusters stay as they
+        are.
+
+        Where each row is a pattern, rows merge if they share a *neighbourhood*, which means that
+        their weights nearly agree.
+        """
         if not sampling.independent:
             return cls(membership, sampling, codes)
-        cells, near = int(codes.max(initial=0)) + 1, membership.neighbourhood
-        pattern = membership.pattern if near is None else near[membership.pattern]
-        kinds, names = pattern * np.intp(cells) + codes, None
-        if kinds.max(initial=0) > _KINDS_A_ROW * len(kinds) + _FEW_KINDS or near is not None:
-            names, kinds = np.unique(kinds, return_inverse=True)
+        cell_count = int(codes.max(initial=0)) + 1
+        neighbourhood = membership.neighbourhood
+        pattern = membership.pattern if neighbourhood is None else neighbourhood[membership.pattern]
+        kinds = pattern * np.intp(cell_count) + codes
+        original_kinds = None
+        if (
+            kinds.max(initial=0) > _MAX_KINDS_PER_ROW * len(kinds) + _FEW_KINDS
+            or neighbourhood is not None
+        ):
+            original_kinds, kinds = np.unique(kinds, return_inverse=True)
         counts = np.bincount(kinds, sampling.counts)
         occurring = np.flatnonzero(counts)
         merged = Sampling(len(occurring), counts=counts[occurring])
         if sampling.weights is not None:
             mass = sampling.weighted(np.ones(sampling.rows))
-            sums = (np.bincount(kinds, own)[occurring] for own in (mass, mass * sampling.weights))
-            merged, occurring = _with_same_sums(counts[occurring], *sums), np.tile(occurring, 2)
-        pattern, codes = np.divmod(occurring if names is None else names[occurring], cells)
-        if near is not None:
+            sums = (
+                np.bincount(kinds, summands)[occurring]
+                for summands in (mass, mass * sampling.weights)
+            )
+            merged = _with_same_sums(counts[occurring], *sums)
+            occurring = np.tile(occurring, 2)  # Each kind has become two rows.
+        pattern, codes = np.divmod(
+            occurring if original_kinds is None else original_kinds[occurring], cell_count
+        )
+        if neighbourhood is not None:
             return cls(_averaged(membership, sampling, kinds).take(occurring), merged, codes)
         return cls(replace(membership, pattern=pattern), merged, codes)
 
     def rates(self, hits: Bools, among: Bools | None = None) -> Means:
+        """Return each group's rate of `hits` within `among`. Both have an entry for each merged
+        row."""
         return group_means(self.membership, hits, among, self.sampling)
 
 
 def _averaged(membership: Membership, sampling: Sampling, kinds: Ints) -> Membership:
-    """A pattern for each kind, with its rows' mean weights. Every total stays exactly as it was."""
+    """Return a pattern for each kind, with its rows' mean weights, which keeps every total as it
+    was."""
     mass, count = sampling.weighted(np.ones(sampling.rows)), int(kinds.max(initial=-1)) + 1
     shares = mass / np.maximum(np.bincount(kinds, mass), 1e-300)[kinds]
     means = scipy.sparse.csr_array(
@@ -66,12 +94,15 @@ def _averaged(membership: Membership, sampling: Sampling, kinds: Ints) -> Member
 
 
 def _with_same_sums(counts: Array, masses: Array, squares: Array) -> Sampling:
-    """Two rows for each kind, with its count, Σ weight and Σ weight². Estimates use no more of
-    the weights than those. The first row has all the mass, and the second the rest of the count."""
+    """Return two rows for each kind, which together have its count, Σ weight and Σ weight².
+
+    Estimates use no more of the sampling weights than those sums, which are `masses` and `squares`.
+    The first row has all the mass, and the second has a weight of zero and the rest of the count.
+    """
     weights = squares / masses
-    weighty = np.minimum(masses / weights, counts)
+    first_counts = np.minimum(masses / weights, counts)
     return Sampling(
         2 * len(counts),
         weights=np.concatenate([weights, np.zeros(len(counts))]),
-        counts=np.concatenate([weighty, counts - weighty]),
+        counts=np.concatenate([first_counts, counts - first_counts]),
     )

@@ -11,10 +11,16 @@ from core.fairness.estimate import Estimate
 from core.fairness.estimation.means import Means
 
 _NEAR_ZERO = 1e-12
+"""The floor under a divisor, which is far below any rate that can be measured."""
 
 
 def lowest_differences(means: Means, comparisons: float = 1) -> Floats:
-    """By a and b: the lower end of mean a - mean b. The upper end is minus that of b - a."""
+    """Return the matrix whose [a, b] is the lower end of the interval of mean a - mean b.
+
+    If a's interval extends l below it, b's extends u above it, and their correlation is ρ, that end
+    is mean a - mean b - √(l² + u² - 2ρ·l·u). The upper end is minus the entry [b, a]. The intervals
+    hold over this many `comparisons` at once.
+    """
     down, up = means.reach(comparisons)
     down = down[:, None]
     with np.errstate(invalid="ignore"):  # An infinite reach gives NaN, and so no estimate.
@@ -23,9 +29,10 @@ def lowest_differences(means: Means, comparisons: float = 1) -> Floats:
 
 
 def lowest_ratios(means: Means, comparisons: float = 1) -> Floats:
-    """By a and b: the lower end of mean a / mean b. The upper end is one over that of b / a.
+    """Return the matrix whose [a, b] is the lower end of the interval of mean a / mean b.
 
-    It is the R at which the lower end of a - R·b is zero: the smaller root of a quadratic.
+    It is the R at which the lower end of a - R·b is zero: the smaller root of a quadratic. The
+    upper end is 1 over the entry [b, a]. The intervals hold over this many `comparisons` at once.
     """
     down, up = means.reach(comparisons)
     top, down = means.value[:, None], down[:, None]
@@ -37,14 +44,15 @@ def lowest_ratios(means: Means, comparisons: float = 1) -> Floats:
 
 
 def differences(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:
-    """Each group's mean minus the reference group's."""
+    """Return each group's mean minus that of the group at index `reference`."""
     lowest = lowest_differences(means, comparisons)
     values = means.value - means.value[reference]
     return _against(means, reference, lowest[:, reference], values, -lowest[reference])
 
 
 def ratios(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:
-    """Each group's mean over the reference group's, for values that are never negative."""
+    """Return each group's mean over that of the group at index `reference`. None may be
+    negative."""
     if means.value[reference] <= 0 or (means.value[means.measurable] < 0).any():
         return [Estimate(reason="A ratio needs means above zero.") for _ in means.value]
     lowest = lowest_ratios(means, comparisons)
@@ -57,6 +65,7 @@ def ratios(means: Means, reference: int, comparisons: float = 1) -> list[Estimat
 def _against(
     means: Means, reference: int, lows: Floats, values: Floats, highs: Floats
 ) -> list[Estimate]:
+    """Build each group's comparison with the reference, or say why the two cannot be compared."""
     lows, highs = lows.copy(), highs.copy()
     lows[reference] = highs[reference] = values[reference]  # A group is exactly like itself.
     comparable = means.measurable & means.measurable[reference]

@@ -3,6 +3,9 @@
 A gap is the largest of many differences. Its lower end must hold for every pair at once, or noise
 alone would show a gap. Its upper end need hold only for the pair that is truly furthest apart.
 Impact ratios are smallest ratios, so their ends swap these roles.
+
+`rate_sets` has the groups' rates of each kind that must match, such as the true and the false
+positive rates. `groups` has the groups' names, and a `reference` is one group's index.
 """
 
 from collections.abc import Sequence
@@ -16,55 +19,72 @@ from core.fairness.estimation.means import Means
 from core.fairness.estimation.reference import Reference
 
 _SMALL_SAMPLE_ALLOWANCE = 1.3
-"""Between equal groups the lower end uses up all of the 5%, and in small samples 6%.
-Counting 1.3 comparisons for each pair brings that back to 5%."""
+"""How many comparisons each pair counts as, in Bonferroni's correction. Between equal groups a
+gap's lower end uses up all of the 5%, and in small samples 6%. This brings that back to 5%."""
 _NEAR_ZERO = 1e-12
-_TOO_FEW = "Fewer than two groups are large enough to measure."
-_NOBODY = "Nobody received the favorable outcome."
+"""The floor under a divisor, which is far below any rate that can be measured."""
+_TOO_FEW_GROUPS = "Fewer than two groups are large enough to measure."
+_NOBODY_FAVORED = "Nobody received the favorable outcome."
+"""The reason that there are no ratios when every rate is zero."""
 
 
 def pairs_of(rates: Means, reference: int | None = None) -> Bools:
-    """By a and b: these are two groups that both have a rate. One must be any `reference`."""
-    places = np.arange(len(rates.value))
-    pairs: Bools = np.outer(rates.measurable, rates.measurable) & (places[:, None] != places)
+    """Return the matrix whose [a, b] says whether groups a and b are compared.
+
+    They must be two different groups that both have a rate. With a `reference`, one must be it.
+    """
+    indices = np.arange(len(rates.value))
+    pairs: Bools = np.outer(rates.measurable, rates.measurable) & (indices[:, None] != indices)
     if reference is None:
         return pairs
-    return np.asarray(pairs & np.logical_or.outer(places == reference, places == reference))
+    return np.asarray(pairs & np.logical_or.outer(indices == reference, indices == reference))
 
 
 def count_comparisons(pairs: Bools) -> float:
+    """Return the number of comparisons to allow for, from a mask that has each pair both ways
+    round."""
     return _SMALL_SAMPLE_ALLOWANCE * int(pairs.sum()) / 2
 
 
-def _left_out(kinds: Sequence[Means], groups: list[str]) -> list[str]:
-    measurable = np.all([rates.measurable for rates in kinds], axis=0)
+def _left_out(rate_sets: Sequence[Means], groups: list[str]) -> list[str]:
+    """Return the names of the groups that lack one of the kinds of rate."""
+    measurable = np.all([rates.measurable for rates in rate_sets], axis=0)
     return [name for name, kept in zip(groups, measurable, strict=True) if not kept]
 
 
-def gap(kinds: Sequence[Means], groups: list[str], reference: int | None = None) -> Gap:
-    """The largest group rate minus the smallest, and the largest such over `kinds` of rate.
+def gap(rate_sets: Sequence[Means], groups: list[str], reference: int | None = None) -> Gap:
+    """Return the highest group's rate minus the lowest's, for the kind of rate where that is
+    largest.
 
     With a `reference`, it is the furthest that any group is from that one, either way.
     """
-    comparable = all(pairs_of(rates, reference).any() for rates in kinds)
-    found = Gap.of_fraction(*gap_ends(kinds, reference)) if comparable else Gap(reason=_TOO_FEW)
-    found.left_out = _left_out(kinds, groups)
-    return found
+    comparable = all(pairs_of(rates, reference).any() for rates in rate_sets)
+    estimate = (
+        Gap.of_fraction(*gap_ends(rate_sets, reference))
+        if comparable
+        else Gap(reason=_TOO_FEW_GROUPS)
+    )
+    estimate.left_out = _left_out(rate_sets, groups)
+    return estimate
 
 
-def gap_ends(kinds: Sequence[Means], reference: int | None = None) -> list[float]:
-    """The gap's lower end, value and upper end, before they are cut off at 0 and 1."""
-    pairs = np.array([pairs_of(rates, reference) for rates in kinds])
+def gap_ends(rate_sets: Sequence[Means], reference: int | None = None) -> list[float]:
+    """Return the gap's lower end, value and upper end, before they are cut off at 0 and 1."""
+    pairs = np.array([pairs_of(rates, reference) for rates in rate_sets])
     ends = []
-    for rates, own in zip(kinds, pairs, strict=True):
+    for rates, compared in zip(rate_sets, pairs, strict=True):
         low = lowest_differences(rates, count_comparisons(pairs))
         value, high = rates.value[:, None] - rates.value, -lowest_differences(rates).T
-        ends.append([end[own].max() for end in (low, value, high)])
+        ends.append([end[compared].max() for end in (low, value, high)])
     return [float(end) for end in np.max(ends, axis=0)]
 
 
 def ratio_ends(rates: Means, comparisons: float) -> tuple[Floats, Floats, Floats]:
-    """By a and b: the lower end, value and upper end of rate a / rate b. It is 1 if both are 0."""
+    """Return three matrices, whose [a, b] are the lower end, value and upper end of rate a / rate
+    b.
+
+    The value is 1 if both rates are 0. Only the upper ends allow for the number of `comparisons`.
+    """
     tops, bottoms = rates.value[:, None], rates.value
     values = np.where(tops == bottoms, 1, tops / np.maximum(bottoms, _NEAR_ZERO))
     highs = 1 / np.maximum(lowest_ratios(rates, comparisons).T, _NEAR_ZERO)
@@ -72,20 +92,22 @@ def ratio_ends(rates: Means, comparisons: float) -> tuple[Floats, Floats, Floats
 
 
 def _why_no_ratios(rates: Means, reference: int | None = None) -> str | None:
+    """Return the reason that no ratio can be given, or None if one can."""
     if not pairs_of(rates, reference).any():
-        return _TOO_FEW
-    return None if rates.value[rates.measurable].max() > 0 else _NOBODY
+        return _TOO_FEW_GROUPS
+    return None if rates.value[rates.measurable].max() > 0 else _NOBODY_FAVORED
 
 
 def impact_ratios(favorable: Means, reference: Reference) -> list[Estimate]:
-    """Each group's rate of the favorable outcome, divided by the reference's.
+    """Return each group's rate of the favorable outcome, divided by the reference group's.
 
-    If that was chosen as the highest, the intervals are for the ratio to whichever truly is.
+    If the reference was chosen for having the highest rate, the intervals are for the ratio to
+    whichever of the contenders for that role is truly highest.
     """
     if reason := _why_no_ratios(favorable):
         return [Estimate(reason=reason) for _ in favorable.value]
-    contenders, top = reference.contenders, favorable.value[reference.place]
-    if contenders is None or top <= 0:
+    contenders, reference_rate = reference.contenders, favorable.value[reference.place]
+    if contenders is None or reference_rate <= 0:
         return reference.ratios(favorable)
     against = pairs_of(favorable) & contenders
     lows, _, highs = (
@@ -98,17 +120,25 @@ def impact_ratios(favorable: Means, reference: Reference) -> list[Estimate]:
             ratios.append(rate)
             continue
         # The highest group's ratio is 1 by definition. Its interval still shows its rate's error.
-        low = min(lows[group], rate.low / top) if rate.value == top else lows[group]
-        ratios.append(Estimate.of_number(low, rate.value / top, highs[group]))
+        low = (
+            min(lows[group], rate.low / reference_rate)
+            if rate.value == reference_rate
+            else lows[group]
+        )
+        ratios.append(Estimate.of_number(low, rate.value / reference_rate, highs[group]))
     return ratios
 
 
 def lowest_impact_ratio(favorable: Means, groups: list[str], reference: int | None = None) -> Gap:
-    """With a `reference`, the lowest ratio of any group to that one, or of that one to it."""
-    found = Gap(reason=_why_no_ratios(favorable, reference))
-    if not found.reason:
+    """Return the lowest group's rate of the favorable outcome, over the highest's.
+
+    With a `reference`, it is the lowest ratio of any group to that one, or of that one to any
+    group.
+    """
+    estimate = Gap(reason=_why_no_ratios(favorable, reference))
+    if not estimate.reason:
         pairs = pairs_of(favorable, reference)
         ends = ratio_ends(favorable, pairs.sum() / 2)
-        found = Gap.of_fraction(*(end[pairs].min() for end in ends))
-    found.left_out = _left_out([favorable], groups)
-    return found
+        estimate = Gap.of_fraction(*(end[pairs].min() for end in ends))
+    estimate.left_out = _left_out([favorable], groups)
+    return estimate

@@ -1,7 +1,9 @@
 """Score intervals (statistics.md, "The interval of a mean").
 
 An interval holds every candidate r that a test would accept, with the variance taken as if r were
-true. Write r = estimate + t. The test is (size · t)² ≤ z² · V(t), and V is a quadratic in t.
+true. Write r = estimate + t. The test is (size · t)² ≤ z² · V(t), where size is the denominator of
+the mean, z is the quantile, and V(t), a quadratic, is the variance of the numerator about r.
+Wilson's (1927) interval for a rate and Fieller's for a ratio both have this form.
 """
 
 from dataclasses import dataclass
@@ -14,24 +16,31 @@ from core.fairness.estimate import MISS_CHANCE
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
-_EVENTS_TO_BELIEVE = 2
-"""The inflation cannot be seen in a rate of 0 or 1, and barely near them, so it starts from its
-largest value. After this many disclosed rows of the rarer decision, the data has three quarters of
-the say. With 1, rare decisions in 15 clusters are covered less than 93% of the time."""
+_PRIOR_EVENTS = 2
+"""The strength of the prior on the design effect, in disclosed rows of the rarer decision.
+
+The design effect cannot be seen in a rate of 0 or 1, and barely near them, so it starts from its
+largest value. After this many rows, the data has three quarters of the say. With 1, rare decisions
+in 15 clusters are covered less than 93% of the time.
+"""
 
 
 @dataclass(frozen=True)
 class ScoreTest:
-    """By group: V(t) = constant + slope · t + curve · t², and what it is compared with."""
+    """The test (size · t)² ≤ z² · V(t), where V(t) = constant + slope · t + curve · t².
+
+    Each array has an entry for each group.
+    """
 
     size: Floats
     constant: Floats
     slope: Floats
     curve: Floats
     freedom: Floats
+    """The degrees of freedom of Student's quantile z. If they are infinite, z is the normal one."""
 
     def reach(self, comparisons: float = 1) -> tuple[Floats, Floats]:
-        """How far the intervals extend down and up, holding over that many comparisons at once.
+        """Return how far the intervals extend down and up, holding over that many comparisons.
 
         These are the test's two roots. Where the noise could hide the whole group there are none,
         and the reach is infinite.
@@ -47,21 +56,24 @@ class ScoreTest:
 
 
 def squares_per_member(membership: Membership, sampling: Sampling) -> Floats:
-    """By group: κ, how much Σ w² grows when the group gains one member, Σ w³ / Σ w².
+    """Return each group's κ = Σ w³ / Σ w²: how much Σ w² grows when it gains one member.
 
-    It is 1 for disclosed rows, and no noise can make it less.
+    Here w is a row's membership weight, whose expectation is 1 for a member and 0 otherwise. κ is 1
+    for disclosed rows, and no noise can make it less.
     """
     cubes, squares = (membership.total(sampling.mass, power) for power in (3, 2))
     return np.maximum(cubes / np.maximum(squares, 1e-300), 1)
 
 
 def inflation(*, variance: Floats, as_counts: Floats, largest: Floats, one_row: Floats) -> Floats:
-    """A rate's variance, over what it would be if the weights were counts of independent rows.
+    """Return each group's design effect: a rate's `variance` over `as_counts`, shrunk to `largest`.
 
-    `largest` is that ratio for units whose rows all agree, and `one_row` is what one row adds to
-    `as_counts`. For independent rows of equal weight the result is 1.
+    `as_counts` is what the variance would be if the sampling weights were counts of independent
+    rows, and `one_row` is what one row adds to it. `largest` is the design effect if all the rows
+    of a person or cluster agreed. It counts for less as more rows have the rarer decision. For
+    independent rows of equal weight the result is 1.
     """
     events = np.maximum(as_counts, 0) / np.maximum(one_row, 1e-300)
-    doubt = (_EVENTS_TO_BELIEVE / (_EVENTS_TO_BELIEVE + events)) ** 2
+    prior_share = (_PRIOR_EVENTS / (_PRIOR_EVENTS + events)) ** 2
     observed = np.maximum(variance, 0) / np.maximum(as_counts, 1e-300)
-    return np.asarray(doubt * largest + (1 - doubt) * observed)
+    return np.asarray(prior_share * largest + (1 - prior_share) * observed)

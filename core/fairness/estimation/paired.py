@@ -1,4 +1,10 @@
-"""How the groups' rates change from one model to another (statistics.md, "A champion")."""
+"""How the groups' rates change from one model to another (statistics.md, "A champion").
+
+Both models decide the same rows, so the errors of their rates are correlated, and a change is known
+better than either figure. Intervals come from the delta method. Model 0 is *before* (the model in
+use) and model 1 is *after*. A *condition* is the set of labels whose rows a rate is taken over, and
+rows that share a *pattern* have the same weights for belonging to each group.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,31 +19,37 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 from core.fairness.target import EVERYONE, Labels
 
-_MOST_CONTENDERS = 300
-"""Of the pairs of groups, for being the furthest apart. It covers all pairs of 17 groups."""
+_MAX_CONTENDERS = 300
+"""The most ordered pairs of groups that are kept as candidates for being the furthest apart. It
+bounds the work, and covers all pairs of 17 groups."""
 _TOO_FEW = Estimate(reason="The groups are too small to compare.")
+"""The result where no two groups can be measured."""
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Smooth functions of the rates."""
+    """Smooth functions of the rates, such as their differences or ratios, with their gradients."""
 
     values: Floats
     gradients: Floats
-    """By figure and rate."""
+    """The derivative of each figure with respect to each rate, as figures by rates."""
 
-    def take(self, places: Ints) -> "Figures":
-        return Figures(self.values[places], self.gradients[places])
+    def take(self, indices: Ints) -> "Figures":
+        """Return the figures at these indices."""
+        return Figures(self.values[indices], self.gradients[indices])
 
 
 @dataclass(frozen=True)
 class PairedRates:
-    """The rates by model, condition and group, in one row, so that their covariance is known."""
+    """Both models' rates in one vector, ordered by model, condition and group, with their
+    covariance."""
 
     means: Means
     shape: tuple[int, int, int]
+    """The numbers of models, conditions and groups."""
     values: Floats
-    """In place of the means' own: those that the report shows, from weights that may be tighter."""
+    """The rates that the report shows, which are used in place of those in `means`. They may come
+    from weights with less noise."""
 
     @classmethod
     def of(
@@ -49,58 +61,78 @@ class PairedRates:
         hits: tuple[Bools, Bools],
         values: Floats,
     ) -> Self:
-        """Each row's label and two decisions become part of its pattern."""
+        """Estimate the rates together, by treating each model, condition and group as one group.
+
+        `hits` marks the rows that get the decision, under each model. Each row's label and two
+        decisions become part of its pattern.
+        """
         shape = (len(membership.weights), len(EVERYONE), 2, 2)
-        pattern = np.ravel_multi_index(
-            (membership.pattern, labels, *(own * 1 for own in hits)), shape
-        )
+        hit_codes = (model_hits.astype(int) for model_hits in hits)
+        pattern = np.ravel_multi_index((membership.pattern, labels, *hit_codes), shape)
         occurring, pattern = np.unique(pattern, return_inverse=True)
-        sources, own_labels, *own_hits = np.unravel_index(occurring, shape)
+        sources, pattern_labels, *pattern_hits = np.unravel_index(occurring, shape)
         finer = membership.with_patterns(sources, pattern)
         by_condition = np.hstack(
-            [finer.weights * np.isin(own_labels, own)[:, None] for own in conditions]
+            [
+                finer.weights * np.isin(pattern_labels, condition)[:, None]
+                for condition in conditions
+            ]
         )
-        chances = np.repeat(np.column_stack(own_hits) * 1.0, by_condition.shape[1], axis=1)
+        chances = np.repeat(
+            np.column_stack(pattern_hits).astype(np.float64), by_condition.shape[1], axis=1
+        )
         both = replace(finer, weights=np.tile(by_condition, 2))
         means = expected_rates(both, chances, np.ones(sampling.rows, dtype=bool), sampling)
         return cls(means, (2, len(conditions), membership.weights.shape[1]), values)
 
     def _pairs(self, model: int) -> Ints:
-        places = np.arange(len(self.values)).reshape(self.shape)[model]
-        kept = self.means.measurable[places]
+        """Return the indices of each ordered pair of one model's measurable rates that share a
+        condition."""
+        indices = np.arange(len(self.values)).reshape(self.shape)[model]
+        kept = self.means.measurable[indices]
         pairs = [
             (a, b)
-            for own, ok in zip(places, kept, strict=True)
-            for a in own[ok]
-            for b in own[ok]
+            for of_condition, is_measurable in zip(indices, kept, strict=True)
+            for a in of_condition[is_measurable]
+            for b in of_condition[is_measurable]
             if a != b
         ]
         return np.array(pairs, dtype=np.intp).reshape(-1, 2)
 
     def _differences(self, pairs: Ints) -> Figures:
-        unit = np.eye(len(self.values))
-        gradients = unit[pairs[:, 0]] - unit[pairs[:, 1]]
+        """Return the first rate minus the second, for each pair."""
+        identity = np.eye(len(self.values))
+        gradients = identity[pairs[:, 0]] - identity[pairs[:, 1]]
         return Figures(gradients @ self.values, gradients)
 
     def _ratios(self, pairs: Ints) -> Figures:
-        unit, bottoms = np.eye(len(self.values)), np.maximum(self.values[pairs[:, 1]], 1e-9)
-        ratios = self.values[pairs[:, 0]] / bottoms
+        """Return the first rate over the second, for each pair."""
+        identity, denominators = (
+            np.eye(len(self.values)),
+            np.maximum(self.values[pairs[:, 1]], 1e-9),
+        )
+        ratios = self.values[pairs[:, 0]] / denominators
         return Figures(
-            ratios, (unit[pairs[:, 0]] - ratios[:, None] * unit[pairs[:, 1]]) / bottoms[:, None]
+            ratios,
+            (identity[pairs[:, 0]] - ratios[:, None] * identity[pairs[:, 1]])
+            / denominators[:, None],
         )
 
     def gap_change(self) -> Estimate:
-        return self._change_in_largest(*(self._differences(self._pairs(own)) for own in (0, 1)))
+        """Return the change in the gap, which is the largest difference between two groups'
+        rates."""
+        return self._change_in_largest(*(self._differences(self._pairs(model)) for model in (0, 1)))
 
     def lowest_ratio_change(self) -> Estimate:
-        """The lowest ratio is the largest of their negatives."""
-        ratios = (self._ratios(self._pairs(own)) for own in (0, 1))
-        return self._change_in_largest(
-            *(Figures(-own.values, -own.gradients) for own in ratios)
-        ).negated()
+        """Return the change in the lowest ratio of two rates, which is the largest of their
+        negatives."""
+        by_model = (self._ratios(self._pairs(model)) for model in (0, 1))
+        before, after = (Figures(-ratios.values, -ratios.gradients) for ratios in by_model)
+        return self._change_in_largest(before, after).negated()
 
     def ratio_change(self, group: int, reference: int) -> Estimate:
-        """For rates of one condition."""
+        """Return the change in one group's rate over the reference's. There must be only one
+        condition."""
         if group == reference:
             return Estimate.of_number(0, 0, 0)
         if not self.means.measurable[[group, reference]].all():
@@ -109,15 +141,19 @@ class PairedRates:
         return self._change_in_largest(self._ratios(pair), self._ratios(pair + self.shape[2]))
 
     def _change_in_largest(self, before: Figures, after: Figures) -> Estimate:
-        """Which figure is truly the largest is not known, on either side. So the lower end must
-        hold for every figure after, against whichever is least favorable before, and the upper end
-        the other way round."""
+        """Return the largest figure after, minus the largest before.
+
+        Which figure is truly the largest is not known, on either side. So the lower end must hold
+        for every figure after, against whichever is least favorable before, and the upper end the
+        other way round. Each end has Bonferroni's correction.
+        """
         if not (len(before.values) and len(after.values)):
             return _TOO_FEW
         covariance = self._covariance()
-        before, after = (self._contenders(own, covariance) for own in (before, after))
+        before, after = (self._contenders(figures, covariance) for figures in (before, after))
         variances = [
-            ((own.gradients @ covariance) * own.gradients).sum(axis=1) for own in (before, after)
+            ((figures.gradients @ covariance) * figures.gradients).sum(axis=1)
+            for figures in (before, after)
         ]
         shared = after.gradients @ covariance @ before.gradients.T
         errors = np.sqrt(np.maximum(variances[1][:, None] + variances[0] - 2 * shared, 0))
@@ -133,16 +169,19 @@ class PairedRates:
         return Estimate.of_number(low, after.values.max() - before.values.max(), high)
 
     def _covariance(self) -> Floats:
-        """With one more changed decision in each group, so that seeing none proves little."""
+        """Return the rates' covariance, with one more changed decision imagined in each group.
+
+        Without it, seeing no changed decision would give an interval of no width.
+        """
         one_person = 1 / np.maximum(self.means.people, 1) ** 2
         return np.asarray(self.means.covariance + np.diag(one_person / 2))
 
     @staticmethod
     def _contenders(figures: Figures, covariance: Floats) -> Figures:
-        """Those that are not clearly below the largest."""
+        """Return the figures that are not clearly below the largest."""
         top = figures.values.argmax()
         gradients = figures.gradients - figures.gradients[top]
         errors = np.sqrt(np.maximum(((gradients @ covariance) * gradients).sum(axis=1), 0))
-        reach = figures.values + normal_quantile(MISS_CHANCE / len(errors)) * errors
+        upper_ends = figures.values + normal_quantile(MISS_CHANCE / len(errors)) * errors
         order = np.argsort(-figures.values)
-        return figures.take(order[reach[order] >= figures.values[top]][:_MOST_CONTENDERS])
+        return figures.take(order[upper_ends[order] >= figures.values[top]][:_MAX_CONTENDERS])

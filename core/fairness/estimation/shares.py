@@ -1,4 +1,9 @@
-"""Each group's share of the people whose attribute is known (statistics.md, "Shares")."""
+"""Each group's share of the people whose attribute is known (statistics.md, "Shares").
+
+A row's membership weight w has expectation 1 if it is in the group and 0 if not, so a share is a
+mean of w. The weight is noisy if the row's answer was randomized, and rows that share a *pattern*
+have the same weights. A row's *mass* is its sampling weight times its count.
+"""
 
 from dataclasses import replace
 
@@ -12,12 +17,18 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
 _ROUNDING = 1e-9
-_FEW = f"The group has fewer than {FEWEST_PEOPLE} people, or noise puts their number that low."
+"""The largest relative difference that is put down to floating-point error."""
+_TOO_FEW_PEOPLE = (
+    f"The group has fewer than {FEWEST_PEOPLE} people, or noise puts their number that low."
+)
 
 
 def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
-    """The estimates, but none below the share of those who are surely in the group. What that adds
-    is taken from the other groups' noisy parts. NaN where the estimate is below zero."""
+    """Return each group's estimated share, but none below that of the people who are surely in it.
+
+    What that floor adds is taken from the other groups' noisy parts. The share is NaN where the
+    estimate is below zero and nobody is surely a member.
+    """
     sizes = membership.total(sampling.mass)
     if (whole := sizes.sum()) <= 0:
         return np.full_like(sizes, np.nan)
@@ -31,16 +42,19 @@ def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
 
 
 def group_counts(membership: Membership, sampling: Sampling) -> list[Estimate]:
-    """Each group's people among these rows. Only randomization makes that uncertain."""
+    """Estimate each group's number of people among these rows, without sampling weights.
+
+    Only randomization makes that number uncertain, with the variance Σ (w² - w).
+    """
     headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
     counts, sure = membership.total(headcount), membership.certain().total(headcount)
     noise = np.maximum(membership.total(headcount, power=2) - counts, 0)  # E[w²] - E[w] for each.
     reach = normal_quantile() * np.sqrt(noise)
     return [
-        Estimate(reason=_FEW)
+        Estimate(reason=_TOO_FEW_PEOPLE)
         if few
-        else Estimate.of_number(max(count - own, least), max(count, least), count + own)
-        for count, own, least, few in zip(
+        else Estimate.of_number(max(count - margin, floor), max(count, floor), count + margin)
+        for count, margin, floor, few in zip(
             counts.round(6),
             reach.round(3),
             sure.round(6),
@@ -51,7 +65,7 @@ def group_counts(membership: Membership, sampling: Sampling) -> list[Estimate]:
 
 
 def surely_under(membership: Membership, sampling: Sampling, share: float) -> Bools:
-    """By group: its share of these rows is under this one, whatever the noise did."""
+    """Return whether each group's share of these rows is under `share`, beyond the noise."""
     mass = membership.total(sampling.mass)
     squared = sampling.squared_mass(np.ones(sampling.rows, dtype=bool))
     noise = np.maximum(membership.total(squared, power=2) - membership.total(squared), 0)
@@ -59,7 +73,7 @@ def surely_under(membership: Membership, sampling: Sampling, share: float) -> Bo
 
 
 def are_few(membership: Membership, sampling: Sampling) -> Bools:
-    """By group: it has too few people for its share to be shown."""
+    """Return whether each group has too few people for its share to be shown."""
     headcount = sampling.counts
     if sampling.people is not None:
         headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
@@ -68,15 +82,18 @@ def are_few(membership: Membership, sampling: Sampling) -> Bools:
 
 
 def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
+    """Return each group's share with its interval, or the reason that it has none."""
     shares = possible_shares(membership, sampling)
     if np.isnan(shares).all():
         return [Estimate(reason="No row's attribute is known.") for _ in shares]
     answered = membership.weights.sum(axis=1, keepdims=True)
-    lows, highs = _ends(membership, answered, sampling)
+    lows, highs = _interval_ends(membership, answered, sampling)
     # The share of those who are surely members is a floor with little error of its own.
-    floors, ceilings = _ends(membership.certain(), answered, sampling)
+    floors, ceilings = _interval_ends(membership.certain(), answered, sampling)
     return [
-        Estimate(reason=_FEW) if few or not share > 0 else Estimate.of_fraction(low, share, high)
+        Estimate(reason=_TOO_FEW_PEOPLE)
+        if few or not share > 0
+        else Estimate.of_fraction(low, share, high)
         for low, share, high, few in zip(
             np.maximum(lows, floors),
             shares,
@@ -87,29 +104,41 @@ def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:
     ]
 
 
-def _ends(membership: Membership, answered: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
-    """`answered` is each pattern's weight for being in any group: 1, or 0 if it is unknown."""
-    known, mass = answered[membership.pattern, 0] != 0, membership.by_pattern(sampling.mass)
-    whole = mass @ answered
-    shares = mass @ membership.weights / whole
+def _interval_ends(
+    membership: Membership, answered: Floats, sampling: Sampling
+) -> tuple[Floats, Floats]:
+    """Return the lower and upper ends of each share's score interval.
+
+    `answered` is a column with each pattern's weight for being in any group: 1, or 0 if its
+    attribute is unknown. With M the mass of the known rows, the variance at a candidate share + t
+    is
+
+        V(t) = Σ (w - share)² + M · (κ·t·(1 - 2·share) - t²)
+
+    times the design effect, where κ = Σ w³ / Σ w². For disclosed rows this gives Wilson's interval.
+    """
+    is_known = answered[membership.pattern, 0] != 0
+    mass = membership.by_pattern(sampling.mass)
+    known_mass = mass @ answered
+    shares = mass @ membership.weights / known_mass
 
     # A row's influence is w - share. The last column gives the units' own sizes.
     influences = np.hstack([membership.weights - shares * answered, answered])
     products = sum_products(
-        replace(membership, weights=influences), Values(np.zeros(len(known))), known, sampling
+        replace(membership, weights=influences), Values(np.zeros(len(is_known))), is_known, sampling
     )
     variances, unit_squares = np.split(np.diag(products.nn), [-1])
-    as_counts, whole_squares = np.split(mass @ influences**2, [-1])
-    inflated = inflation(
+    as_counts, known_squares = np.split(mass @ influences**2, [-1])
+    design_effect = inflation(
         variance=variances,
         as_counts=as_counts,
-        largest=unit_squares / whole_squares,
-        one_row=whole / sampling.headcount(known).sum(),
+        largest=unit_squares / known_squares,
+        one_row=known_mass / sampling.headcount(is_known).sum(),
     )
-    binomial = inflated * whole
+    binomial = design_effect * known_mass
     test = ScoreTest(
-        size=np.broadcast_to(whole, shares.shape),
-        constant=inflated * as_counts,
+        size=np.broadcast_to(known_mass, shares.shape),
+        constant=design_effect * as_counts,
         slope=binomial * squares_per_member(membership, sampling) * (1 - 2 * shares),
         curve=-binomial,
         freedom=np.full_like(shares, products.freedom[-1]),

@@ -1,4 +1,12 @@
-"""The sums of squares that every variance is made from (statistics.md, "The variance")."""
+"""The sums of squares that every variance is made from (statistics.md, "The variance").
+
+This is the linearized variance of a ratio, as in survey sampling. A row has a value v, a mass s
+(sampling weight times count), and for each group a membership weight w, whose expectation is 1 for
+a member and 0 otherwise. Rows that share a *pattern* have the same w.
+
+A *unit* is what was sampled independently: a cluster, or failing that a person, or failing that a
+row. For each group, a unit has the size N = Σ s·w and the total Y = Σ s·w·v.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,8 +19,8 @@ from core.arrays import Bools, Floats
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling, Units
 
-_HELD_TOTALS = 2_000_000
-"""Units times groups that are added up at a time, which bounds the memory."""
+_MAX_TOTALS_IN_MEMORY = 2_000_000
+"""The most units times groups that are added up at a time, which bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -20,15 +28,18 @@ class Values:
     """The value that is averaged: v = by_row · by_group."""
 
     by_row: Floats
+    """The factor that each row has."""
     by_group: Floats | Literal[1] = 1
-    """By pattern and group, for a value that depends on which group the row is in."""
+    """The factor that depends on which group the row is in, as patterns by groups, or 1 if there is
+    none."""
 
     def weights(self, membership: Membership) -> Floats:
+        """Return the membership weights times `by_group`, as patterns by groups."""
         is_alike = isinstance(self.by_group, int)
         return membership.weights if is_alike else membership.weights * self.by_group
 
     def total(self, membership: Membership, mass: Floats, *, w: int, v: int) -> Floats:
-        """For each group: Σ mass · weight · value, with those two raised to these powers."""
+        """Return each group's Σ mass · weight^w · value^v. Here `w` and `v` are the two powers."""
         by_pattern = membership.by_pattern(mass * self.by_row**v)
         if isinstance(self.by_group, int):
             return np.asarray(by_pattern @ membership.powers(w))
@@ -37,22 +48,26 @@ class Values:
 
 @dataclass(frozen=True)
 class Products:
-    """Sums over the units, by pair of groups. A unit has N = Σ s·w and Y = Σ s·w·v for each group.
+    """The sums, over the units, of the products of their sizes N and totals Y.
 
-    A unit is a cluster, or failing that a person, or failing that a row.
+    Each matrix is groups by groups. With m clusters or people, it includes the factor m / (m - 1).
     """
 
     nn: Floats
+    """Σ N·Nᵀ."""
     ny: Floats
+    """Σ N·Yᵀ."""
     yy: Floats
+    """Σ Y·Yᵀ."""
     freedom: Floats
-    """By group: the degrees of freedom of its variance. Infinite for independent rows of
+    """The degrees of freedom of each group's variance. They are infinite for independent rows of
     equal weight."""
     bessel: Floats
-    """By group: what m / (m - 1) leaves uncorrected, for a group that is in few of the m units."""
+    """Each group's further Bessel factor: what m / (m - 1) leaves uncorrected if the group is in
+    few of the m units."""
 
     def about(self, means: Floats) -> Floats:
-        """Σ d·dᵀ, where d = Y - mean · N is a unit's distance from these means."""
+        """Return Σ d·dᵀ, where d = Y - mean · N is a unit's residual about these means."""
         cross = means[:, None] * self.ny
         return np.asarray(self.yy - cross - cross.T + np.outer(means, means) * self.nn)
 
@@ -60,28 +75,53 @@ class Products:
 def sum_products(
     membership: Membership, values: Values, among: Bools, sampling: Sampling
 ) -> Products:
-    weights, squared = membership.weights, sampling.squared_mass(among)
-    groups, valued = weights.shape[1], values.weights(membership)
-    if not sampling.units:
-        nn, ny, yy = (
-            (left.T * membership.by_pattern(squared * values.by_row**power)) @ right
-            for power, (left, right) in enumerate(
-                [(weights, weights), (weights, valued), (valued, valued)]
-            )
-        )
-        if sampling.is_plain:
-            return Products(nn, ny, yy, np.full(groups, np.inf), np.ones(groups))
-        absolute_sizes = membership.by_pattern(sampling.weighted(among)) @ np.abs(weights)
-        units = _effective_units(membership, among, sampling, absolute_sizes, np.diag(nn))
-        return Products(nn, ny, yy, units - 1, np.ones(groups))
+    """Add up the products of the units' sizes and totals, over the rows in `among`."""
+    if sampling.units:
+        return _products_of_related_rows(membership, values, among, sampling)
+    return _products_of_independent_rows(membership, values, among, sampling)
 
-    mass, coarsest = sampling.weighted(among), sampling.units[0]
-    terms = [_over_units(own, membership, mass, values) for own in sampling.units]
-    squares = sum(own.factor * term for own, (term, _) in zip(sampling.units, terms, strict=True))
+
+def _products_of_independent_rows(
+    membership: Membership, values: Values, among: Bools, sampling: Sampling
+) -> Products:
+    """Add up the products where each row is a unit, which can be done pattern by pattern."""
+    weights, valued = membership.weights, values.weights(membership)
+    groups = weights.shape[1]
+    squared_mass = sampling.squared_mass(among)
+
+    def product(left: Floats, right: Floats, power: int) -> Floats:
+        by_pattern = membership.by_pattern(squared_mass * values.by_row**power)
+        return np.asarray((left.T * by_pattern) @ right)
+
+    nn = product(weights, weights, power=0)
+    ny = product(weights, valued, power=1)
+    yy = product(valued, valued, power=2)
+    if sampling.is_plain:
+        return Products(nn, ny, yy, np.full(groups, np.inf), np.ones(groups))
+    absolute_sizes = membership.by_pattern(sampling.weighted(among)) @ np.abs(weights)
+    units = _effective_units(membership, among, sampling, absolute_sizes, np.diag(nn))
+    return Products(nn, ny, yy, units - 1, np.ones(groups))
+
+
+def _products_of_related_rows(
+    membership: Membership, values: Values, among: Bools, sampling: Sampling
+) -> Products:
+    """Add up the products where the units are people or clusters.
+
+    If people cross clusters, there is a term for each of three divisions of the rows, and the last
+    is subtracted (Cameron, Gelbach and Miller, 2011). The coarsest gives the degrees of freedom.
+    """
+    mass = sampling.weighted(among)
+    divisions = sampling.units
+    terms = [_over_units(division, membership, mass, values) for division in divisions]
+    squares = sum(
+        division.factor * term for division, (term, _) in zip(divisions, terms, strict=True)
+    )
     nn, ny, _, yy = (block for half in np.vsplit(squares, 2) for block in np.hsplit(half, 2))
-    squared_sizes, absolute_sizes = np.diag(terms[0][0])[:groups], terms[0][1]
+    coarsest_squares, absolute_sizes = terms[0]
+    squared_sizes = np.diag(coarsest_squares)[: len(nn)]
     units = _effective_units(membership, among, sampling, absolute_sizes, squared_sizes)
-    bessel = np.maximum(units / np.maximum(units - 1, 1) / coarsest.factor, 1)
+    bessel = np.maximum(units / np.maximum(units - 1, 1) / divisions[0].factor, 1)
     return Products(nn, ny, yy, units - 1, bessel)
 
 
@@ -92,10 +132,12 @@ def _effective_units(
     absolute_sizes: Floats,
     squared_sizes: Floats,
 ) -> Floats:
-    """Kish's (ΣN)² / ΣN², for the units that the group's true members are in.
+    """Return the effective number of units that hold each group's true members.
 
-    Noise gives every unit a size, so it is taken out of ΣN²: a person's w² has a mean of w plus
-    the noise's variance. That is itself noisy, and is capped by the count with the noise left in.
+    It is (Σ N)² / Σ N² (Kish, 1965), where `squared_sizes` is Σ N². Noise gives every unit a size,
+    so it is taken out of Σ N²: a person's w² has a mean of w plus the noise's variance. The result
+    is itself noisy, so it is capped by the count with the noise left in, from `absolute_sizes`,
+    Σ |N|.
     """
     squared = sampling.squared_mass(among)
     noise = membership.total(squared, power=2) - membership.total(squared)
@@ -109,22 +151,25 @@ def _effective_units(
 def _over_units(
     units: Units, membership: Membership, mass: Floats, values: Values
 ) -> tuple[Floats, Floats]:
-    """Σ [N Y]·[N Y]ᵀ, and Σ |N|."""
+    """Return Σ [N Y]·[N Y]ᵀ over the units, and each group's Σ |N|.
+
+    [N Y] is a unit's sizes in all the groups, followed by its totals.
+    """
     rows, starts = units.members.indices, units.members.indptr
     patterns, groups = membership.weights.shape
     by_unit_and_pattern = [
         scipy.sparse.csr_array(
-            (own[rows], membership.pattern[rows], starts), shape=(len(starts) - 1, patterns)
+            (by_row[rows], membership.pattern[rows], starts), shape=(len(starts) - 1, patterns)
         )
-        for own in (mass, mass * values.by_row)
+        for by_row in (mass, mass * values.by_row)
     ]
     squares, absolute_sizes = np.zeros((2 * groups, 2 * groups)), np.zeros(groups)
     tables = (membership.weights, values.weights(membership))
-    edges = [*range(0, len(starts) - 1, _HELD_TOTALS // groups), len(starts) - 1]
+    edges = [*range(0, len(starts) - 1, _MAX_TOTALS_IN_MEMORY // groups), len(starts) - 1]
     for first, last in pairwise(edges):
         block = [
-            np.asarray(own[first:last] @ table)
-            for own, table in zip(by_unit_and_pattern, tables, strict=True)
+            np.asarray(sums[first:last] @ table)
+            for sums, table in zip(by_unit_and_pattern, tables, strict=True)
         ]
         both = np.hstack(block)
         squares += both.T @ both

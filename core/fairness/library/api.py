@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from core.arrays import Ints
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.estimation.means import group_means
 from core.fairness.estimation.reference import choose_reference
@@ -148,7 +149,7 @@ def audit(
     is_positive = read_yes_no("decisions", decisions, rows, hint)
     label_codes = read_labels(labels, rows)
     sampling = read_sampling(rows, weights, people, clusters)
-    subgroups = {"decisions": is_positive.astype(np.int8)}
+    subgroups: dict[str, Ints] = {"decisions": is_positive.astype(np.int8)}
     if labels is not None:
         subgroups["labels"] = label_codes
     answers.require_randomized(sampling, subgroups)

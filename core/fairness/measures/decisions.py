@@ -1,4 +1,11 @@
-"""The fairness measures of one set of yes/no decisions."""
+"""The fairness measures of one set of yes/no decisions.
+
+A row's *membership* is its evidence of its group, which may be a randomized answer. It gives the
+row a weight for each group, whose expectation is 1 for a member and 0 otherwise. Rows that share a
+*pattern* have the same weights. A *clean* row's answer is true, and a *private* row's was
+randomized. The *favorable* decision is the one that people want, and an *impact ratio* is one
+group's rate of it over another's.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -33,36 +40,50 @@ from core.fairness.target import (
 from core.fields import Documented
 
 Disclosure = Literal["self_selected", "random", "drawn"]
-"""How rows came to be clean. `random` is the uploader's word; `drawn` is the service's own draw."""
+"""How rows came to be clean: by each person's choice, at random on the uploader's word, or by the
+service's own draw."""
 Estimator = Literal["exact", "inverse", "efficient", "corrected", "regression"]
+"""Where the weights came from: true answers (`exact`), undoing the randomization (`inverse`), that
+with more say for clean rows (`efficient`), or outside probabilities, with answers (`corrected`) or
+without (`regression`)."""
 NO_LABELS = "The dataset has no label column."
+"""The reason given for a figure that needs labels."""
 
 
 class Gaps(BaseModel):
+    """The highest group's rate minus the lowest's, for the rates of each constraint."""
+
     demographic_parity: Gap
     equal_opportunity: Gap
     equalized_odds: Gap
 
     def of(self, constraint: Constraint) -> Gap:
-        found: Gap = getattr(self, constraint)
-        return found
+        """Return the gap of this constraint."""
+        estimate: Gap = getattr(self, constraint)
+        return estimate
 
 
 class Group(Documented):
+    """One group's figures, each with its 95% interval."""
+
     name: str
     share: Estimate
+    """Its share of the people whose attribute is known."""
     small: bool
-    """The group is under `min_share` of the rows."""
+    """Whether the group is under `min_share` of the rows."""
     selection_rate: Estimate
     """The rate of positive decisions."""
     true_positive_rate: Estimate
     false_positive_rate: Estimate
     impact_ratio: Estimate
+    """Its rate of the favorable outcome, over the reference group's."""
     favorable_rate: Estimate | None = None
+    """The rate of the decision that people want."""
     opposite_impact_ratio: Estimate | None = None
-    """With no `favorable_label`: the ratio, were the other outcome the favorable one."""
+    """The impact ratio if the other outcome were the favorable one. It is given if there is no
+    `favorable_label`."""
     count: Estimate | None = None
-    """Its people among the measured rows, without sampling weights."""
+    """The number of its people among the measured rows, without sampling weights."""
     difference: Estimate | None = None
     """Its favorable rate minus the reference group's."""
     shortfall: Estimate | None = None
@@ -73,11 +94,13 @@ class Group(Documented):
     score_difference: Estimate | None = None
     """Its mean score minus the reference group's."""
     standardized_difference: Estimate | None = None
-    """That, over the standard deviation of all the scores."""
+    """`score_difference` over the standard deviation of all the scores."""
     adjusted_score_difference: Estimate | None = None
+    """`score_difference` with the `controls` held equal."""
     scoring_rate: Estimate | None = None
     """The rate of scores above the median of all."""
     auc: Estimate | None = None
+    """The chance that one of its positives outscores one of its negatives."""
     calibration_error: Estimate | None = None
     """For scores from 0 to 1: its mean chance of the positive label, minus its rate of it."""
 
@@ -87,25 +110,33 @@ class GroupedDecisions:
     """Decisions, with the labels, membership and sampling of their rows."""
 
     names: list[str]
+    """The name of each group."""
     membership: Membership
     labels: Ints
+    """Each row's label: 1, 0 or NO_LABEL."""
     decisions: Bools
+    """For each row, whether its decision is the positive one."""
     sampling: Sampling
     positive_is_favorable: bool = True
     chances: Floats | None = None
-    """For decisions made from the answers: by pattern and group, the chance of a positive one."""
+    """For decisions made from the randomized answers, the chance of a positive one if the row is in
+    each group, as patterns by groups. Rates then use these in place of `decisions`."""
     is_efficient: bool = False
+    """Whether the weights give clean rows more say, which needs random disclosure."""
     disclosure_contradicted: bool = False
-    """Disclosure was declared random, and the data says otherwise."""
+    """Whether disclosure was declared random, and the data says otherwise."""
     comparing: Comparing = field(default_factory=Comparing)
+    """The user's reference group and `min_share`."""
     _rates: dict[tuple[Labels, bool], Means] = field(default_factory=dict, init=False)
+    """The cache of `rates`, by its arguments."""
 
     @property
     def _cells(self) -> Ints:
+        """Return each row's label and decision as one number."""
         return 2 * self.labels.astype(np.int32) + self.decisions
 
     def merged(self) -> Self:
-        """The fast path: rows that agree in pattern and cell become one row with a count."""
+        """Return this with alike rows merged into one with a count, which is quicker to measure."""
         if not self.sampling.independent:
             return self
         cells = Cells.of(self.membership, self.sampling, self._cells)
@@ -118,7 +149,11 @@ class GroupedDecisions:
         )
 
     def tightened(self, disclosure: Disclosure, prior: Floats | None = None) -> Self:
-        """With the efficient weights, where the disclosure allows them. `prior` is by row."""
+        """Return this with the efficient weights, which give clean rows more say, if that is valid.
+
+        It is valid only if the clean rows are a random sample. `prior` is P(group | features), as
+        rows by groups.
+        """
         if disclosure == "self_selected" or not has_several_noise_classes(self.membership):
             return self
         if self.chances is not None:  # Clean rows then get other decisions than private ones do.
@@ -132,87 +167,112 @@ class GroupedDecisions:
         return replace(self, membership=tighter, is_efficient=True)
 
     def estimator(self, any_private: bool) -> Estimator:
-        return "efficient" if self.is_efficient else "inverse" if any_private else "exact"
+        """Return the name of the weights in use, given whether any row was randomized."""
+        if self.is_efficient:
+            return "efficient"
+        return "inverse" if any_private else "exact"
 
     def rates(self, labels: Labels = EVERYONE, decision: bool = True) -> Means:
-        """Each group's rate of this decision, among the rows with one of these labels."""
+        """Return each group's rate of this decision, among the rows with one of these labels."""
         if (labels, decision) not in self._rates:
             among = np.isin(EVERYONE, labels)[self.labels]
             if self.chances is None:
-                found = group_means(
+                rates = group_means(
                     self.membership, self.decisions == decision, among, self.sampling
                 )
             else:
                 chances = self.chances if decision else 1 - self.chances
-                found = expected_rates(self.membership, chances, among, self.sampling)
-            self._rates[labels, decision] = found
+                rates = expected_rates(self.membership, chances, among, self.sampling)
+            self._rates[labels, decision] = rates
         return self._rates[labels, decision]
 
     def favorable_rates(self) -> Means:
+        """Return each group's rate of the decision that people want."""
         return self.rates(decision=self.positive_is_favorable)
 
     def constrained_rates(self, constraint: Constraint) -> list[Means]:
-        return [self.rates(own) for own in conditions_of(constraint, self.positive_is_favorable)]
+        """Return each kind of rate that the constraint says should match between groups."""
+        return [
+            self.rates(labels) for labels in conditions_of(constraint, self.positive_is_favorable)
+        ]
 
     def reversed(self) -> Self:
-        """With the other decision as the favorable one."""
+        """Return this with the other decision as the favorable one."""
         other = replace(self, positive_is_favorable=not self.positive_is_favorable)
         object.__setattr__(other, "_rates", self._rates)  # The rates themselves are the same.
         return other
 
     def beside_unknown(self) -> Self:
-        """With each group a second time, joined by every unknown row that could belong to it."""
-        own = self.membership
-        weights = np.hstack([own.weights, own.weights + own.unknown_weights])
+        """Return this with each group a second time, joined by every unknown row that could be in
+        it."""
+        membership = self.membership
+        weights = np.hstack([membership.weights, membership.weights + membership.unknown_weights])
         chances = None if self.chances is None else np.tile(self.chances, 2)
         return replace(
-            self, names=self.names * 2, membership=replace(own, weights=weights), chances=chances
+            self,
+            names=self.names * 2,
+            membership=replace(membership, weights=weights),
+            chances=chances,
         )
 
     @property
     def unknown_share(self) -> float:
+        """Return the weighted share of the rows whose attribute is unknown."""
         unknown = self.membership.of_unknown().total(self.sampling.mass)[0]
         return float(unknown / self.membership.by_pattern(self.sampling.mass).sum())
 
     @property
     def unlabelled(self) -> bool:
+        """Return whether no row has a label."""
         return bool(len(self.labels) and self.labels.min() == NO_LABEL)
 
     def gap(self, constraint: Constraint) -> Gap:
+        """Return the highest group's rate minus the lowest's, for this constraint's rates."""
         if self.unlabelled and constraint != "demographic_parity":
             return Gap(reason=NO_LABELS)
         return gap(self.constrained_rates(constraint), self.names)
 
     def gaps(self) -> Gaps:
+        """Return the gap of every constraint."""
         return Gaps(**{constraint: self.gap(constraint) for constraint in get_args(Constraint)})
 
     def lowest_ratio(self) -> Gap:
+        """Return the lowest group's rate of the favorable decision, over the highest's."""
         return lowest_impact_ratio(self.favorable_rates(), self.names)
 
     def _rates_among(self, labels: Labels, people: str) -> list[Estimate]:
+        """Return each group's rate of positive decisions among rows with these labels.
+
+        `people` is what a message calls those rows.
+        """
         if self.unlabelled:
             return [Estimate(reason=NO_LABELS) for _ in self.names]
         return self.rates(labels).estimates(people)
 
     @cached_property
     def large(self) -> Bools:
-        """By group: it has at least `min_share` of the rows."""
+        """Return whether each group has at least `min_share` of the rows."""
         shares = np.nan_to_num(possible_shares(self.membership, self.sampling))
         return shares >= self.comparing.smallest_share
 
     @cached_property
     def reference(self) -> Reference:
+        """Return the group that the others are measured against: the user's, or the most
+        favored."""
         return choose_reference(self.favorable_rates(), self.large, self.comparing)
 
     @property
     def reference_name(self) -> str | None:
-        place = self.reference.place
-        return self.names[place] if self.favorable_rates().measurable[place] else None
+        """Return the reference group's name, or None if it is too small to measure."""
+        index = self.reference.place
+        return self.names[index] if self.favorable_rates().measurable[index] else None
 
     def impact_ratios(self) -> list[Estimate]:
+        """Return each group's rate of the favorable decision, over the reference group's."""
         return impact_ratios(self.favorable_rates(), self.reference)
 
     def groups(self, both_ways: bool = False) -> list[Group]:
+        """Return each group's figures. `both_ways` adds the impact ratio of the other decision."""
         counts = group_counts(self.membership, self.sampling)
         differences = self.reference.differences(self.favorable_rates())
         figures = {
@@ -231,15 +291,18 @@ class GroupedDecisions:
         return [
             Group(
                 name=name,
-                small=not self.large[place],
-                **{figure: estimates[place] for figure, estimates in figures.items()},
+                small=not self.large[index],
+                **{figure: estimates[index] for figure, estimates in figures.items()},
             )
-            for place, name in enumerate(self.names)
+            for index, name in enumerate(self.names)
         ]
 
     def design_effect(self) -> float | None:
-        """The selection rates' variance, over that from as many independent people of equal
-        weight. It is the mean over the groups, and 1 for such people themselves."""
+        """Return the selection rates' variance, over that from independent people of equal weight.
+
+        It is the mean over the groups, and 1 for such people themselves. It is None if no group has
+        a rate with any variance.
+        """
         sampling = self.sampling
         plain = replace(self, sampling=Sampling(sampling.rows, counts=sampling.counts)).merged()
         errors, plain_errors = self.rates().standard_error, plain.rates().standard_error

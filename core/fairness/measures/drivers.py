@@ -1,4 +1,9 @@
-"""Split each group's difference among the features (statistics.md, "Drivers")."""
+"""Split each group's difference among the features (statistics.md, "Drivers").
+
+Each row's score is split into a part for each feature. A *driver* is the difference between a
+group's mean of one part and the reference group's. For a score from outside the service, the parts
+come from a *stand-in*: a model that was fitted to imitate it.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,27 +16,34 @@ from core.fairness.estimation.reference import Reference
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
-UNEXPLAINED, OTHER_FEATURES = "(unexplained)", "(other features)"
+UNEXPLAINED = "(unexplained)"
+"""The name of the part of a score that a stand-in cannot put down to any feature."""
+OTHER_FEATURES = "(other features)"
+"""The name of the part that pools the features which do not get a part each."""
 
 
 @dataclass(frozen=True)
 class Attribution:
-    """What each feature adds to the value of some of the rows."""
+    """What each feature adds to the value, such as the score, of each row in a sample."""
 
     places: Ints
-    """Of those rows. A counted row is there once for each of its people that was drawn."""
+    """The indices of the sampled rows. A row with a count is there once for each of its people that
+    was drawn."""
     names: list[str]
+    """The name of each part, which is usually a feature's."""
     parts: Floats
-    """By row and name. They add up to the row's value, less a constant or a random row's value."""
+    """The parts, as sampled rows by names. They add up to the row's value, less a constant or a
+    random row's value."""
     fit_covariance: Floats | None = None
-    """For a stand-in, by name, group and group: what its own error adds to the groups' means."""
+    """For a stand-in, the covariance that its fitting error adds to the groups' means of each part,
+    as names by groups by groups."""
     explained: float | None = None
-    """For a stand-in: the share of the values' variance that it explains."""
+    """For a stand-in, the share of the values' variance that it explains."""
 
 
-def drawn_people(sampling: Sampling, places: Ints) -> Sampling:
-    """Of an attribution's rows, each of which is one person's."""
-    taken = sampling.take(places)
+def drawn_people(sampling: Sampling, rows: Ints) -> Sampling:
+    """Return the sampling of an attribution's rows, each of which stands for at most one person."""
+    taken = sampling.take(rows)
     return taken if taken.counts is None else replace(taken, counts=np.minimum(taken.counts, 1))
 
 
@@ -42,31 +54,32 @@ def split_differences(
     sampling: Sampling,
     reference: Reference,
 ) -> list[list[Estimate]]:
-    """By group and name. A group's estimates add up to its entry of `differences`."""
-    membership, sampling = (
-        membership.take(attribution.places),
-        drawn_people(sampling, attribution.places),
-    )
+    """Return, for each group, a list with each part's share of its difference from the reference.
+
+    A group's estimates add up to its entry of `differences`, which was measured on all the rows.
+    """
+    membership = membership.take(attribution.places)
+    sampling = drawn_people(sampling, attribution.places)
     by_name = [
         reference.differences(group_means(membership, part, sampling=sampling))
         for part in attribution.parts.T
     ]
     shares = _shares_of_variance(attribution.parts)
-    found = []
+    drivers = []
     for group, whole in enumerate(differences):
-        parts = [own[group] for own in by_name]
-        if missing := next((own for own in (whole, *parts) if own.value is None), None):
-            found.append([missing] * len(parts))
+        parts = [by_group[group] for by_group in by_name]
+        if missing := next((part for part in (whole, *parts) if part.value is None), None):
+            drivers.append([missing] * len(parts))
             continue
         # The drawn rows' difference is not quite that of all the rows.
-        remainder = (whole.value or 0) - sum(own.value or 0 for own in parts)
+        remainder = (whole.value or 0) - sum(part.value or 0 for part in parts)
         margins = normal_quantile() * _fit_errors(attribution, group, reference.place)
-        found.append(list(map(_moved, parts, shares * remainder, margins)))
-    return found
+        drivers.append(list(map(_moved, parts, shares * remainder, margins)))
+    return drivers
 
 
 def _shares_of_variance(parts: Floats) -> Floats:
-    """How much of a change in the sum is each part's, on average. They add up to 1."""
+    """Return each part's share of the variance of the parts' sum. The shares add up to 1."""
     totals = parts.sum(axis=1)
     covariances = (totals - totals.mean()) @ parts
     if covariances.sum() <= 0:
@@ -75,12 +88,21 @@ def _shares_of_variance(parts: Floats) -> Floats:
 
 
 def _fit_errors(attribution: Attribution, group: int, reference: int) -> Floats:
-    if (own := attribution.fit_covariance) is None:
+    """Return the standard error that a stand-in's fit adds to each part's difference. It is 0 with
+    none."""
+    if (covariance := attribution.fit_covariance) is None:
         return np.zeros(len(attribution.names))
-    variances = own[:, group, group] + own[:, reference, reference] - 2 * own[:, group, reference]
+    variances = (
+        covariance[:, group, group]
+        + covariance[:, reference, reference]
+        - 2 * covariance[:, group, reference]
+    )
     return np.sqrt(np.maximum(variances, 0))
 
 
 def _moved(part: Estimate, shift: float, margin: float) -> Estimate:
-    value, (down, up) = (part.value or 0) + shift, np.hypot(part.reach, margin)
+    """Return the estimate moved by `shift`, and widened by an independent error of reach
+    `margin`."""
+    value = (part.value or 0) + shift
+    down, up = np.hypot(part.reach, margin)
     return Estimate.of_number(value - down, value, value + up)

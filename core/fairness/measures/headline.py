@@ -1,4 +1,4 @@
-"""The comparison that the data supports best (statistics.md, "The finding")."""
+"""Choose the comparison of two groups that a report opens with (statistics.md, "The finding")."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,20 +13,27 @@ from core.fairness.estimation.means import Means
 
 @dataclass(frozen=True)
 class Lead:
+    """The pair of groups whose difference the data supports best."""
+
     kind: int
-    """The place of the means in which it was found."""
+    """The index of the kind of mean in which they differ, such as true or false positive rates."""
     lower: int
+    """The index of the group with the lower mean."""
     higher: int
+    """The index of the group with the higher mean."""
     is_clear: bool
-    """The two differ, with every comparison that was made allowed for."""
+    """Whether the two differ beyond chance, with every comparison that was made allowed for."""
     largest: float
     """The most that any two of the compared groups may differ by."""
 
 
 def best_supported(kinds: Sequence[Means], among: Bools, reference: int | None) -> Lead | None:
-    """The pair whose difference has the highest lower end. None if no two can be compared.
+    """Return the pair whose difference has the highest lower end, or None if no two can be
+    compared.
 
-    The largest difference would often be that of the noisiest groups.
+    The largest difference would often be that of the noisiest groups. `kinds` has the groups' means
+    of each kind, and `among` marks the groups that may be chosen. With a `reference`, one of the
+    pair must be the group at that index.
     """
     pairs = np.array([pairs_of(means, reference) & np.outer(among, among) for means in kinds])
     if not pairs.any():

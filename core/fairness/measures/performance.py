@@ -1,4 +1,8 @@
-"""How well decisions match labels. Every figure follows the rows' weights and counts."""
+"""How well decisions and scores match the labels, over all groups together.
+
+A label is 1 (positive), 0 (negative) or NO_LABEL. Every figure weights a row by its *mass*, which
+is its sampling weight times its count.
+"""
 
 import numpy as np
 
@@ -11,13 +15,17 @@ from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
 from core.fields import Documented
 
-_RARE_DECISION, _RARER_THAN_ITS_LABEL = 0.02, 5
-"""A decision this rare can leave no gap above a few points, whoever gets it. The second bound
-spares a model that rightly flags a rare outcome rarely."""
+_RARE_DECISION = 0.02
+"""The share of the rows under which a decision is rare. So rare a decision can leave no gap above a
+few points, whoever gets it."""
+_RARER_THAN_ITS_LABEL = 5
+"""How many times rarer than its label a rare decision must be, for the model to count as predicting
+one class. This spares a model that rightly flags a rare outcome rarely."""
 
 
 class Performance(Documented):
-    """Each is null where the labels, scores or decisions that it needs are absent."""
+    """How well a model matches the labels. A figure is null where the labels, scores or decisions
+    that it needs are absent."""
 
     accuracy: float | None = None
     balanced_accuracy: float | None = None
@@ -28,35 +36,40 @@ class Performance(Documented):
 
 
 def _confusion(labels: Ints, decisions: Bools, sampling: Sampling) -> Array:
-    """The mass of the rows, by label (0, 1 and none) and decision."""
+    """Return the confusion matrix: the rows' mass, by label (0, 1 and none) and decision (0 and
+    1)."""
     return np.bincount(2 * labels + decisions, sampling.mass, minlength=6).reshape(3, 2)
 
 
 def measure_performance(
     labels: Ints, decisions: Bools, sampling: Sampling, scores: Floats | None = None
 ) -> Performance:
+    """Return every measure of performance that these labels, decisions and scores allow."""
     cells = _confusion(labels, decisions, sampling)[:NO_LABEL].ravel().tolist()
     true_negative, false_positive, false_negative, true_positive = cells
     negatives, positives = true_negative + false_positive, false_negative + true_positive
-    found = Performance(selection_rate=sampling.mean(decisions))
+    performance = Performance(selection_rate=sampling.mean(decisions))
     if not positives + negatives:
-        return found
-    found.accuracy = (true_positive + true_negative) / (positives + negatives)
+        return performance
+    performance.accuracy = (true_positive + true_negative) / (positives + negatives)
     if positives + false_positive:
-        found.f1 = 2 * true_positive / (positives + true_positive + false_positive)
+        performance.f1 = 2 * true_positive / (positives + true_positive + false_positive)
     if positives and negatives:
-        found.balanced_accuracy = (true_positive / positives + true_negative / negatives) / 2
+        performance.balanced_accuracy = (true_positive / positives + true_negative / negatives) / 2
         if scores is not None:
-            found.auc = area_under_curve(labels, scores, sampling)
-    return found
+            performance.auc = area_under_curve(labels, scores, sampling)
+    return performance
 
 
 def area_under_curve(labels: Ints, scores: Floats, sampling: Sampling) -> float | None:
-    """The chance that a positive outscores a negative, with ties counting half."""
+    """Return the AUC: the chance that a positive outscores a negative, with ties counting half.
+
+    It is None unless both labels occur.
+    """
     mass = sampling.mass
 
     def ranked(rows: Bools) -> tuple[Floats, Array]:
-        if mass is None:  # Sorting values is several times quicker than sorting their places.
+        if mass is None:  # Sorting values is several times quicker than sorting their indices.
             return np.sort(scores[rows]), np.ones(np.count_nonzero(rows))
         order = np.argsort(scores[rows])
         return scores[rows][order], mass[rows][order].astype(np.float64)
@@ -71,8 +84,10 @@ def area_under_curve(labels: Ints, scores: Floats, sampling: Sampling) -> float 
 
 
 def chance_spread_of_area(labels: Ints, sampling: Sampling) -> float:
-    """The AUC's standard error for a score that says nothing: Mann and Whitney's, on each label's
-    effective number of people."""
+    """Return the standard error of the AUC of a score that says nothing about the label.
+
+    It is Mann and Whitney's, √((1/n₀ + 1/n₁) / 12), with each label's effective number of people n.
+    """
     inverse_sizes = [
         sampling.squared_mass(labels == side).sum() / sampling.weighted(labels == side).sum() ** 2
         for side in (0, 1)
@@ -81,19 +96,23 @@ def chance_spread_of_area(labels: Ints, sampling: Sampling) -> float:
 
 
 def predicts_one_class(labels: Ints, decisions: Bools, sampling: Sampling) -> bool:
-    """Whether one decision is under 2% of all, and under a fifth as common as its label."""
+    """Return whether one decision is under 2% of all, and under a fifth as common as its label."""
     cells = _confusion(labels, decisions, sampling)
-    decided, labelled = cells.sum(axis=0) / cells.sum(), cells[:NO_LABEL].sum(axis=1)
-    base_rates = labelled / labelled.sum() if labelled.any() else np.full(2, 0.5)
-    return bool((decided <= np.minimum(_RARE_DECISION, base_rates / _RARER_THAN_ITS_LABEL)).any())
+    decision_shares = cells.sum(axis=0) / cells.sum()
+    label_mass = cells[:NO_LABEL].sum(axis=1)
+    base_rates = label_mass / label_mass.sum() if label_mass.any() else np.full(2, 0.5)
+    return bool(
+        (decision_shares <= np.minimum(_RARE_DECISION, base_rates / _RARER_THAN_ITS_LABEL)).any()
+    )
 
 
 def gain_over_constant(
     labels: Ints, decisions: Bools, sampling: Sampling, threshold: float
 ) -> float:
-    """How much better than the best constant, under the costs that `threshold` implies.
+    """Return how much better the decisions are than the best single decision for everyone.
 
-    At 0.5 this is half the gain in accuracy.
+    A positive decision is worth label - threshold, and a negative one is worth 0. At a threshold of
+    0.5, the result is half the gain in accuracy.
     """
     cells = _confusion(labels, decisions, sampling)[:NO_LABEL]
     worth = np.array([-threshold, 1 - threshold]) / cells.sum()
@@ -101,7 +120,7 @@ def gain_over_constant(
 
 
 def runs_against_labels(labels: Ints, decisions: Bools, sampling: Sampling) -> bool:
-    """Whether negatives get the positive decision clearly more often than positives do.
+    """Return whether negatives get the positive decision clearly more often than positives do.
 
     Such decisions are worse than a constant whatever an error costs, so this needs no threshold.
     """

@@ -1,4 +1,11 @@
-"""Each group's AUC (statistics.md, "Scores")."""
+"""Each group's AUC (statistics.md, "Scores").
+
+The AUC is the chance that a row with a positive label outranks one with a negative label. Within a
+group it is Σ wᵢ·wⱼ·[i outranks j] / (Σ wᵢ · Σ wⱼ), over positives i and negatives j. Here w is a
+row's membership weight, whose expectation is 1 for a member and 0 otherwise, times its *mass*,
+which is its sampling weight times its count. Two rows' noise is independent, so the product is
+unbiased.
+"""
 
 from dataclasses import replace
 
@@ -14,36 +21,38 @@ from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
 
 _TOO_FEW = Estimate(reason="The group has too few rows with one of the labels to measure.")
-_PEOPLE_TO_BELIEVE = 10
-"""With few people of the rarer label, an AUC's variance is itself uncertain. So it is blended with
-the largest that it can be, which has a quarter of the say at this many people."""
+"""The result for a group that lacks positives or negatives."""
+_PRIOR_PEOPLE = 10
+"""The strength of the prior on an AUC's variance, in people of the rarer label. With few of them
+the variance is itself uncertain. So it is blended with the largest that it can be, which has a
+quarter of the say at this many people."""
 
 
-def group_areas(
+def group_aucs(
     membership: Membership, sampling: Sampling, labels: Ints, ranks: Ints
 ) -> list[Estimate]:
-    """The chance that a positive of the group outranks a negative of it. `ranks` are from 0."""
-    sides = [group_means(membership, labels == y, labels == y, sampling) for y in (0, 1)]
+    """Return each group's AUC with its interval. `ranks` number the scores from 0, and may tie."""
+    by_label = [group_means(membership, labels == y, labels == y, sampling) for y in (0, 1)]
     cells = np.where(labels == NO_LABEL, 0, 2 * ranks + labels)
     mass = sampling.weighted(labels != NO_LABEL)
-    rarer = np.minimum(*(side.people for side in sides))
-    freedom = np.minimum(rarer - 1, np.minimum(*(side.test.freedom for side in sides)))
-    blur = np.add(*(_noise_of_size(membership, sampling, labels == y) for y in (0, 1)))
-    found = []
+    rarer = np.minimum(*(means.people for means in by_label))
+    freedom = np.minimum(rarer - 1, np.minimum(*(means.test.freedom for means in by_label)))
+    size_noise = np.add(*(_noise_of_size(membership, sampling, labels == y) for y in (0, 1)))
+    estimates = []
     for group, by_pattern in enumerate(membership.weights.T):
-        if not all(side.measurable[group] for side in sides):
-            found.append(_TOO_FEW)
+        if not all(means.measurable[group] for means in by_label):
+            estimates.append(_TOO_FEW)
             continue
-        weights = by_pattern[membership.pattern] * (labels != NO_LABEL)
+        weights = np.where(labels == NO_LABEL, 0, by_pattern[membership.pattern])
         by_cell = np.bincount(cells, mass * weights, minlength=2 * int(ranks.max()) + 2)
         area, influences = area_with_influences(*by_cell.reshape(-1, 2).T)
         variance = sampling.variance_of_total(weights * influences[cells])
-        found.append(_interval(area, variance, rarer[group], freedom[group], blur[group]))
-    return found
+        estimates.append(_interval(area, variance, rarer[group], freedom[group], size_noise[group]))
+    return estimates
 
 
 def _noise_of_size(membership: Membership, sampling: Sampling, among: Bools) -> Floats:
-    """By group: the variance that randomization gives its size, over that size squared."""
+    """Return the variance that randomization gives each group's size, over that size squared."""
     squared = sampling.squared_mass(among)
     noise = membership.total(squared, power=2) - membership.total(squared)
     return np.maximum(noise, 0) / np.maximum(
@@ -52,8 +61,11 @@ def _noise_of_size(membership: Membership, sampling: Sampling, among: Bools) -> 
 
 
 def area_with_influences(negatives: Floats, positives: Floats) -> tuple[float, Floats]:
-    """From the mass at each rank. The influence of a row, by rank and label, is that of DeLong,
-    DeLong and Clarke-Pearson (1988)."""
+    """Return the AUC and a row's influence on it, from the mass of each label at each rank.
+
+    The influence of a row is at index 2 · rank + label. It is that of DeLong, DeLong and
+    Clarke-Pearson (1988).
+    """
     outranks = (negatives.cumsum() - negatives / 2) / negatives.sum()
     is_outranked = 1 - (positives.cumsum() - positives / 2) / positives.sum()
     area = float(positives @ outranks / positives.sum())
@@ -61,34 +73,46 @@ def area_with_influences(negatives: Floats, positives: Floats) -> tuple[float, F
     return area, np.column_stack(influences).ravel()
 
 
-def _interval(area: float, variance: float, rarer: float, freedom: float, blur: float) -> Estimate:
-    """Wilson's interval, for as many trials as would have this variance."""
+def _interval(
+    area: float, variance: float, rarer: float, freedom: float, size_noise: float
+) -> Estimate:
+    """Return the AUC with Wilson's interval, for as many trials as would have this variance.
+
+    `rarer` is the number of people with the rarer label, and `freedom` the degrees of freedom.
+    `size_noise` is the relative variance of the AUC's denominator, which widens the interval as in
+    Fieller's.
+    """
     area = min(max(area, 0), 1)
     spread = area * (1 - area)
-    doubt = (_PEOPLE_TO_BELIEVE / (_PEOPLE_TO_BELIEVE + rarer * 4 * spread)) ** 2
-    seen = variance / spread if spread else 0
-    per_trial = max(seen, doubt / rarer + (1 - doubt) * seen)
+    prior_share = (_PRIOR_PEOPLE / (_PRIOR_PEOPLE + rarer * 4 * spread)) ** 2
+    observed_per_trial = variance / spread if spread else 0
+    per_trial = max(
+        observed_per_trial, prior_share / rarer + (1 - prior_share) * observed_per_trial
+    )
     test = ScoreTest(
         size=np.ones(1),
         constant=np.array([max(per_trial * spread, variance)]),
         slope=np.array([per_trial * (1 - 2 * area)]),
-        curve=np.array([blur - per_trial]),
+        curve=np.array([size_noise - per_trial]),
         freedom=np.array([freedom]),
     )
     (down,), (up,) = test.reach()
     return Estimate.of_fraction(area - down, area, area + up)
 
 
-def with_exact_areas(
+def with_exact_aucs(
     binned: list[Estimate], membership: Membership, sampling: Sampling, labels: Ints, scores: Floats
 ) -> list[Estimate]:
-    """Where every membership is known, the values from the scores themselves, without bins."""
-    found = []
+    """Replace AUCs from binned scores by those from the scores themselves, keeping the intervals.
+
+    Every row's group must be known exactly.
+    """
+    estimates = []
     for estimate, by_pattern in zip(binned, membership.weights.T, strict=True):
         if estimate.low is not None and estimate.high is not None:
             rows = np.flatnonzero((by_pattern == 1)[membership.pattern])
-            own = replace(sampling, people=None, clusters=None).take(rows)
-            area = area_under_curve(labels[rows], scores[rows], own) or 0
+            group_sampling = replace(sampling, people=None, clusters=None).take(rows)
+            area = area_under_curve(labels[rows], scores[rows], group_sampling) or 0
             estimate = Estimate.of_fraction(estimate.low, area, estimate.high)
-        found.append(estimate)
-    return found
+        estimates.append(estimate)
+    return estimates

@@ -1,1 +1,1 @@
-"""Who belongs to which group. `interface` has the type, and each other file is one source."""
+"""Who belongs to which group. `interface` has the type, and the other files build or check it."""

@@ -1,5 +1,15 @@
-"""Correct the probabilities by those who answered, and allow for who did (statistics.md,
-"Probabilities"). Two models are fitted: π of the group, and e of the chance of answering."""
+"""Correct outside probabilities of each group, using the people who also answered (statistics.md,
+"Probabilities").
+
+This is augmented inverse probability weighting. Two logistic models are fitted: π, the chance of
+each group, and e, the chance of answering. A row's weight for a group is then
+
+    w = π + (answered / e) · (answer - π)
+
+where `answer` is its one-hot answer, with any randomization undone. The estimator is doubly robust:
+E[w] is the true membership if either model is right. The code calls π the *guesses*, and
+answered / e the *boosts*.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,95 +26,135 @@ from core.fairness.membership.probabilities import Correction, regression_weight
 from core.fairness.sampling import Sampling
 
 FEWEST_ANSWERS = 30
-"""With fewer people, a correction would be mostly noise, so the regression is used."""
+"""The minimum number of people who must answer for a correction. With fewer it would be mostly
+noise, so a regression on the probabilities is used."""
 _FOLDS = 5
-_FITTED_ROWS, _HELD_CELLS = 40_000, 10_000_000
-"""Of those who answered, and again of the rest. The models' errors multiply, so rough ones do."""
-_SMALLEST_PROBABILITY = 0.005
-"""What rounds to zero in a file with two decimals. It keeps the logarithms finite."""
-_MAIN_DEVIATION, _FEATURE_DEVIATION, _FREE_DEVIATION = 1.0, 0.3, 10.0
-"""Of the coefficients' priors. Inputs span about 1. The features are many, and each says little."""
-_LEAST_CHANCE = 0.05
-"""Of the overall rate of answering. It keeps one answer from standing for a whole table."""
-_LEAST_REACHED, _UNREACHED_RATE = 0.05, 0.25
-"""The twentieth of the rows that is least likely to answer is unreached if fewer than 5 of its
-people did, and that is under a quarter of the overall rate."""
+"""The number of folds in which π is cross-fitted. More would give each fit more answers, and take
+longer."""
+_MAX_FITTED_ROWS = 40_000
+"""The most rows to sample from each of the people who answered and those who did not. The two
+models' errors multiply, so both may be rough."""
+_MAX_CELLS_IN_MEMORY = 10_000_000
+"""The most rows times features to encode at a time, which bounds the memory."""
+_MIN_PROBABILITY = 0.005
+"""The floor under a probability, which keeps its logarithm finite. Anything smaller rounds to zero
+in a file with two decimals."""
+_MAIN_DEVIATION = 1.0
+"""The prior standard deviation of the coefficients of the probabilities and the outcomes. These
+inputs span about 1."""
+_FEATURE_DEVIATION = 0.3
+"""The prior standard deviation of a feature's coefficient. The features are many, and each says
+little."""
+_FREE_DEVIATION = 10.0
+"""The prior standard deviation of a coefficient that should hardly be shrunk, such as the
+constant."""
+_MIN_RELATIVE_CHANCE = 0.05
+"""The floor under e, as a share of the overall rate of answering. It keeps one answer from standing
+for a whole table."""
+_LEAST_LIKELY_SHARE = 0.05
+"""The share of the rows, those least likely to answer, that is checked for having been reached. A
+smaller share would find a smaller pocket, but hold fewer people to judge by."""
+_UNREACHED_RATE = 0.25
+"""The share of the overall rate of answering under which those rows count as unreached, if also
+fewer than 5 of their people answered. It spares a table in which few answered anywhere."""
 
 
 @dataclass(frozen=True)
 class Proxied:
-    """The rows that have probabilities."""
+    """The rows that have probabilities, with all that the two models are fitted to."""
 
     probabilities: Floats
+    """The outside probabilities, as rows by groups."""
     answers: Membership
+    """The evidence of each row's group from its answer alone."""
     answered: Bools
+    """For each row, whether it gave an answer."""
     sampling: Sampling
     outcomes: Floats
-    """By row: its decisions, scores and label, each from 0 to 1."""
+    """Each row's decisions, scores and label, as columns from 0 to 1."""
     features: Callable[[Ints], Floats]
-    """Gives those rows' other columns, as numbers from 0 to 1."""
+    """A function that returns the other columns of the given rows, as numbers from 0 to 1."""
 
     @cached_property
     def logs(self) -> Floats:
-        return np.log(np.maximum(self.probabilities, _SMALLEST_PROBABILITY), dtype=np.float32)
+        """Return the logarithms of the probabilities, kept finite."""
+        return np.log(np.maximum(self.probabilities, _MIN_PROBABILITY), dtype=np.float32)
 
     @cached_property
     def feature_count(self) -> int:
+        """Return the number of columns that `features` gives."""
         return int(self.features(np.arange(1)).shape[1])
 
     def inputs(self, rows: Ints) -> Floats:
-        """A constant, then the probabilities and their logarithms, the outcomes, the features."""
+        """Return the models' inputs for these rows.
+
+        They are a constant, the probabilities, their scaled logarithms, the outcomes and the
+        features.
+        """
         blocks = [
             np.ones((len(rows), 1)),
             self.probabilities[rows],
-            self.logs[rows] / -np.log(_SMALLEST_PROBABILITY),
+            self.logs[rows] / -np.log(_MIN_PROBABILITY),
             self.outcomes[rows],
             self.features(rows),
         ]
         return np.hstack(blocks, dtype=np.float32)
 
     def deviations(self, *, probabilities: bool = True, features: bool = True) -> Floats:
-        """By input. One that is left out has a deviation of nearly zero."""
-        deviations = [_FREE_DEVIATION, _MAIN_DEVIATION * probabilities, _MAIN_DEVIATION]
-        deviations.append(_FEATURE_DEVIATION * features)
+        """Return the prior standard deviation of each input's coefficient.
+
+        A block of inputs that is switched off gets nearly zero, which leaves it out of the model.
+        """
+        deviations = [
+            _FREE_DEVIATION,
+            _MAIN_DEVIATION if probabilities else 0.0,
+            _MAIN_DEVIATION,
+            _FEATURE_DEVIATION if features else 0.0,
+        ]
         sizes = [1, 2 * self.probabilities.shape[1], self.outcomes.shape[1], self.feature_count]
         return np.repeat(deviations, sizes).clip(1e-4)
 
 
 @dataclass(frozen=True)
 class _Sample:
-    """Some of those who answered, and some of the rest."""
+    """The rows that the models are fitted to: some of those who answered, and some who did not."""
 
     rows: Ints
+    """The indices of the sampled rows."""
     inputs: Floats
     mass: Floats
-    """By row: the people that it stands for here."""
+    """For each sampled row, the number of people that it stands for."""
 
     @classmethod
     def of(cls, proxied: Proxied, among: Bools) -> "_Sample":
-        most, sampling = (
-            min(_FITTED_ROWS, _HELD_CELLS // (proxied.feature_count + 1)),
-            proxied.sampling,
-        )
-        rows_a_person = sampling.count_rows(among) / sampling.count_people(among)
+        """Draw from the rows in `among`, separately for those who answered and those who did
+        not."""
+        sampling = proxied.sampling
+        max_rows = min(_MAX_FITTED_ROWS, _MAX_CELLS_IN_MEMORY // (proxied.feature_count + 1))
+        rows_per_person = sampling.count_rows(among) / sampling.count_people(among)
         drawn, masses = [], []
         for side in (proxied.answered & among, ~proxied.answered & among):
-            places = np.flatnonzero(side)
-            drawn.append(places[sampling.take(places).expand(most)])
-            each = sampling.count_rows(side) / max(len(drawn[-1]), 1) / rows_a_person
-            masses.append(np.full(len(drawn[-1]), each))
+            indices = np.flatnonzero(side)
+            drawn.append(indices[sampling.take(indices).expand(max_rows)])
+            people_per_draw = sampling.count_rows(side) / max(len(drawn[-1]), 1) / rows_per_person
+            masses.append(np.full(len(drawn[-1]), people_per_draw))
         rows = np.concatenate(drawn)
         return cls(rows, proxied.inputs(rows), np.concatenate(masses))
 
     def take(self, kept: Bools) -> "_Sample":
+        """Return the part of the sample that `kept` marks."""
         return _Sample(self.rows[kept], self.inputs[kept], self.mass[kept])
 
 
 def correct(proxied: Proxied, decisions: Bools | None) -> Correction:
-    """With no `decisions` it is for training, and has a likelihood in place of the check."""
+    """Fit both models, and return each row's guesses and boost.
+
+    With `decisions`, also test whether answering depends on the group and the decision together.
+    With None the result is for training, and has a likelihood in place of that test.
+    """
     sampling, answered = proxied.sampling, proxied.answered
-    answers, others = sampling.count_people(answered), sampling.count_people(~answered)
-    if answers < min(FEWEST_ANSWERS, others):
+    respondents, nonrespondents = sampling.count_people(answered), sampling.count_people(~answered)
+    if respondents < min(FEWEST_ANSWERS, nonrespondents):
         return _by_regression(proxied)
 
     sample = _Sample.of(proxied, np.ones(sampling.rows, dtype=bool))
@@ -112,33 +162,41 @@ def correct(proxied: Proxied, decisions: Bools | None) -> Correction:
     # A model that saw a row's answer would lean towards it, and hide that row's own error.
     models = [_fit_groups(proxied, sample.take(folds[sample.rows] != k)) for k in range(_FOLDS)]
     guesses, chances = _predict(proxied, folds, models, _fit_answering(proxied, sample))
-    has_unreached = bool(others) and _has_unreached(proxied, chances)
+    has_unreached = bool(nonrespondents) and _has_unreached(proxied, chances)
     if has_unreached:
         # A column that settles who answers would leave each answer standing for itself alone, and
         # the intervals as narrow as if the guesses were true.
         answering = _fit_answering(proxied, sample, features=False)
         chances = _predict(proxied, folds, models, answering)[1]
-    least = _LEAST_CHANCE * answers / (answers + others)
-    boosts = answered / np.maximum(chances, least) if others else np.ones(sampling.rows)
-    found = Correction("corrected", guesses, boosts, has_unreached=has_unreached)
+    min_chance = _MIN_RELATIVE_CHANCE * respondents / (respondents + nonrespondents)
+    if nonrespondents:
+        boosts = np.where(answered, 1 / np.maximum(chances, min_chance), 0)
+    else:
+        boosts = np.ones(sampling.rows)
+    correction = Correction("corrected", guesses, boosts, has_unreached=has_unreached)
     if decisions is None:
-        return replace(found, likelihood=_likelihood(proxied, sample, guesses))
-    return replace(found, interaction_p_value=_test_interaction(proxied, sample, decisions))
+        return replace(correction, likelihood=_likelihood(proxied, sample, guesses))
+    return replace(correction, interaction_p_value=_test_interaction(proxied, sample, decisions))
 
 
 def _by_regression(proxied: Proxied) -> Correction:
+    """Return weights from the probabilities alone, for when too few people answered."""
     probabilities, rows = proxied.probabilities.astype(np.float64), proxied.sampling.rows
     mass = proxied.sampling.weighted(np.ones(rows))
     shares = np.maximum(mass @ probabilities / mass.sum(), 1e-9)
     # Bayes' rule, where the probabilities say nothing of the features that the group does not.
-    likelihood = np.maximum(probabilities, _SMALLEST_PROBABILITY * shares) / shares
+    likelihood = np.maximum(probabilities, _MIN_PROBABILITY * shares) / shares
     return Correction(
         "regression", regression_weights(probabilities, mass), np.zeros(rows), likelihood
     )
 
 
 def _fit_groups(proxied: Proxied, sample: _Sample, *, probabilities: bool = True) -> Logistic:
-    """It starts from the probabilities, so that few answers leave them much as they are."""
+    """Fit π, the chance of each group, to the sampled rows that answered.
+
+    Its logits start from the outside probabilities, so that few answers leave them much as they
+    are. With `probabilities` off, the model does not use them at all.
+    """
     sample = sample.take(proxied.answered[sample.rows])
     return fit_logistic(
         sample.inputs,
@@ -150,29 +208,33 @@ def _fit_groups(proxied: Proxied, sample: _Sample, *, probabilities: bool = True
 
 
 def _fit_answering(proxied: Proxied, sample: _Sample, *, features: bool = True) -> Logistic:
-    sides = np.eye(2)[proxied.answered[sample.rows] * 1]
+    """Fit e, the chance of answering. With `features` off, the model does not use them."""
+    sides = np.eye(2)[proxied.answered[sample.rows].astype(int)]
     deviations = proxied.deviations(features=features)
     return fit_logistic(sample.inputs, sides, mass=sample.mass, deviations=deviations)
 
 
 def _batches(proxied: Proxied, rows: Ints) -> list[Ints]:
-    return np.array_split(rows, len(rows) * proxied.feature_count // _HELD_CELLS + 1)
+    """Split row indices into batches whose inputs fit in memory."""
+    return np.array_split(rows, len(rows) * proxied.feature_count // _MAX_CELLS_IN_MEMORY + 1)
 
 
 def _predict(
-    proxied: Proxied, folds: Ints, groups: list[Logistic], answering: Logistic
+    proxied: Proxied, folds: Ints, group_models: list[Logistic], answering: Logistic
 ) -> tuple[Floats, Floats]:
-    """π and e, for every row."""
+    """Return π and e for every row. Each row's π comes from the model that did not see its fold."""
     guesses, chances = np.empty(proxied.probabilities.shape), np.empty(len(folds))
     for fold in np.unique(folds):
         for rows in _batches(proxied, np.flatnonzero(folds == fold)):
             inputs = proxied.inputs(rows)
-            guesses[rows] = groups[fold].chances(inputs, proxied.logs[rows])
+            guesses[rows] = group_models[fold].chances(inputs, proxied.logs[rows])
             chances[rows] = answering.chances(inputs)[:, 1]
     return guesses, chances
 
 
 def _likelihood(proxied: Proxied, sample: _Sample, guesses: Floats) -> Floats:
+    """Return how much likelier the probabilities make each group: π over a π fitted without
+    them."""
     without = _fit_groups(proxied, sample, probabilities=False)
     batches = _batches(proxied, np.arange(len(guesses)))
     chances = np.vstack([without.chances(proxied.inputs(rows)) for rows in batches])
@@ -180,16 +242,23 @@ def _likelihood(proxied: Proxied, sample: _Sample, guesses: Floats) -> Floats:
 
 
 def _has_unreached(proxied: Proxied, chances: Floats) -> bool:
+    """Return whether hardly anyone answered among the rows that were least likely to."""
     sampling, answered = proxied.sampling, proxied.answered
-    least_likely = chances <= np.quantile(chances[sampling.expand(_FITTED_ROWS)], _LEAST_REACHED)
+    least_likely = chances <= np.quantile(
+        chances[sampling.expand(_MAX_FITTED_ROWS)], _LEAST_LIKELY_SHARE
+    )
     expected = sampling.count_people(least_likely) * sampling.mean(answered)
-    found = sampling.count_people(least_likely & answered)
-    return found < min(FEWEST_PEOPLE, _UNREACHED_RATE * expected)
+    respondents = sampling.count_people(least_likely & answered)
+    return respondents < min(FEWEST_PEOPLE, _UNREACHED_RATE * expected)
 
 
 def _test_interaction(proxied: Proxied, sample: _Sample, decisions: Bools) -> float | None:
-    """A likelihood-ratio test. If answering depends on group and decision together, then the
-    probabilities, which stand in for the group, predict it differently for the two decisions."""
+    """Return the p-value of a test of whether answering depends on group and decision together.
+
+    If it does, then the probabilities, which stand in for the group, predict answering differently
+    for the two decisions. This is a likelihood-ratio test of those interaction terms. The result is
+    None if everyone answered, or everyone got the same decision.
+    """
     if proxied.sampling.people is not None:  # The test needs independent rows.
         chosen = np.zeros(len(decisions), dtype=bool)
         chosen[proxied.sampling.one_row_a_person()] = True
@@ -198,9 +267,9 @@ def _test_interaction(proxied: Proxied, sample: _Sample, decisions: Bools) -> fl
     if answered.all() or decided.all() or not decided.any():
         return None
     # Sampling the two sides at different rates moves only the constant, as in a case-control study.
-    sides, mass = np.eye(2)[answered * 1], np.ones(len(answered))
-    others = proxied.probabilities[sample.rows, 1:]
-    terms = (others - others.mean(axis=0)) * (decided - decided.mean())[:, None]
+    sides, mass = np.eye(2)[answered.astype(int)], np.ones(len(answered))
+    probabilities = proxied.probabilities[sample.rows, 1:]
+    terms = (probabilities - probabilities.mean(axis=0)) * (decided - decided.mean())[:, None]
     deviations = proxied.deviations()
     plain = fit_logistic(sample.inputs, sides, mass=mass, deviations=deviations)
     crossed = fit_logistic(

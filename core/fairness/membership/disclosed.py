@@ -1,4 +1,5 @@
-"""Membership that is known exactly."""
+"""Membership for rows whose group is known exactly: a weight of 1 for that group, and 0 for
+others."""
 
 import numpy as np
 
@@ -7,7 +8,10 @@ from core.fairness.membership.interface import UNKNOWN, Membership
 
 
 def disclosed(groups: Ints, count: int) -> Membership:
-    """One-hot weights. `groups` has each row's number below `count`, or UNKNOWN."""
+    """Return one-hot membership of `count` groups, from each row's group index or UNKNOWN.
+
+    Rows of one group share a pattern (a row of the tables), and the last pattern is for UNKNOWN.
+    """
     return Membership(
         pattern=np.where(groups == UNKNOWN, count, groups).astype(np.int32),
         weights=np.vstack([np.eye(count), np.zeros(count)]),

@@ -1,4 +1,11 @@
-"""Tighter weights, for clean rows that are a random sample (statistics.md, "Efficient weights")."""
+"""Membership weights with less variance, for when the people who disclosed are a random sample
+(statistics.md, "Efficient weights").
+
+A row's weight for a group has expectation 1 if it is a member and 0 if not. The *inverse* weights
+get that by undoing each row's randomization, and give a noisy row as much say as a disclosed one.
+The *efficient* weights give more say to the less noisy rows. Rows with the same weights share a
+*pattern*, and patterns that went through the same noise share a *noise class*.
+"""
 
 from dataclasses import replace
 
@@ -10,35 +17,43 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
 _FALSE_CONTRADICTIONS = 0.002
-"""How often a true claim of random disclosure is doubted. That costs only a wider interval, and
-at 1 in 500 a user hardly ever sees the warning without cause."""
+"""The chance that a true claim of random disclosure is doubted. That costs only a wider interval,
+and at 1 in 500 a user hardly ever sees the warning without cause."""
 
 
 def has_several_noise_classes(inverse: Membership) -> bool:
-    """With one class there is nothing to prefer, and the efficient weights are the inverse ones."""
+    """Return whether the rows went through different noise. If not, the efficient weights are the
+    inverse ones."""
     occurs = (inverse.by_pattern(None) > 0) & inverse.known_patterns
     return len(np.unique(inverse.noise_class[occurs])) > 1
 
 
 def precisions(inverse: Membership, sampling: Sampling, centre: Floats | float) -> Floats:
-    """By pattern: 1 / its class's mean squared distance from `centre`, scaled to mean 1."""
+    """Return each pattern's precision, scaled to a mean of 1 over the rows that answered.
+
+    The precision is 1 over its noise class's mean of ‖weights - centre‖².
+    """
     counts = inverse.by_pattern(sampling.counts) * inverse.known_patterns
     squares = ((inverse.weights - centre) ** 2).sum(axis=1)
-    rows, spread = (np.bincount(inverse.noise_class, own) for own in (counts, counts * squares))
+    rows, spread = (
+        np.bincount(inverse.noise_class, summands) for summands in (counts, counts * squares)
+    )
     # One more row of unit variance keeps a handful of well-predicted rows from taking over.
     by_pattern = ((rows + 1) / (spread + 1))[inverse.noise_class]
     return np.asarray(by_pattern / np.average(by_pattern, weights=_known_mass(inverse, sampling)))
 
 
 def _known_mass(inverse: Membership, sampling: Sampling) -> Floats:
+    """Return each pattern's total of sampling weight times count, with 0 if it has no answer."""
     return np.asarray(inverse.by_pattern(sampling.mass) * inverse.known_patterns)
 
 
 def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = None) -> Membership:
-    """w = π + c · (inverse - π), where c is the precision of the row's noise class, with mean 1.
+    """Return the efficient weights, w = π + c · (inverse - π).
 
-    `prior` is π = P(group | features) by pattern, from a model that saw none of these rows.
-    Without it, π is the groups' shares.
+    Here c is the precision of the row's noise class, with mean 1. `prior` is π = P(group |
+    features), as patterns by groups, from a model that saw none of these rows. Without it, π is the
+    groups' shares.
     """
     if prior is None:
         mass = _known_mass(inverse, sampling) * precisions(inverse, sampling, 0.0)
@@ -50,9 +65,10 @@ def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = No
 def _disagreements(
     inverse: Membership, tighter: Membership, sampling: Sampling, cells: Ints
 ) -> Floats:
-    """The squared z-scores of the differences in group sizes, overall and in each cell of rows.
+    """Return the squared z-scores of the differences in group sizes under two sets of weights.
 
-    Under random disclosure both are unbiased, so each total of their difference has mean zero.
+    There is one for each group, overall and within each value of `cells`, which numbers the rows'
+    kinds. Under random disclosure both sets are unbiased, so each difference has mean zero.
     """
     difference = replace(inverse, weights=tighter.weights - inverse.weights)
     subsets = [cells == cell for cell in range(int(cells.max()) + 1)] + [cells >= 0]
@@ -64,18 +80,30 @@ def _disagreements(
 def contradicts_random_disclosure(
     inverse: Membership, tighter: Membership, sampling: Sampling, cells: Ints
 ) -> bool:
-    """Whether the two give different group sizes beyond chance, anywhere."""
+    """Return whether the inverse and the efficient (`tighter`) weights disagree beyond chance.
+
+    Their group sizes are compared overall and within each value of `cells`, with Bonferroni's
+    correction.
+    """
     squares = _disagreements(inverse, tighter, sampling, cells)
     z = normal_quantile(_FALSE_CONTRADICTIONS / max(len(squares), 1))
     return bool((squares > z**2).any())
 
 
 def blended(inverse: Membership, sampling: Sampling, prior: Floats, cells: Ints) -> Membership:
-    """Between the efficient and the inverse weights, by the share of their disagreement that is
-    beyond chance. It has a smaller error than either and some bias, so it is for training only."""
+    """Return weights between the efficient and the inverse ones, for training only.
+
+    They move toward the inverse weights by the share of the two's disagreement that is beyond
+    chance. The result has a smaller error than either, and some bias. `prior` is P(group |
+    features) for each row, and the disagreement is measured within each value of `cells`.
+    """
     if not has_several_noise_classes(inverse):
         return inverse
     inverse = inverse.one_pattern_a_row()
     tighter = efficient(inverse, sampling, prior)
-    real = 1 - 1 / max(float(_disagreements(inverse, tighter, sampling, cells).mean()), 1)
-    return replace(inverse, weights=tighter.weights + real * (inverse.weights - tighter.weights))
+    share_beyond_chance = 1 - 1 / max(
+        float(_disagreements(inverse, tighter, sampling, cells).mean()), 1
+    )
+    return replace(
+        inverse, weights=tighter.weights + share_beyond_chance * (inverse.weights - tighter.weights)
+    )

@@ -1,4 +1,11 @@
-"""What every source of membership gives the estimators (statistics.md, "Membership")."""
+"""Each row's evidence of its group, in the form that the estimators take (statistics.md,
+"Membership").
+
+A row's true group may be hidden by randomization. In its place, the row has a *membership weight* w
+for each group, whose expectation is 1 if the row is a member and 0 if not. So Σ w · value is an
+unbiased estimate of a group's total. A disclosed row's weights are one-hot, and a randomized row's
+may be negative or above 1.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,79 +16,93 @@ import numpy as np
 from core.arrays import Array, Bools, Floats, Ints
 
 UNKNOWN = -1
-"""In place of a group's number, for a row that gave no answer."""
+"""The code that stands in place of a group's index, for a row that gave no answer."""
 
 
 @dataclass(frozen=True)
 class Membership:
     """Each row's evidence of its group.
 
-    Rows with the same evidence share a *pattern*. There are usually few patterns, so a sum over
-    rows is one count of them. A source with a value for every row gives each row its own.
+    Rows with the same evidence share a *pattern*, and the tables here have one row for each
+    pattern. There are usually few patterns, so a sum over rows takes one count of them. Where every
+    row's evidence differs, as with probabilities, each row is a pattern.
     """
 
     pattern: Ints
-    """By row."""
+    """For each row, the index of its pattern."""
     weights: Floats
-    """By pattern and group: its expectation is 1 for a member and 0 for anyone else. An unknown
-    row has zeros."""
+    """The membership weights, as patterns by groups. A row with no answer has zeros."""
     likelihood: Floats
-    """By pattern and group: the chance of this evidence from a member."""
+    """The chance that a member of the group gives this evidence, as patterns by groups."""
     noise_class: Ints
-    """By pattern: equal for patterns that went through the same noise."""
+    """For each pattern, a number that is shared by patterns that went through the same noise."""
     unknown_weights: Floats
-    """By pattern and group: the weight for having no answer, while all else fits the group."""
+    """The weight for having given no answer while all else fits the group, as patterns by groups.
+    Adding it to `weights` puts every unknown row in each group that it could belong to."""
     neighbourhood: Ints | None = None
-    """By pattern, where each row has its own: equal for those whose weights nearly agree."""
+    """Where each row is a pattern: for each, a number that is shared by those whose weights nearly
+    agree, so that they can be merged for speed."""
 
     def __len__(self) -> int:
         return len(self.pattern)
 
     @cached_property
     def known_patterns(self) -> Bools:
+        """Return, for each pattern, whether it says anything of the group."""
         return np.asarray(self.weights.any(axis=1))
 
     @property
     def known(self) -> Bools:
+        """Return, for each row, whether anything is known of its group."""
         return self.known_patterns[self.pattern]
 
     @cached_property
     def is_exact(self) -> bool:
-        """No row's weights have any noise."""
+        """Return whether every row's weights are 0 or 1, and so have no noise."""
         return bool(np.isin(self.weights[self.by_pattern(None) > 0], (0, 1)).all())
 
     def row_weights(self) -> Floats:
+        """Return the membership weights, as rows by groups."""
         return self.weights[self.pattern]
 
     def row_likelihood(self) -> Floats:
+        """Return the likelihoods, as rows by groups."""
         return self.likelihood[self.pattern]
 
     def by_pattern(self, values: Array | None) -> Array:
-        """The sum of the rows' values in each pattern. With no values, the count of rows."""
+        """Sum the rows' values within each pattern. With None, count the rows in each."""
         return np.bincount(self.pattern, values, minlength=len(self.weights))
 
     def total(self, values: Array | None, power: int = 1) -> Floats:
-        """For each group: Σ value · wᵖᵒʷᵉʳ over the rows."""
+        """Return each group's Σ value · w^power over the rows. With None, every value is 1."""
         return np.asarray(self.by_pattern(values) @ self.powers(power))
 
     def powers(self, power: int) -> Floats:
-        """Of the weights, from 1 to 3."""
-        return self.weights if power == 1 else self._squares if power == 2 else self._cubes
+        """Return the table of weights raised to the power 1, 2 or 3."""
+        if power == 1:
+            return self.weights
+        return self._squares if power == 2 else self._cubes
 
     @cached_property
     def _squares(self) -> Floats:
+        """Return the squared weights."""
         return self.weights * self.weights
 
     @cached_property
     def _cubes(self) -> Floats:
+        """Return the cubed weights."""
         return self._squares * self.weights
 
     def take(self, rows: Ints | Bools) -> "Membership":
+        """Return the membership of these rows alone."""
         taken = replace(self, pattern=self.pattern[rows])
         return taken if self.neighbourhood is None else taken.one_pattern_a_row()
 
     def with_patterns(self, sources: Ints, pattern: Ints) -> "Membership":
-        """With new patterns, each a copy of the one that `sources` gives for it."""
+        """Return a membership whose pattern i is a copy of this one's pattern `sources[i]`.
+
+        `pattern` has each row's index among the new patterns.
+        """
         return Membership(
             pattern,
             self.weights[sources],
@@ -92,14 +113,19 @@ class Membership:
         )
 
     def one_pattern_a_row(self) -> "Membership":
+        """Return the same membership with a separate pattern for each row."""
         return self.with_patterns(self.pattern, np.arange(len(self)))
 
     def certain(self) -> Self:
-        """With weights of 1 where only one group could have given the evidence, and 0 elsewhere."""
+        """Return the membership of those whose group is certain.
+
+        The weight is 1 where only one group could have given the evidence, and 0 elsewhere.
+        """
         possible = self.likelihood > 0
-        return replace(self, weights=possible * (possible.sum(axis=1, keepdims=True) == 1) * 1.0)
+        has_one_group = possible.sum(axis=1, keepdims=True) == 1
+        return replace(self, weights=(possible & has_one_group).astype(np.float64))
 
     def of_unknown(self) -> Self:
-        """With one group: those who are in none of these."""
-        rest = 1 - self.weights.sum(axis=1, keepdims=True)
-        return replace(self, weights=rest * self.unknown_weights.any(axis=1, keepdims=True))
+        """Return the membership of a single group: the people whose attribute is unknown."""
+        in_no_group = 1 - self.weights.sum(axis=1, keepdims=True)
+        return replace(self, weights=in_no_group * self.unknown_weights.any(axis=1, keepdims=True))

@@ -1,4 +1,9 @@
-"""Membership of the intersections of several attributes (statistics.md, "Intersections")."""
+"""Membership of the intersections of several attributes (statistics.md, "Intersections").
+
+An intersection is one combination of the attributes' values, such as a sex and a race. A row's
+*membership weight* for a group has expectation 1 if it is a member and 0 if not, and rows that
+share a *pattern* have the same weights.
+"""
 
 import numpy as np
 
@@ -7,19 +12,21 @@ from core.fairness.membership.interface import Membership
 
 
 def intersect(first: Membership, second: Membership) -> Membership:
-    """A group for each pair, with the second attribute's changing fastest.
+    """Return the membership of every pair of groups, with the second attribute's changing fastest.
 
     The attributes are randomized independently, so a pair's weight is the product of its two.
     """
-    pairs = first.pattern * np.int32(len(second.weights)) + second.pattern
-    occurs = np.bincount(pairs) > 0
+    pattern_pairs = first.pattern * np.int32(len(second.weights)) + second.pattern
+    occurs = np.bincount(pattern_pairs) > 0
     of_first, of_second = np.divmod(np.flatnonzero(occurs), len(second.weights))
-    pattern = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs]
+    pattern = (np.cumsum(occurs, dtype=np.int32) - 1)[pattern_pairs]
     classes = int(second.noise_class.max(initial=0)) + 1
     first, second = first.with_patterns(of_first, pattern), second.with_patterns(of_second, pattern)
     weights = every_product(first.weights, second.weights)
     # A row may be in an intersection if, in each attribute, it is a member or has no answer.
-    possible = every_product(*(own.weights + own.unknown_weights for own in (first, second)))
+    possible = every_product(
+        *(attribute.weights + attribute.unknown_weights for attribute in (first, second))
+    )
     return Membership(
         pattern,
         weights,
@@ -30,4 +37,8 @@ def intersect(first: Membership, second: Membership) -> Membership:
 
 
 def every_product(left: Floats, right: Floats) -> Floats:
+    """Return, row by row, the product of each column of `left` with each column of `right`.
+
+    The columns of `right` change fastest, as in a Kronecker product.
+    """
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])

@@ -1,4 +1,5 @@
-"""Multinomial logistic regression, on answers that may be noisy."""
+"""Multinomial logistic regression with normal priors, on classes that may be observed with
+noise."""
 
 from dataclasses import dataclass
 
@@ -8,23 +9,31 @@ import scipy
 from core.arrays import Floats
 
 _TYPICAL_CURVATURE = 0.15
-"""About p · (1 - p). It only sets the scale of the search, and not its result."""
-_MOST_STEPS, _SMALLEST_GRADIENT = 200, 0.02
-"""The search is in units of about one standard error, so this is far below any that matters."""
+"""A typical value of p · (1 - p), for a class's chance p. It sets the scale of the search, and not
+its result."""
+_MAX_STEPS = 200
+"""The limit on the optimizer's iterations, which bounds the time of a fit that converges slowly."""
+_GRADIENT_TOLERANCE = 0.02
+"""The gradient at which the search stops. The search is in units of about one standard error, so
+this is far below any error that matters."""
 
 
 @dataclass(frozen=True)
 class Logistic:
+    """A fitted multinomial logistic model."""
+
     coefficients: Floats
-    """By input and class."""
+    """The coefficients, as inputs by classes."""
     cost: float
-    """Minus the log of the likelihood times the prior."""
+    """The minimized objective: minus the log of the likelihood times the prior."""
 
     def chances(self, inputs: Floats, offsets: Floats | float = 0) -> Floats:
+        """Return each row's chance of each class. `offsets` are added to the logits."""
         return _softmax(inputs @ self.coefficients.astype(inputs.dtype) + offsets)
 
 
 def _softmax(logits: Floats) -> Floats:
+    """Turn logits, as rows by classes, into chances that add up to 1 in each row."""
     by_class = np.ascontiguousarray(logits.T)  # numpy is slow along a short last axis.
     odds = np.exp(by_class - by_class.max(axis=0))
     return np.asarray((odds / odds.sum(axis=0)).T)
@@ -38,32 +47,34 @@ def fit_logistic(
     deviations: Floats,
     offsets: Floats | float = 0,
 ) -> Logistic:
-    """The likeliest coefficients, under normal priors about zero with these `deviations`.
+    """Fit the maximum a posteriori coefficients, under normal priors about zero.
 
-    `likelihood` is by row and class: the chance of the row's answer from a member. It is one-hot
-    for an answer that is true. `offsets` are added to the logits.
+    `likelihood` is rows by classes: the chance that a member of the class gives the row's answer.
+    It is one-hot for an answer that is true. `mass` weights the rows, `deviations` has the prior's
+    standard deviation for each input, and `offsets` are added to the logits.
     """
-    classes, precisions = likelihood.shape[1], deviations[:, None] ** -2.0
+    classes = likelihood.shape[1]
+    precisions = deviations[:, None] ** -2.0
     # The inputs are correlated. In these coordinates the search takes a tenth of the steps.
     weighted = inputs * np.sqrt(mass, dtype=inputs.dtype)[:, None]
     curvature = _TYPICAL_CURVATURE * (weighted.T @ weighted).astype(np.float64)
-    values, vectors = np.linalg.eigh(curvature + np.diagflat(precisions))
-    basis = vectors / np.sqrt(np.maximum(values, precisions.min()))
+    eigenvalues, eigenvectors = np.linalg.eigh(curvature + np.diagflat(precisions))
+    basis = eigenvectors / np.sqrt(np.maximum(eigenvalues, precisions.min()))
 
     def cost_and_gradient(point: Floats) -> tuple[float, Floats]:
         coefficients = basis @ point.reshape(-1, classes)
         chances = _softmax((inputs @ coefficients.astype(inputs.dtype)) + np.float64(offsets))
-        of_answer = np.maximum(np.einsum("rc,rc->r", chances, likelihood), 1e-300)
-        errors = chances * (mass[:, None] - likelihood * (mass / of_answer)[:, None])
+        answer_chances = np.maximum(np.einsum("rc,rc->r", chances, likelihood), 1e-300)
+        errors = chances * (mass[:, None] - likelihood * (mass / answer_chances)[:, None])
         gradient = inputs.T @ errors.astype(inputs.dtype) + precisions * coefficients
-        cost = (precisions * coefficients**2).sum() / 2 - mass @ np.log(of_answer)
+        cost = (precisions * coefficients**2).sum() / 2 - mass @ np.log(answer_chances)
         return cost, (basis.T @ gradient).ravel()
 
-    found = scipy.optimize.minimize(
+    optimum = scipy.optimize.minimize(
         cost_and_gradient,
         np.zeros(len(basis) * classes),
         jac=True,
         method="L-BFGS-B",
-        options={"maxiter": _MOST_STEPS, "gtol": _SMALLEST_GRADIENT, "ftol": 1e-8},
+        options={"maxiter": _MAX_STEPS, "gtol": _GRADIENT_TOLERANCE, "ftol": 1e-8},
     )
-    return Logistic(basis @ found.x.reshape(-1, classes), float(found.fun))
+    return Logistic(basis @ optimum.x.reshape(-1, classes), float(optimum.fun))

@@ -1,4 +1,10 @@
-"""Membership from each group's probability (statistics.md, "Probabilities")."""
+"""Membership from each group's probability (statistics.md, "Probabilities").
+
+The probabilities come from outside, such as from names and addresses, and may be wrong. They are
+turned into *membership weights*, whose expectation is 1 for a member of the group and 0 for anyone
+else. That is done by augmented inverse probability weighting where some people also answered, and
+otherwise by regression. Rows that share a *pattern* have the same weights.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -8,30 +14,39 @@ import numpy as np
 from core.arrays import Bools, Floats, Ints
 from core.fairness.membership.interface import Membership
 
-_NEIGHBOURS_A_UNIT = 10
-"""Weights within a tenth of each other, or 10% if they are large, may be merged. That takes under
-1% off a variance."""
+_STEPS_PER_UNIT_WEIGHT = 10
+"""How finely weights are rounded to find rows that may be merged: to a tenth, or to 10% if they are
+large. Merging at that distance takes under 1% off a variance."""
 
 
 @dataclass(frozen=True)
 class Correction:
-    """What turns one column's probabilities into weights: w = guess + boost · (answer - guess)."""
+    """What turns one column's probabilities into weights: w = guess + boost · (answer - guess).
+
+    Here `answer` is the row's weights from its answer alone, such as one-hot ones for a true
+    answer.
+    """
 
     method: Literal["corrected", "regression"]
+    """`corrected` if the answers corrected the probabilities, or `regression` if there were too
+    few."""
     guesses: Floats
-    """By row and group. A row with no probabilities has zeros."""
+    """The weights before any answer is used, as rows by groups. A row with no probabilities has
+    zeros."""
     boosts: Floats
-    """By row: how many rows its answer stands for. It is 0 where the guess stands alone, and 1
-    where there is no guess."""
+    """For each row, how many rows its answer stands for: 1 over its chance of answering. It is 0
+    where the guess stands alone, and 1 where there is no guess."""
     likelihood: Floats | None = None
-    """For training, by row and group: how much likelier the probabilities make that group than the
-    features and label alone do."""
+    """For training, how much likelier the probabilities make each group than the features and label
+    alone do, as rows by groups."""
     interaction_p_value: float | None = None
-    """Of the test of whether the probabilities predict answering differently by decision."""
+    """The p-value of the test of whether the probabilities predict answering differently by
+    decision. A small one says that the correction cannot be trusted."""
     has_unreached: bool = False
-    """There is a kind of row of which hardly anyone answered."""
+    """Whether there is a kind of row of which hardly anyone answered."""
 
     def take(self, rows: Ints | Bools) -> Self:
+        """Return the correction of these rows alone."""
         likelihood = None if self.likelihood is None else self.likelihood[rows]
         return replace(
             self, guesses=self.guesses[rows], boosts=self.boosts[rows], likelihood=likelihood
@@ -39,8 +54,12 @@ class Correction:
 
 
 def regression_weights(probabilities: Floats, mass: Floats) -> Floats:
-    """Under these, a group's mean of any value is its coefficient in the regression of that value
-    on the probabilities. A group whose probability the others' fix gets zeros."""
+    """Return the weights under which a group's mean of a value is its regression coefficient.
+
+    The regression is of that value on the probabilities. With p a row's probabilities and s its
+    `mass`, w = diag(Σ s·p) · (Σ s·p·pᵀ)⁻¹ · p. A group whose probability is a linear function of
+    the others' is not identified, and gets zeros.
+    """
     gram = (probabilities.T * mass) @ probabilities
     inverse = np.linalg.pinv(gram, rcond=1e-9, hermitian=True)
     is_identified = np.isclose(np.diag(gram @ inverse), 1, atol=1e-4)
@@ -48,8 +67,10 @@ def regression_weights(probabilities: Floats, mass: Floats) -> Floats:
 
 
 def augmented(answered: Membership, guessed: Membership, boosts: Floats) -> Membership:
-    """Augmented inverse probability weights. `guessed` has a
-    pattern for each row. Its likelihood is multiplied by that of the answers."""
+    """Return the augmented inverse probability weights, (1 - boost) · guess + boost · answer.
+
+    `guessed` has a pattern for each row. Its likelihood is multiplied by that of the answers.
+    """
 
     def mixed(of_answers: Floats, of_guesses: Floats) -> Floats:
         return (1 - boosts[:, None]) * of_guesses + boosts[:, None] * of_answers[answered.pattern]
@@ -66,8 +87,11 @@ def augmented(answered: Membership, guessed: Membership, boosts: Floats) -> Memb
 
 
 def _neighbourhoods(weights: Floats, kinds: Ints) -> Ints:
-    """A number for each row, shared by those of one kind whose weights nearly agree."""
-    steps = np.rint(np.arcsinh(weights.astype(np.float32)) * _NEIGHBOURS_A_UNIT).astype(np.int64)
+    """Return a number for each row, shared by rows with the same `kinds` whose weights nearly
+    agree."""
+    steps = np.rint(np.arcsinh(weights.astype(np.float32)) * _STEPS_PER_UNIT_WEIGHT).astype(
+        np.int64
+    )
     # Random multipliers give each row of steps its own 64 bits.
     mixers = np.random.default_rng(0).integers(2**63, size=weights.shape[1])
     return np.unique(steps @ mixers + kinds, return_inverse=True)[1]

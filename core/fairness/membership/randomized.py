@@ -1,4 +1,9 @@
-"""Membership from randomized answers (statistics.md, "Inverse weights")."""
+"""Membership from randomized answers (statistics.md, "Inverse weights").
+
+The *channel* is the matrix of chances that a member of one group answers with another. Its inverse
+gives each row a *membership weight* for each group, whose expectation is 1 for a member and 0 for
+anyone else. Rows that share a *pattern* have the same weights.
+"""
 
 import numpy as np
 
@@ -9,12 +14,14 @@ from core.fairness.membership.interface import UNKNOWN, Membership
 def randomized(
     answers: Ints, clean: Bools, channel: Floats, groups: int | None = None
 ) -> Membership:
-    """The inverse weights. `channel[g, h]` is the chance that a member of group g answers h.
+    """Return the inverse weights of each row's answer, which is a value's index or UNKNOWN.
 
-    A private row that answered h gets row h of the channel's inverse. For a member of g, the mean
-    of that is row g of channel · inverse, which is one-hot. A clean row is one-hot as it stands.
+    `channel[g, h]` is the chance that a member of group g answers h. A randomized row that answered
+    h gets row h of the channel's inverse. For a member of g, the mean of that is row g of
+    channel · inverse, which is one-hot. A `clean` row's answer is true, and is one-hot as it
+    stands.
 
-    If `groups` is given, any values after that many mean "no answer".
+    If `groups` is given, only that many values are groups, and any after them mean "no answer".
     """
     values = len(channel)
     groups = groups or values
@@ -22,8 +29,9 @@ def randomized(
     weights = np.vstack([np.linalg.inv(channel), np.eye(values), np.zeros(values)])
     no_answer = weights[:, groups:].sum(axis=1)
     no_answer[-1] = 1
+    first_pattern = np.int32(values) * clean.astype(np.int32)
     return Membership(
-        pattern=np.where(answers == UNKNOWN, 2 * values, answers + np.int32(values) * clean),
+        pattern=np.where(answers == UNKNOWN, 2 * values, first_pattern + answers),
         weights=weights[:, :groups],
         likelihood=np.vstack([channel.T, np.eye(values), np.ones(values)])[:, :groups],
         noise_class=(np.arange(2 * values + 1) >= values).astype(np.int64),

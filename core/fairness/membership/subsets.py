@@ -1,4 +1,12 @@
-"""Membership from sets of combinations (statistics.md, "Joint answers")."""
+"""Membership from sets of combinations (statistics.md, "Joint answers").
+
+In subset selection (Ye and Barg, 2018), a person's private columns are randomized together. The
+answer is a random set of the combinations of their values, which holds the true one with chance p,
+and any given other with chance q. A cell is *drawn* if it was randomized in this way.
+
+The sets are turned into *membership weights*, whose expectation is 1 for a member of the group and
+0 for anyone else. Rows that share a *pattern* have the same weights.
+"""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +22,8 @@ from core.fairness.membership.intersections import every_product
 from core.privacy.subset_selection import SubsetSelection
 
 _DRAWN = -2
-"""In place of an answer, beside UNKNOWN's -1: the cell is part of the row's set."""
+"""The code for a cell that is part of the row's set, in place of its answer. It lies beside
+UNKNOWN's -1, so that the two index the last two rows of a table."""
 
 
 @dataclass(frozen=True)
@@ -22,30 +31,37 @@ class Subsets:
     """Each row's private cells, randomized together as one value."""
 
     sets: Array
-    """By row: a set of the combinations of its drawn columns' values, the last column fastest."""
+    """For each row, the bits of a set of combinations of its drawn columns' values. The last column
+    changes fastest."""
     drawn: Bools
-    """By row and column: the cell is neither disclosed nor blank."""
+    """Whether each cell was randomized, and so is neither disclosed nor blank, as rows by
+    columns."""
     answer_of_value: list[Ints]
-    """By column: the group of each value that was randomized. One past the last is no answer."""
+    """For each column, the group of each value that was randomized. One past the last group means
+    no answer."""
     groups: list[int]
-    """By column: how many it has."""
+    """The number of groups in each column."""
     epsilon: float
+    """The privacy parameter of one row's whole set."""
     shown: list[int]
-    """The columns whose intersections are the groups."""
+    """The indices of the columns whose intersections are the groups being measured."""
 
     def take(self, rows: Ints | Bools) -> Self:
+        """Return the sets of these rows alone."""
         return replace(self, sets=self.sets[rows], drawn=self.drawn[rows])
 
     def shape(self, columns: Ints) -> list[int]:
+        """Return how many values were randomized in each of these columns."""
         return [len(self.answer_of_value[column]) for column in columns]
 
     @property
     def kinds(self) -> Ints:
-        """By row: a number that says which of its columns were drawn."""
+        """Return a number for each row, whose bits say which of its columns were drawn."""
         return np.packbits(self.drawn, axis=1, bitorder="little")[:, 0].astype(np.int64)
 
     def by_kind(self) -> Iterator[tuple[Ints, Ints, SubsetSelection]]:
-        """For each choice of drawn columns that occurs: its rows, those columns, and the noise."""
+        """Yield, for each choice of drawn columns that occurs, its rows, those columns and the
+        mechanism."""
         kinds = self.kinds
         for kind in np.flatnonzero(np.bincount(kinds)[1:]) + 1:
             rows = np.flatnonzero(kinds == kind)
@@ -54,14 +70,18 @@ class Subsets:
 
 
 def from_subsets(subsets: Subsets, answers: Ints) -> Membership:
-    """A combination's weight is (included - q) / (p - q), whose mean is 1 if it is the truth and 0
-    if not. A group's is the sum over its combinations. `answers` is by row and shown column."""
-    told = np.where(subsets.drawn[:, subsets.shown], _DRAWN, answers)
-    first_rows, pattern = _patterns(subsets, told)
-    subsets, told = subsets.take(first_rows), told[first_rows]
+    """Return the membership of the intersections of the shown columns.
+
+    A combination's weight is (included - q) / (p - q), whose mean is 1 if it is the truth and 0 if
+    not. A group's is the sum over its combinations. `answers` is rows by shown columns, and is used
+    for the cells that were not drawn.
+    """
+    cell_codes = np.where(subsets.drawn[:, subsets.shown], _DRAWN, answers)
+    first_rows, pattern = _patterns(subsets, cell_codes)
+    subsets, cell_codes = subsets.take(first_rows), cell_codes[first_rows]
 
     # What the cells that were disclosed or left blank say.
-    weights, possible = (_from_plain_cells(subsets, told, if_blank) for if_blank in (0, 1))
+    weights, possible = (_from_plain_cells(subsets, cell_codes, if_blank) for if_blank in (0, 1))
     likelihood = possible.copy()
     for rows, columns, noise in subsets.by_kind():
         included = noise.included(subsets.sets[rows])
@@ -69,33 +89,45 @@ def from_subsets(subsets: Subsets, answers: Ints) -> Membership:
         to_groups = _to_groups(subsets, columns, or_no_answer=False)
         weights[rows] *= inverse @ to_groups
         possible[rows] *= inverse @ _to_groups(subsets, columns, or_no_answer=True)
-        chances = np.where(included, 1, math.exp(-noise.epsilon))  # Over those of a member's set.
+        # The set's chance under each truth, relative to that under a truth that it includes.
+        chances = np.where(included, 1, math.exp(-noise.epsilon))
         likelihood[rows] *= chances @ (to_groups / to_groups.sum(axis=0))
     has_noise = subsets.drawn[:, subsets.shown].any(axis=1)
-    return Membership(pattern, weights, likelihood, subsets.kinds * has_noise, possible - weights)
+    noise_class = np.where(has_noise, subsets.kinds, 0)
+    return Membership(pattern, weights, likelihood, noise_class, possible - weights)
 
 
-def _patterns(subsets: Subsets, told: Ints) -> tuple[Ints, Ints]:
-    """Each pattern's first row, and each row's pattern."""
+def _patterns(subsets: Subsets, cell_codes: Ints) -> tuple[Ints, Ints]:
+    """Group the rows that agree in set and cells. Return each pattern's first row, and each row's
+    pattern."""
     sets, keys = np.unique(subsets.sets, return_inverse=True)
     keys = keys + len(sets) * subsets.kinds
-    for answers, column in zip(told.T, subsets.shown, strict=True):
+    for answers, column in zip(cell_codes.T, subsets.shown, strict=True):
         keys = keys * (subsets.groups[column] + 2) + answers + 2
     _, first_rows, pattern = np.unique(keys, return_index=True, return_inverse=True)
     return first_rows, pattern.astype(np.int32)
 
 
-def _from_plain_cells(subsets: Subsets, told: Ints, if_blank: int) -> Floats:
-    """By row and group: 1 if it fits every disclosed cell."""
+def _from_plain_cells(subsets: Subsets, cell_codes: Ints, if_blank: int) -> Floats:
+    """Return 1 where a group fits all of a row's disclosed cells and 0 elsewhere, as rows by
+    groups.
+
+    A drawn cell fits every group. A blank one does so if `if_blank` is 1, and fits none if it is 0.
+    """
     tables = (
         np.vstack([np.eye(groups), np.ones(groups), np.full(groups, if_blank)])
         for groups in (subsets.groups[column] for column in subsets.shown)
     )
-    return reduce(every_product, (table[own] for table, own in zip(tables, told.T, strict=True)))
+    return reduce(
+        every_product, (table[codes] for table, codes in zip(tables, cell_codes.T, strict=True))
+    )
 
 
 def _to_groups(subsets: Subsets, drawn: Ints, *, or_no_answer: bool) -> Floats:
-    """By combination of the drawn columns and by group: 1 if they fit."""
+    """Return 1 where a combination of the `drawn` columns fits a group, as combinations by groups.
+
+    With `or_no_answer`, a value that means "no answer" fits every group of its column.
+    """
     tables = []
     for column, (answers, groups) in enumerate(
         zip(subsets.answer_of_value, subsets.groups, strict=True)

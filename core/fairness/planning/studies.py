@@ -1,4 +1,10 @@
-"""The people of a planned study: a row for each kind of person, with its chance as its count."""
+"""The people of a planned study: a row for each kind of person, with its chance as its count.
+
+A *pattern* is one thing that the study may learn of a person's group, such as one randomized
+answer. It comes with a *membership weight* for each group, whose expectation is 1 for a member and
+0 otherwise. `sizes` is the number of values of each sensitive column, and the groups are all their
+combinations.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,47 +22,54 @@ from core.privacy.subset_selection import SubsetSelection
 
 
 @dataclass(frozen=True)
-class Learnt:
-    """What a study may learn of a person."""
+class AnswerModel:
+    """The patterns that a study may observe, with their chances and their membership weights."""
 
     chances: Floats
-    """By true group and pattern."""
+    """The chance that a member of each group shows each pattern, as true groups by patterns."""
     weights: Floats
-    """By pattern and group."""
+    """The membership weights, as patterns by groups."""
     is_private: Floats
-    """By pattern: 1 or 0."""
+    """For each pattern, 1 if it is a randomized answer and 0 if not."""
 
-    def or_disclosed(self, clean_ratio: float) -> "Learnt":
+    def or_disclosed(self, clean_ratio: float) -> "AnswerModel":
+        """Return the model in which a random share `clean_ratio` of the people give their true
+        group."""
         groups = np.eye(len(self.chances))
-        return Learnt(
+        return AnswerModel(
             np.hstack([(1 - clean_ratio) * self.chances, clean_ratio * groups]),
             np.vstack([self.weights, groups]),
             np.append(self.is_private, np.zeros(len(groups))),
         )
 
-    def of_column(self, sizes: list[int], place: int) -> "Learnt":
-        """With that column's values as the groups."""
-        others = tuple(1 + at for at in range(len(sizes)) if at != place)
-        return replace(self, weights=self.weights.reshape(-1, *sizes).sum(axis=others))
+    def of_column(self, sizes: list[int], column: int) -> "AnswerModel":
+        """Return the model whose groups are the values of the sensitive column at index
+        `column`."""
+        other_axes = tuple(1 + index for index in range(len(sizes)) if index != column)
+        return replace(self, weights=self.weights.reshape(-1, *sizes).sum(axis=other_axes))
 
     def membership(self) -> Membership:
+        """Return a membership that has one row for each pattern."""
         weights, classes = self.weights, self.is_private.astype(np.int64)
         pattern = np.arange(len(weights))
         return Membership(pattern, weights, np.ones_like(weights), classes, np.zeros_like(weights))
 
 
-def per_column(sizes: list[int], epsilon: float) -> Learnt:
-    """Each column is randomized on its own, at an equal part of epsilon."""
+def per_column(sizes: list[int], epsilon: float) -> AnswerModel:
+    """Return the model in which each column gets randomized response, at an equal part of
+    epsilon."""
     channels = [channel(epsilon / len(sizes), [1] * size) for size in sizes]
     noise, inverse = reduce(np.kron, channels), reduce(np.kron, map(np.linalg.inv, channels))
-    return Learnt(noise, inverse, np.ones(len(noise)))
+    return AnswerModel(noise, inverse, np.ones(len(noise)))
 
 
-def joint(sizes: list[int], epsilon: float) -> Learnt:
-    """There are too many sets to list. These few patterns have the same means and covariances.
+def joint(sizes: list[int], epsilon: float) -> AnswerModel:
+    """Return the model in which all columns are randomized together, by subset selection.
 
-    Given whether it holds the truth, a set's wrong values are a simple random sample. That has the
-    covariance of a step, up or down, towards any one of them.
+    The answer is then a set of combinations (Ye and Barg, 2018). There are too many sets to list,
+    so a few patterns with the same means and covariances stand for them. Given whether it holds the
+    truth, a set's wrong values are a simple random sample. That has the covariance of a step, up or
+    down, towards any one of them.
     """
     noise = SubsetSelection(math.prod(sizes), epsilon)
     if noise.size == 1:
@@ -70,17 +83,23 @@ def joint(sizes: list[int], epsilon: float) -> Learnt:
         included.append((holds_truth, wrong / others + step * np.vstack([towards, -towards])))
         chances += [chance / (2 * others)] * (2 * others)
     by_truth = [
-        np.insert(own, truth, holds_truth, axis=1)
+        np.insert(wrong_values, truth, holds_truth, axis=1)
         for truth in range(values)
-        for holds_truth, own in included
+        for holds_truth, wrong_values in included
     ]
     weights = (np.vstack(by_truth) - noise.other_chance) / (noise.truth_chance - noise.other_chance)
-    return Learnt(np.kron(np.eye(values), chances), weights, np.ones(len(weights)))
+    return AnswerModel(np.kron(np.eye(values), chances), weights, np.ones(len(weights)))
 
 
-def beside_probabilities(answers: Learnt, shares: Floats, strength: float, asked: float) -> Learnt:
-    """A share `asked` of the people answer. The probabilities are taken to be certain for a share
-    `strength` of the people and blind for the rest, which explains that share of the variance."""
+def beside_probabilities(
+    answers: AnswerModel, shares: Floats, strength: float, asked: float
+) -> AnswerModel:
+    """Return the model in which everyone has outside probabilities, and a share `asked` also
+    answers.
+
+    The probabilities are taken to be certain for a share `strength` of the people, and to be just
+    the groups' `shares` for the rest. They then explain that share of the groups' variance.
+    """
     groups, patterns = answers.chances.shape
     guesses = np.vstack([np.eye(groups), shares])
     of_guesses = np.hstack([strength * np.eye(groups), np.full((groups, 1), 1 - strength)])
@@ -88,19 +107,23 @@ def beside_probabilities(answers: Learnt, shares: Floats, strength: float, asked
     chances = (of_guesses[:, :, None] * of_answers[:, None, :]).reshape(groups, -1)
     occurring = np.flatnonzero(chances.any(axis=0))
     guess, answer = np.divmod(occurring, patterns + 1)
-    guessed = Learnt(chances, guesses[guess], np.zeros(len(guess))).membership()
+    guessed = AnswerModel(chances, guesses[guess], np.zeros(len(guess))).membership()
     answered = answers.membership().take(np.minimum(answer, patterns - 1))
     weights = augmented(answered, guessed, (answer < patterns) / asked).weights
-    return Learnt(chances[:, occurring], weights, np.zeros(len(weights)))
+    return AnswerModel(chances[:, occurring], weights, np.zeros(len(weights)))
 
 
-def one_person(learnt: Learnt, shares: Floats, rates: Floats) -> GroupedDecisions:
-    """`shares` and `rates` are by true group."""
-    chances = np.stack([shares * (1 - rates), shares * rates]) @ learnt.chances
+def one_person(model: AnswerModel, shares: Floats, rates: Floats) -> GroupedDecisions:
+    """Return one random person's decisions: a row for each pattern and decision, counted by its
+    chance.
+
+    `shares` has each true group's share of the people, and `rates` its rate of positive decisions.
+    """
+    chances = np.stack([shares * (1 - rates), shares * rates]) @ model.chances
     decisions, patterns = np.nonzero(chances)
     return GroupedDecisions(
-        [f"group {place + 1}" for place in range(learnt.weights.shape[1])],
-        learnt.membership().take(patterns),
+        [f"group {index + 1}" for index in range(model.weights.shape[1])],
+        model.membership().take(patterns),
         labels=np.zeros_like(patterns),
         decisions=decisions.astype(bool),
         sampling=Sampling(len(patterns), counts=chances[decisions, patterns]),

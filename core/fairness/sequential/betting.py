@@ -2,6 +2,12 @@
 
 Each ordered pair of groups gets a bet that the first is past the limit below the second. While the
 model keeps to its limit no bet gains on average, so their capital seldom grows large.
+
+A batch gives each bet its *excess* z: how many standard errors the pair is past the limit. Within
+the limit z is about normal, with a mean of zero or less. So for any *stake* b, the factor
+exp(b·z - b²/2) has a mean of at most 1. The capital is multiplied by these factors, and Doob's
+inequality bounds the chance that it ever reaches the alarm's level. A *condition* is the set of
+labels whose rows a rate is taken over.
 """
 
 from dataclasses import dataclass
@@ -12,125 +18,169 @@ import scipy
 from core.arrays import Bools, Floats, Ints
 from core.fairness.sequential.totals import Totals
 
-FALSE_ALARMS, HORIZON = 0.05, 52
-"""The chance of a false alarm within that many batches is at most this."""
+FALSE_ALARMS = 0.05
+"""The largest chance of a false alarm within HORIZON batches. It matches the intervals' 5%."""
+HORIZON = 52
+"""The number of batches over which FALSE_ALARMS holds. A longer horizon would leave each batch's
+bets less capital, and so delay an alarm."""
 _STAKES = np.array([0.5, 1, 2, 4])
-"""A stake gains fastest when the excess is that many standard errors."""
+"""The stakes that are played side by side. A stake gains fastest when the excess is that many
+standard errors."""
 _STAKE_SHARES = np.array([0.2, 0.25, 0.45, 0.1])
-"""Most goes on 2. Smaller shifts take long whatever their share, and larger ones do not."""
-_RARER_DECISIONS = 5
-"""A pair's batches are pooled until each group is expected to have this many, in disclosed people.
-With fewer, the excess is too skewed to bet on as if it were normal."""
+"""The share of the capital on each stake. Most goes on 2, because smaller shifts take long whatever
+their share, and larger ones do not."""
+_MIN_RARER_DECISIONS = 5
+"""How many of the rarer decision each group of a pair must be expected to have, counted in
+disclosed people. Batches are pooled until then. With fewer, the excess is too skewed to bet on as
+if it were normal."""
 
 
 @dataclass(frozen=True)
 class Bets:
-    """That a rate is under `ratio` times another, less `slack`."""
+    """A set of bets, each that one group's rate is under `ratio` times another's, less `slack`."""
 
     lower: Ints
+    """For each bet, the index of the group whose rate would be too low."""
     higher: Ints
-    """By bet: the places of the two groups."""
+    """For each bet, the index of the group that it is compared with."""
     ratio: float
+    """The lowest ratio allowed, or 1 if the limit is on the gap."""
     slack: float
+    """The largest gap allowed, or 0 if the limit is on the ratio."""
 
 
 @dataclass(frozen=True)
 class Crossing:
+    """An alarm: the point at which the evidence against one group's limit became strong enough."""
+
     batch: int
+    """The index of the batch that raised the alarm."""
     began: int
-    """The batch from which the evidence is strongest."""
+    """The index of the batch from which the evidence is strongest."""
     condition: int
+    """The index of the condition whose rates are past the limit."""
     bet: int
+    """The index of the bet that won, within `Bets`."""
 
 
 @dataclass(frozen=True)
 class Betting:
+    """The outcome of betting on a series of batches."""
+
     evidence: Floats
-    """By batch: the log of the capital over the level that raises an alarm."""
+    """For each batch, the log of the capital over the level that raises an alarm. An alarm needs 0
+    or more."""
     crossings: list[Crossing]
-    """The first for each group."""
+    """The first alarm for each group that has one, in order of batch."""
 
 
 def bet_on(totals: Totals, bets: Bets, named: Ints, repeats: float = 1) -> Betting:
-    """`totals` is by batch and condition. `named` has the group that each bet is about. `repeats`
-    is the most batches that one person is in."""
+    """Play the bets over all the batches, and return the evidence and the alarms.
+
+    `totals` has axes for batch and condition in front. `named` has, for each bet, the group that
+    its alarm would name. `repeats` is the most batches that one person is in.
+    """
     batches, conditions = totals.sums.shape[:2]
     if not (batches and len(bets.lower)):
         return Betting(np.full(batches, -np.inf), [])
-    found = [_excesses(Totals(totals.sums[:, at]), bets) for at in range(conditions)]
-    excess, starts = (np.hstack(own) for own in zip(*found, strict=True))
+    by_condition = [
+        _excesses(Totals(totals.sums[:, condition]), bets) for condition in range(conditions)
+    ]
+    excess, starts = (np.hstack(arrays) for arrays in zip(*by_condition, strict=True))
 
-    # By batch, bet and stake. Hölder's inequality lets each batch count for 1 / repeats.
-    gains = np.nan_to_num(excess[:, :, None] * _STAKES - _STAKES**2 / 2) / repeats
-    after = gains.cumsum(axis=0)
-    before = after - gains
+    # The axes are batch, bet and stake. Hölder's inequality lets each batch count for 1 / repeats.
+    log_gains = np.nan_to_num(excess[:, :, None] * _STAKES - _STAKES**2 / 2) / repeats
+    after = log_gains.cumsum(axis=0)
+    before = after - log_gains
     # Every batch starts a new bet, with its share of the capital (Shiryaev and Roberts).
-    capital = after + np.logaddexp.accumulate(-before, axis=0)
-    capital += np.log(_STAKE_SHARES * FALSE_ALARMS / HORIZON / excess.shape[1])
-    by_bet = scipy.special.logsumexp(capital, axis=2)
+    log_capital = after + np.logaddexp.accumulate(-before, axis=0)
+    log_capital += np.log(_STAKE_SHARES * FALSE_ALARMS / HORIZON / excess.shape[1])
+    by_bet = scipy.special.logsumexp(log_capital, axis=2)
     evidence = scipy.special.logsumexp(by_bet, axis=1)
 
-    crossings, named = [], np.tile(named, conditions)
+    crossings = []
+    named = np.tile(named, conditions)
     leads = (evidence >= 0)[:, None] & (by_bet == by_bet.max(axis=1, keepdims=True))
     # The bets must have gained. A batch's share of the capital is no evidence.
-    is_past = (leads | (by_bet >= 0)) & (gains > 0).any(axis=2)
+    is_past = (leads | (by_bet >= 0)) & (log_gains > 0).any(axis=2)
     for group in np.unique(named[is_past.any(axis=0)]):
-        own: Bools = is_past & (named == group)
-        batch = int(own.any(axis=1).argmax())
-        bet = int(np.where(own[batch], by_bet[batch], -np.inf).argmax())
-        path = before[: batch + 1, bet, capital[batch, bet].argmax()]
+        wins: Bools = is_past & (named == group)
+        batch = int(wins.any(axis=1).argmax())
+        bet = int(np.where(wins[batch], by_bet[batch], -np.inf).argmax())
+        # The evidence began at the last batch before which the winning stake's gains were lowest.
+        path = before[: batch + 1, bet, log_capital[batch, bet].argmax()]
         first = batch - int(path[::-1].argmin())
-        condition, place = divmod(bet, len(bets.lower))
-        crossings.append(Crossing(batch, int(starts[first, bet]), condition, place))
+        condition, bet_in_condition = divmod(bet, len(bets.lower))
+        crossings.append(Crossing(batch, int(starts[first, bet]), condition, bet_in_condition))
     return Betting(evidence, sorted(crossings, key=lambda crossing: crossing.batch))
 
 
 def _excesses(totals: Totals, bets: Bets) -> tuple[Floats, Ints]:
-    """By batch and bet: how many standard errors it is past the limit, and the first batch that was
-    pooled for that. NaN until the pool is large enough."""
+    """Return how many standard errors each bet is past the limit, and the first batch pooled for
+    that.
+
+    Both are batches by bets. The excess is NaN until the pool is large enough.
+    """
     running = Totals(np.concatenate([np.zeros_like(totals.sums[:1]), totals.sums.cumsum(axis=0)]))
     starts, is_due = _pools(running, bets)
     batch, bet = np.nonzero(is_due)
     first, low, high = starts[batch, bet], bets.lower[bet], bets.higher[bet]
 
     def pooled(sums: Floats, *groups: Ints) -> Floats:
+        """Return each due pool's total for these groups, from the running sums."""
         return np.asarray(sums[(batch + 1, *groups)] - sums[(first, *groups)])
 
     mass = {"low": pooled(running.mass, low), "high": pooled(running.mass, high)}
-    places = {"low": low, "high": high}
-    rate = {side: pooled(running.hits, own) / mass[side] for side, own in places.items()}
-    worth = {side: mass[side] ** 2 / pooled(running.squares, own) for side, own in places.items()}
+    group_of = {"low": low, "high": high}
+    rate = {side: pooled(running.hits, group_of[side]) / mass[side] for side in group_of}
+    effective_people = {
+        side: mass[side] ** 2 / pooled(running.squares, group_of[side]) for side in group_of
+    }
     nn, ny, yy = running.products
 
     def covariance(one: str, other: str) -> Floats:
-        a, b = places[one], places[other]
-        about = pooled(yy, a, b) + rate[one] * rate[other] * pooled(nn, a, b)
-        about -= rate[one] * pooled(ny, a, b) + rate[other] * pooled(ny, b, a)
-        return np.asarray(about / mass[one] / mass[other])
+        """Return the linearized covariance of two sides' rates, in each due pool."""
+        a, b = group_of[one], group_of[other]
+        residual_products = pooled(yy, a, b) + rate[one] * rate[other] * pooled(nn, a, b)
+        residual_products -= rate[one] * pooled(ny, a, b) + rate[other] * pooled(ny, b, a)
+        return np.asarray(residual_products / mass[one] / mass[other])
 
     excess = bets.ratio * rate["high"] - rate["low"] - bets.slack
-    seen = covariance("low", "low") + bets.ratio**2 * covariance("high", "high")
-    seen -= 2 * bets.ratio * covariance("low", "high")
-    # A lucky rate near 0 or 1 shows too little variance, so take at least that on the limit.
-    parts = {"low": 1 / worth["low"], "high": bets.ratio**2 / worth["high"]}
-    step = excess / (parts["low"] + parts["high"])
-    on_limit = {
-        "low": (rate["low"] + step * parts["low"]).clip(0, 1),
-        "high": (rate["high"] - step * parts["high"] / bets.ratio).clip(0, 1),
+    observed_variance = covariance("low", "low") + bets.ratio**2 * covariance("high", "high")
+    observed_variance -= 2 * bets.ratio * covariance("low", "high")
+    # A lucky rate near 0 or 1 shows too little variance. So move both rates onto the limit, the
+    # noisier one further, and take at least the binomial variance that they have there.
+    variance_factors = {
+        "low": 1 / effective_people["low"],
+        "high": bets.ratio**2 / effective_people["high"],
     }
-    least = sum(parts[side] * own * (1 - own) for side, own in on_limit.items())
+    step = excess / (variance_factors["low"] + variance_factors["high"])
+    on_limit = {
+        "low": (rate["low"] + step * variance_factors["low"]).clip(0, 1),
+        "high": (rate["high"] - step * variance_factors["high"] / bets.ratio).clip(0, 1),
+    }
+    variance_on_limit = sum(
+        variance_factors[side] * limit_rate * (1 - limit_rate)
+        for side, limit_rate in on_limit.items()
+    )
 
-    found = np.full(is_due.shape, np.nan)
-    found[batch, bet] = excess / np.sqrt(np.maximum(np.maximum(seen, least), 1e-12))
-    return found, starts
+    z_scores = np.full(is_due.shape, np.nan)
+    z_scores[batch, bet] = excess / np.sqrt(
+        np.maximum(np.maximum(observed_variance, variance_on_limit), 1e-12)
+    )
+    return z_scores, starts
 
 
 def _pools(running: Totals, bets: Bets) -> tuple[Ints, Bools]:
-    """By batch and bet: where its pool starts, and whether it is now large enough to bet on. That
-    goes by the groups' sizes and everyone's rate, and not by how the groups differ."""
+    """Return the batch at which each pool starts, and whether it is large enough to bet on.
+
+    Both are batches by bets, and `running` has the cumulative sums, starting from zero. Whether a
+    pool is large enough depends on the groups' sizes and everyone's rate, and not on how the groups
+    differ.
+    """
     overall = running.hits.sum(axis=1) / np.maximum(running.mass.sum(axis=1), 1e-300)
     # A rate of 0 or 1 would never be bet on, so the rarer decision is taken to have at least 1%.
-    needed = _RARER_DECISIONS / np.maximum(overall * (1 - overall), 0.01)
+    needed = _MIN_RARER_DECISIONS / np.maximum(overall * (1 - overall), 0.01)
     pairs = np.stack([bets.lower, bets.higher])
     mass, squares = running.mass[:, pairs], running.squares[:, pairs]
     starts = np.zeros((len(mass) - 1, len(bets.lower)), dtype=np.intp)

@@ -1,5 +1,9 @@
-"""Sums from which the groups' rates follow. Those of independent batches add up (statistics.md,
-"Monitors")."""
+"""Sums from which the groups' rates follow (statistics.md, "Monitors").
+
+The sums of independent batches add up, so a monitor can pool batches without keeping their rows. In
+the formulas, s is a row's sampling weight times its count, and v is 1 if it got the favorable
+decision. Its membership weight w has expectation 1 if it is in the group, and 0 if not.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,92 +18,121 @@ from core.fairness.estimation.variance import Values, sum_products
 from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.target import EVERYONE, Labels
 
-_VECTORS, _MATRICES = 7, 3
+_VECTORS = 7
+"""The number of sums that are kept for each group. `Totals.sums` lists them."""
+_MATRICES = 3
+"""The number of sums that are kept for each pair of groups. `Totals.products` lists them."""
 _TAIL = 3.0
-"""Few clusters give heavy tails. Variances are scaled to match them this many errors out."""
+"""The number of standard errors out at which a normal tail is made to match Student's, by scaling
+the variances. Few clusters give heavy tails, and an alarm depends on the tail."""
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Of the favorable decision. `sums` may have more axes in front, such as one for batches."""
+    """The sums behind each group's rate of the favorable decision, and behind its variance."""
 
     sums: Floats
-    """Seven vectors and then three matrices, as rows. There is a column for each group."""
+    """An array with a column for each group. It may have more axes in front, such as one for
+    batches.
+
+    Its first seven rows are Σ s·w, Σ s·w·v, the estimated number of people, that number's variance,
+    Σ s²·w, Σ s²·w² and Σ s²·w³. The rows of the three matrices of `products` follow.
+    """
 
     @classmethod
     def of(cls, grouped: GroupedDecisions, labels: Labels) -> Self:
+        """Add up one batch's sums, over the rows that have one of these labels."""
         membership, sampling = grouped.membership, grouped.sampling
         among = np.isin(EVERYONE, labels)[grouped.labels]
-        values = Values(1.0 * (among & (grouped.decisions == grouped.positive_is_favorable)))
-        if (chances := grouped.chances) is not None:
-            values = Values(1.0 * among, chances if grouped.positive_is_favorable else 1 - chances)
+        if (chances := grouped.chances) is None:
+            is_favored = grouped.decisions == grouped.positive_is_favorable
+            values = Values((among & is_favored).astype(np.float64))
+        else:
+            favorable_chances = chances if grouped.positive_is_favorable else 1 - chances
+            values = Values(among.astype(np.float64), favorable_chances)
         mass, headcount = sampling.weighted(among), sampling.headcount(among)
-        squared, products = (
-            sampling.squared_mass(among),
-            sum_products(membership, values, among, sampling),
-        )
-        spread = 1.0
+        squared_mass = sampling.squared_mass(among)
+        products = sum_products(membership, values, among, sampling)
+        tail_factor = 1.0
         if clusters := sampling.count_clusters():
-            spread = (scipy.special.stdtrit(clusters - 1, scipy.special.ndtr(_TAIL)) / _TAIL) ** 2
+            tail_factor = (
+                scipy.special.stdtrit(clusters - 1, scipy.special.ndtr(_TAIL)) / _TAIL
+            ) ** 2
         vectors = [
             membership.total(mass),
             values.total(membership, mass, w=1, v=1),
             membership.total(headcount),
             membership.total(headcount, power=2),
-            membership.total(squared),
-            membership.total(squared, power=2),
-            membership.total(squared, power=3),
+            membership.total(squared_mass),
+            membership.total(squared_mass, power=2),
+            membership.total(squared_mass, power=3),
         ]
-        matrices = (spread * own for own in (products.nn, products.ny, products.yy))
+        matrices = (tail_factor * matrix for matrix in (products.nn, products.ny, products.yy))
         return cls(np.vstack([*vectors, *matrices]))
 
     @staticmethod
     def shape(groups: int) -> tuple[int, int]:
+        """Return the shape of one batch's `sums`, for this many groups."""
         return _VECTORS + _MATRICES * groups, groups
 
-    def among_groups(self, places: Ints, groups: int) -> "Totals":
-        """With its groups at these places among more, whose sums are zero."""
+    def among_groups(self, indices: Ints, groups: int) -> "Totals":
+        """Return these sums within a longer list of `groups` groups, whose other sums are zero.
+
+        `indices` has the position of each present group in that list.
+        """
         wider = np.zeros((*self.sums.shape[:-2], *self.shape(groups)))
-        rows = _VECTORS + groups * np.arange(_MATRICES)[:, None] + places
-        wider[..., np.append(np.arange(_VECTORS), rows)[:, None], places] = self.sums
+        rows = _VECTORS + groups * np.arange(_MATRICES)[:, None] + indices
+        wider[..., np.append(np.arange(_VECTORS), rows)[:, None], indices] = self.sums
         return Totals(wider)
 
     @property
     def mass(self) -> Floats:
-        """Σ s·w."""
+        """Return each group's estimated size, Σ s·w."""
         return self.sums[..., 0, :]
 
     @property
     def hits(self) -> Floats:
-        """Σ s·w·v."""
+        """Return each group's estimated total of favorable decisions, Σ s·w·v."""
         return self.sums[..., 1, :]
 
     @property
     def squares(self) -> Floats:
-        """Σ s²·w². Mass² over this is how many disclosed people a group's rate is worth."""
+        """Return each group's Σ s²·w². Mass² over this is its effective number of disclosed
+        people."""
         return self.sums[..., 5, :]
 
     @property
     def products(self) -> list[Floats]:
-        """`nn`, `ny` and `yy` of `Products`."""
+        """Return Σ N·Nᵀ, Σ N·Yᵀ and Σ Y·Yᵀ, each as groups by groups.
+
+        The sums are over independent units, such as people or clusters. A unit has N = Σ s·w and
+        Y = Σ s·w·v for each group.
+        """
         return np.split(self.sums[..., _VECTORS:, :], _MATRICES, axis=-2)
 
     def rates(self, repeats: float = 1) -> Means:
-        """With Wilson's and Fieller's terms, as in `group_means`. `repeats` scales variances."""
+        """Return each group's rate, with a score interval that has Wilson's and Fieller's terms.
+
+        It is the interval of `group_means` (statistics.md, "The interval of a mean"). `repeats`
+        multiplies the variances, to allow for people who are in that many of the pooled batches.
+        """
         mass, hits, people, people_variance, firsts, squares, cubes = self.sums[:_VECTORS]
-        per_member = np.maximum(cubes / np.maximum(squares, 1e-300), 1)
-        noise, binomial = repeats * (squares - per_member * firsts), repeats * per_member * firsts
+        squares_per_member = np.maximum(cubes / np.maximum(squares, 1e-300), 1)
+        noise = repeats * (squares - squares_per_member * firsts)  # What randomization adds.
+        binomial = repeats * squares_per_member * firsts  # The size of Wilson's term.
         enough: Bools = has_enough_people(people, people_variance, mass, noise)
         divisor = np.where(enough, mass, 1)
         rate = hits / divisor
-        nn, ny, yy = (repeats * own for own in self.products)
+        nn, ny, yy = (repeats * matrix for matrix in self.products)
         cross = rate[:, None] * ny
-        about = yy - cross - cross.T + np.outer(rate, rate) * nn
+        residual_squares = yy - cross - cross.T + np.outer(rate, rate) * nn
         test = ScoreTest(
             mass,
-            constant=np.diag(about),
+            constant=np.diag(residual_squares),
             slope=-2 * (np.diag(ny) - rate * np.diag(nn)) + binomial * (1 - 2 * rate),
             curve=noise - binomial,
             freedom=np.full(len(mass), np.inf),
         )
-        return Means(rate, about / np.outer(divisor, divisor), people, enough, test, is_rate=True)
+        return Means(
+            rate, residual_squares / np.outer(divisor, divisor), people, enough, test, is_rate=True
+        )

@@ -1,4 +1,9 @@
-"""The one function that decides a verdict (statistics.md, "The verdict")."""
+"""The one function that decides a verdict (statistics.md, "The verdict").
+
+A verdict compares a limit with the 95% interval of the groups' gap (highest rate minus lowest) or
+lowest impact ratio (lowest rate of the favorable decision over highest). A *reading* is one way
+that the missing facts may have gone, such as all the rows with no answer belonging to one group.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,9 +17,29 @@ from core.fields import Documented
 
 Verdict = Literal["met", "not_met", "inconclusive"]
 NO_DECISIONS = "There are scores and no decisions. Give threshold: the cut in use, or `median`."
+_ONE_CLASS = (
+    "The model predicts nearly one class, which makes any gap small. Judge it at a threshold "
+    "that gives both decisions."
+)
+_WORSE_THAN_CONSTANT = (
+    "The model does worse than giving everyone the same decision. Check which of its values "
+    "is the positive one."
+)
+_GROUPS_LEFT_OUT = (
+    "Some groups could not be measured. Collect rows from them, merge them with others, or "
+    "give min_share to leave the smallest out."
+)
+_MOSTLY_UNKNOWN = "The attribute is unknown for most of the rows. Ask more people for it."
+_STRADDLES_LIMIT = "The interval reaches both sides of the limit."
+_SITS_ON_LIMIT = (
+    "No number of rows would settle it, because the model sits on the limit. Train "
+    "with assurance, which aims inside it."
+)
 
 
 class Judgement(Documented):
+    """What a verdict rests on: the limit, the figure that was held to it, and any doubts."""
+
     measure: Measure
     limit: float
     max_gap: float | None = None
@@ -22,7 +47,8 @@ class Judgement(Documented):
     measured: Gap
     """The constraint's gap, or the lowest impact ratio, among the groups that were judged."""
     reference_group: str | None = None
-    """If one was given: each group was judged against it, in both directions."""
+    """The reference group, if one was given. Each group was judged against it, in both
+    directions."""
     not_judged: list[str] = []
     """The groups under `min_share`, if that was given."""
     furthest: tuple[str, str] | None = None
@@ -39,107 +65,124 @@ class Evidence:
     """All that a verdict rests on."""
 
     grouped: GroupedDecisions
+    """The decisions, with each row's evidence of its group."""
     one_class: bool = False
+    """Whether nearly everyone gets the same decision, which makes any gap small."""
     worse_than_constant: bool = False
+    """Whether giving everyone the same decision would match the labels better."""
     has_no_decisions: bool = False
-    """There are only scores, and `grouped` has them cut at their median."""
+    """Whether there are only scores. `grouped` then has them cut at their median."""
     sits_on_limit: bool = False
-    """The model was trained to the very limit that it is judged by."""
+    """Whether the model was trained to the very limit that it is judged by."""
     open_direction: str | None = None
-    """If it is not known which decision people want: the sentence that asks."""
+    """A sentence that asks the user which decision people want, or None if that is known."""
     alternatives: dict[str, GroupedDecisions] = field(default_factory=dict)
     """Other ways that the decisions may have gone, each under a clause that says how."""
     doubts: list[str] = field(default_factory=list)
-    """About who is in which group. Each rules out `met`."""
+    """Sentences that doubt who is in which group. Each rules out `met`."""
 
 
 def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tuple[None, None]:
-    """`not_met` needs the whole interval beyond the limit. `met` needs all of it within, under
-    every reading of the rows, and no reason for doubt. Anything else is `inconclusive`."""
+    """Return the verdict and its grounds, or two Nones if the target has no limit.
+
+    `not_met` needs the whole interval beyond the limit. `met` needs all of it within, under every
+    reading of the rows, and no reason for doubt. Anything else is `inconclusive`.
+    """
     if target.judged_by is None:
         return None, None
     grouped = evidence.grouped
     limit = Limit.of(*target.judged_by, target.constraint, grouped)
-    measured, stated = limit.measured(grouped), grouped.comparing.stated
+    measured = limit.measured(grouped)
+    reference = grouped.comparing.stated
     judgement = Judgement(
         measure=limit.measure,
         limit=limit.value,
         max_gap=None if target.tolerance is None else target.max_gap,
         measured=measured,
-        reference_group=None if stated is None else grouped.names[stated],
+        reference_group=None if reference is None else grouped.names[reference],
         not_judged=[name for name in grouped.names if name not in limit.names],
     )
     if evidence.has_no_decisions:
-        judgement.measured, judgement.reasons = Gap(reason=NO_DECISIONS), [NO_DECISIONS]
+        judgement.measured = Gap(reason=NO_DECISIONS)
+        judgement.reasons = [NO_DECISIONS]
         return "inconclusive", judgement
     # A gap is the same whichever decision is the wanted one. A ratio is not.
-    ask = evidence.open_direction if limit.measure == "impact_ratio" else None
+    direction_request = evidence.open_direction if limit.measure == "impact_ratio" else None
     if limit.is_beyond(measured):
         judgement.furthest = limit.furthest(grouped)
-        if ask and not limit.is_beyond(limit.measured(grouped.reversed())):
-            judgement.reasons = [f"The other way round, the ratio may be within the limit. {ask}"]
+        if direction_request and not limit.is_beyond(limit.measured(grouped.reversed())):
+            judgement.reasons = [
+                f"The other way round, the ratio may be within the limit. {direction_request}"
+            ]
         return "not_met", judgement
 
     judgement.reasons = _doubts(evidence, measured)
     if limit.is_within(measured):
-        judgement.reasons += _failed_readings(limit, evidence, ask)
+        judgement.reasons += _failed_readings(limit, evidence, direction_request)
     elif measured.value is not None:
         if not (judgement.reasons or evidence.sits_on_limit):
             judgement.rows_to_settle = limit.rows_to_settle(grouped, measured)
-        judgement.reasons.append(
-            "The interval reaches both sides of the limit."
-            if judgement.rows_to_settle or judgement.reasons
-            else "No number of rows would settle it, because the model sits on the limit. Train "
-            "with assurance, which aims inside it."
-        )
-        judgement.reasons += filter(None, [ask])
+        if judgement.rows_to_settle or judgement.reasons:
+            judgement.reasons.append(_STRADDLES_LIMIT)
+        else:
+            judgement.reasons.append(_SITS_ON_LIMIT)
+        if direction_request:
+            judgement.reasons.append(direction_request)
     return "inconclusive" if judgement.reasons else "met", judgement
 
 
 def _doubts(evidence: Evidence, measured: Gap) -> list[str]:
-    """What rules out `met`, however narrow the interval, and what would settle it."""
-    doubts = {
-        measured.reason or "": bool(measured.reason),
-        "The model predicts nearly one class, which makes any gap small. Judge it at a threshold "
-        "that gives both decisions.": evidence.one_class,
-        "The model does worse than giving everyone the same decision. Check which of its values "
-        "is the positive one.": evidence.worse_than_constant,
-        "Some groups could not be measured. Collect rows from them, merge them with others, or "
-        "give min_share to leave the smallest out.": bool(measured.left_out),
-        "The attribute is unknown for most of the rows. Ask more people for it.": (
-            evidence.grouped.unknown_share > 0.5
-        ),
-    }
-    return [doubt for doubt, holds in doubts.items() if holds] + evidence.doubts
+    """Return a sentence for each thing that rules out `met`, however narrow the interval is."""
+    doubts = [measured.reason] if measured.reason else []
+    if evidence.one_class:
+        doubts.append(_ONE_CLASS)
+    if evidence.worse_than_constant:
+        doubts.append(_WORSE_THAN_CONSTANT)
+    if measured.left_out:
+        doubts.append(_GROUPS_LEFT_OUT)
+    if evidence.grouped.unknown_share > 0.5:
+        doubts.append(_MOSTLY_UNKNOWN)
+    return doubts + evidence.doubts
 
 
-def _failed_readings(limit: Limit, evidence: Evidence, ask: str | None) -> list[str]:
-    """A sentence for each way of reading the rows under which the limit may be passed."""
+def _failed_readings(limit: Limit, evidence: Evidence, direction_request: str | None) -> list[str]:
+    """Return a sentence for each reading of the rows under which the limit may be passed.
+
+    With a `direction_request`, it is not known which decision is favorable, so both are tried.
+    """
     readings = {"": evidence.grouped, **evidence.alternatives}
-    if ask and not limit.is_within(limit.measured(evidence.grouped.reversed())):
-        return [f"The ratio is within the limit one way round, and may not be the other. {ask}"]
+    if direction_request and not limit.is_within(limit.measured(evidence.grouped.reversed())):
+        doubt = "The ratio is within the limit one way round, and may not be the other."
+        return [f"{doubt} {direction_request}"]
     reasons = []
     for clause, grouped in readings.items():
-        directions = [grouped, grouped.reversed()] if ask else [grouped]
-        failures = (failure for own in directions for failure in _failures(limit, own))
+        directions = [grouped, grouped.reversed()] if direction_request else [grouped]
+        failures = (failure for direction in directions for failure in _failures(limit, direction))
         if (failure := next(failures, None)) is not None:
-            reasons.append(
-                f"The limit may be passed if {' and '.join(filter(None, [clause, failure]))}."
-                + " Asking those people for it would settle that." * bool(failure)
-            )
+            reason = f"The limit may be passed if {' and '.join(filter(None, [clause, failure]))}."
+            if failure:
+                reason += " Asking those people for it would settle that."
+            reasons.append(reason)
             if not clause:
                 break  # It would be the cause in every other reading too.
     return reasons
 
 
 def _failures(limit: Limit, grouped: GroupedDecisions) -> Iterator[str]:
-    """Try the rows as they stand, and then with all the unknown ones in each group in turn."""
+    """Yield a clause for each placing of the unknown rows under which the limit may be passed.
+
+    The rows are first tried as they stand, for which the clause is empty. Then all the rows with an
+    unknown attribute join each group in turn (statistics.md, "Unknown rows").
+    """
     if not limit.is_within(limit.measured(grouped)):
         yield ""
     if not grouped.membership.unknown_weights[grouped.membership.by_pattern(None) > 0].any():
         return
-    both = limit.rates(grouped.beside_unknown())
-    for place, name in zip(limit.judged, limit.names, strict=True):
-        columns = [own + len(grouped.names) * (own == place) for own in limit.judged]
-        if not limit.is_within(limit.compare([rates.of(columns) for rates in both])):
+    # These have every group twice: as it is, and then joined by the unknown rows.
+    doubled_rates = limit.rates(grouped.beside_unknown())
+    for joined, name in zip(limit.judged, limit.names, strict=True):
+        columns = [
+            group + len(grouped.names) if group == joined else group for group in limit.judged
+        ]
+        if not limit.is_within(limit.compare([rates.of(columns) for rates in doubled_rates])):
             yield f"the rows with an unknown attribute belong to {name!r}"

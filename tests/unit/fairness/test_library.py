@@ -88,15 +88,7 @@ def rounded(figures):
 
 
 @pytest.mark.parametrize("design", [[], ["weights"], ["weights", "clusters"], ["people"]])
-@pytest.mark.parametrize(
-    ("limit", "verdict"),
-    [
-        ({"max_gap": 0.25}, "met"),
-        ({"max_gap": 0.01, "constraint": "equalized_odds"}, "not_met"),
-        ({"min_ratio": 0.8, "reference_group": "a", "min_share": 0.05}, "inconclusive"),
-    ],
-)
-def test_it_agrees_with_an_audit_by_the_service(rng, design, limit, verdict):
+def test_it_agrees_with_an_audit_by_the_service(rng, design):
     size = 12_000
     truth, clean = rng.integers(3, size=size), rng.random(size) < 0.3
     answers = NAMES[np.where(clean, truth, randomize(truth, 3, 2, rng.random))]
@@ -111,7 +103,11 @@ def test_it_agrees_with_an_audit_by_the_service(rng, design, limit, verdict):
         "people": people,
     }
     sampling = {name: sampling[name] for name in design}
-    fields = {"weights": "weight_column", "clusters": "cluster_column", "people": "person_column"}
+    fields = {
+        "weights": ("weight_column", "weights"),
+        "clusters": ("cluster_column", ["clusters"]),
+        "people": ("person_column", "people"),
+    }
     columns = {"group": answers.tolist(), "clean": clean, "y": labels, "decision": decisions}
     dataset = prepared(
         pl.DataFrame(columns | sampling | {"x": rng.normal(size=rows).round(2)}),
@@ -120,30 +116,27 @@ def test_it_agrees_with_an_audit_by_the_service(rng, design, limit, verdict):
         epsilon=[2],
         label="y",
         favorable_label="1",
-        clean_column="clean",
-        **{fields[name]: name for name in design},
+        clean_column=["clean"],
+        **dict(fields[name] for name in design),
     )
-    report = audited(dataset, prediction_column="decision", **limit)
-    result = audit(
-        decisions,
-        answers,
-        epsilon=2,
-        clean=clean,
-        labels=labels,
-        favorable=True,
-        **sampling,
-        **limit,
-    )
-
-    assert result.verdict == report.verdict == verdict
-    assert result.reference_group == report.reference_group
-    for ours, services in [
-        *zip(result.groups.values(), report.groups, strict=True),
-        (result.gaps, report.gaps),
-        (result.lowest_impact_ratio, report.lowest_impact_ratio),
-        (result.judgement, report.judgement),
-    ]:
-        assert rounded(ours.model_dump()) == rounded(services.model_dump())
+    arguments = {"epsilon": 2, "clean": clean, "labels": labels, "favorable": True} | sampling
+    limits = {
+        "met": {"max_gap": 0.25},
+        "not_met": {"max_gap": 0.01, "constraint": "equalized_odds"},
+        "inconclusive": {"min_ratio": 0.77, "reference_group": "a", "min_share": 0.05},
+    }
+    for verdict, limit in limits.items():
+        report = audited(dataset, prediction_column="decision", **limit)
+        result = audit(decisions, answers, **arguments, **limit)
+        assert result.verdict == report.verdict == verdict
+        assert result.reference_group == report.reference_group
+        for actual, expected in [
+            *zip(result.groups.values(), report.groups, strict=True),
+            (result.gaps, report.gaps),
+            (result.lowest_impact_ratio, report.lowest_impact_ratio),
+            (result.judgement, report.judgement),
+        ]:
+            assert rounded(actual.model_dump()) == rounded(expected.model_dump())
 
 
 ROW = np.arange(8000)
