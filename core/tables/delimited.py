@@ -1,7 +1,8 @@
-"""Read delimited text in batches, with every cell as a string.
+"""Read delimited text, such as CSV, in blocks, with every cell as a string.
 
-Polars reads each block whose rows are plainly regular. It pads short rows without a word and stops
-at loose quoting, so the `csv` module reads any other block, and names the line that is at fault.
+Polars reads each block whose rows are plainly regular. It silently pads short rows and stops at
+loose quoting, so the slower `csv` module reads any other block, and names the line that is at
+fault. A row is *ragged* if it has more or fewer cells than the table has columns.
 """
 
 import csv
@@ -19,44 +20,63 @@ from core.tables.header import SEARCHED_ROWS, Header, filled_width, locate_heade
 if TYPE_CHECKING:
     from _csv import Reader
 
-SEPARATORS = ",;\t| "
-LONGEST_ROW_BYTES = 4 * 1024**2
-_END = "\0end\0"
+_SEPARATORS = ",;\t| "
+"""The separators that are tried. If two fit equally well, the earlier one is chosen."""
+_MAX_ROW_BYTES = 4 * 1024**2
+"""The length of the longest row. It bounds the memory that an unclosed quote can take."""
+_END_MARKER = "\0end\0"
+"""A line that is put after a block. A row that swallows it has a quote that is still open."""
 
-csv.field_size_limit(LONGEST_ROW_BYTES)
+csv.field_size_limit(_MAX_ROW_BYTES)
 
 
 class DelimitedText:
+    """A delimited file, whose `header` and `separator` are detected from its first lines.
+
+    Iterate over it, once, to get a data frame for each block. Columns are named "0", "1" and so on.
+    """
+
     def __init__(self, blocks: Iterator[bytes], wanted: Sequence[str], column_names: Sequence[str]):
+        """Find the header in `blocks` of UTF-8.
+
+        `wanted` holds names that are expected in the header. `column_names` names every column of a
+        file that has no header, and is otherwise empty.
+        """
         self._blocks = _whole_lines(blocks)
         first = next(self._blocks, b"")
         head = io.TextIOWrapper(io.BytesIO(first), encoding="utf-8", newline="")
         lines = list(islice(head, SEARCHED_ROWS))
-        guesses = [_try_separator(lines, mark, wanted, column_names) for mark in SEPARATORS]
-        self.header, self.separator, self._line = max(guesses, key=lambda guess: guess[0].fit)
-        self._first = first[len("".join(lines[: self._line]).encode()) :]
-        self._schema = {str(place): pl.String for place in range(len(self.header.names))}
+        guesses = [
+            _try_separator(lines, separator, wanted, column_names) for separator in _SEPARATORS
+        ]
+        self.header, self.separator, self._lines_read = max(guesses, key=lambda guess: guess[0].fit)
+        self._first_block = first[len("".join(lines[: self._lines_read]).encode()) :]
+        self._schema = {str(index): pl.String for index in range(len(self.header.names))}
         self._named_width = filled_width(self.header.names)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         unfinished = b""
-        for block in chain([self._first], self._blocks):
+        for block in chain([self._first_block], self._blocks):
             block = unfinished + block
-            frame, unfinished = self._read_regular(block), b""
+            unfinished = b""
+            frame = self._read_regular(block)
             if frame is None:
                 frame, unfinished = self._read_loose(block)
             yield frame
-            if len(unfinished) > LONGEST_ROW_BYTES:
+            if len(unfinished) > _MAX_ROW_BYTES:
                 break
         if unfinished:
-            raise self._open_quote(self._line + 1)
+            raise self._open_quote_error(self._lines_read + 1)
 
     def _read_regular(self, block: bytes) -> pl.DataFrame | None:
-        mark, quoted = self.separator.encode(), b'"' in block
-        lines, block = block.count(b"\n"), block.rstrip(b"\r\n")
+        """Read a block with polars, or return None if polars might misread it."""
+        separator = self.separator.encode()
+        has_quotes = b'"' in block
+        lines = block.count(b"\n")
+        block = block.rstrip(b"\r\n")
         if (
-            (quoted and mark + b' "' in block and mark != b" ")
-            or (b"\r" in block and block.count(b"\r") != block.count(b"\r\n"))
+            (has_quotes and separator + b' "' in block and separator != b" ")  # As in `a, "b"`.
+            or (b"\r" in block and block.count(b"\r") != block.count(b"\r\n"))  # A lone CR.
             or lines * len(self._schema) > 2 * len(block)  # Blank lines would become whole rows.
         ):
             return None
@@ -69,54 +89,69 @@ class DelimitedText:
             )
         except pl.exceptions.PolarsError:
             return None
-        if frame.to_series(-1).has_nulls():
-            inside = _count_inside(frame, self.separator) if quoted else 0
-            if block.count(mark) - inside != frame.height * (frame.width - 1):
+        if frame.to_series(-1).has_nulls():  # Polars may have padded a short row.
+            quoted = _count_quoted_separators(frame, self.separator) if has_quotes else 0
+            if block.count(separator) - quoted != frame.height * (frame.width - 1):
                 return None
-        self._line += lines
+        self._lines_read += lines
         return frame
 
     def _read_loose(self, block: bytes) -> tuple[pl.DataFrame, bytes]:
-        """The block's rows, and the lines of a last row whose quoted cell is still open."""
+        """Read a block with the `csv` module.
+
+        Return its rows, and the bytes of a last row whose quoted cell is still open.
+        """
         lines = io.StringIO(block.decode(), newline="").readlines()
-        reader = _reader([*lines, "\n", _END], self.separator)
-        rows, done = [], 0
+        reader = _reader([*lines, "\n", _END_MARKER], self.separator)
+        rows = []
+        lines_done = 0
         with suppress(csv.Error):  # A cell past the size limit is left as unfinished.
             for row in reader:
                 if reader.line_num > len(lines):
                     break
                 if any(map(str.strip, row)):
-                    rows.append(self._fit(row, lines[done : reader.line_num], done))
-                done = reader.line_num
-        self._line += done
+                    rows.append(
+                        self._fit_to_width(row, lines[lines_done : reader.line_num], lines_done)
+                    )
+                lines_done = reader.line_num
+        self._lines_read += lines_done
         frame = pl.DataFrame(rows, schema=self._schema, orient="row")
-        return frame, "".join(lines[done:]).encode()
+        return frame, "".join(lines[lines_done:]).encode()
 
-    def _fit(self, row: list[str], lines: list[str], place: int) -> list[str]:
-        width, line = len(self._schema), self._line + place + 1
+    def _fit_to_width(self, row: list[str], lines: list[str], offset: int) -> list[str]:
+        """Return a row with as many cells as the table has columns, or refuse it as ragged.
+
+        Only cells of unnamed last columns may be added, and only blank last cells dropped. `lines`
+        is the row's text, and `offset` is the number of lines before it in its block.
+        """
+        width = len(self._schema)
+        line = self._lines_read + offset + 1
         if len(lines) > 1:  # Two stray quotes would swallow the rows between them.
             try:
                 list(_reader(lines, self.separator, strict=True))
             except csv.Error:
                 if "".join(row).count(self.separator) >= width - 1:
-                    raise self._open_quote(line) from None
+                    raise self._open_quote_error(line) from None
         if self.separator == " " and len(row) < width:  # Two spaces in a row mark a blank cell.
             row = next(csv.reader(lines, delimiter=" "))
         if len(row) == width:
             return row
         if len(row) < self._named_width or filled_width(row) > width:
+            noun = "cells" if len(row) > 1 else "cell"
             raise InputError(
-                f"Line {line:,} is ragged: it has {len(row)} cell{'s' * (len(row) > 1)}, and the "
+                f"Line {line:,} is ragged: it has {len(row)} {noun}, and the "
                 f"table has {width} columns. {_ragged_advice(len(row), width)}"
             )
-        return (row + [""] * width)[:width]
+        return row[:width] + [""] * (width - len(row))
 
     @staticmethod
-    def _open_quote(line: int) -> InputError:
+    def _open_quote_error(line: int) -> InputError:
+        """Return the error for a quote that opens on this line and is never closed."""
         return InputError(f"Line {line:,} opens a quote that is never closed. Close or remove it.")
 
 
 def _ragged_advice(cells: int, width: int) -> str:
+    """Return advice on mending a row of `cells` cells in a table of `width` columns."""
     if cells < width:
         return "If it is a note or a footer, remove it. Otherwise it may be cut short."
     return (
@@ -125,39 +160,44 @@ def _ragged_advice(cells: int, width: int) -> str:
     )
 
 
-def _count_inside(frame: pl.DataFrame, mark: str) -> int:
-    counts = frame.select(pl.all().str.count_matches(mark, literal=True).sum())
+def _count_quoted_separators(frame: pl.DataFrame, separator: str) -> int:
+    """Count the separators that are part of a cell's text, and so were inside quotes."""
+    counts = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
     return sum(counts.row(0))
 
 
 def _reader(lines: list[str], separator: str, strict: bool = False) -> "Reader":
+    """Return a `csv` reader of the lines that ignores spaces after a separator."""
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _try_separator(
     lines: list[str], separator: str, wanted: Sequence[str], column_names: Sequence[str]
 ) -> tuple[Header, str, int]:
-    """The best header under one separator, and the count of lines before the data."""
+    """Return the best header under one separator, that separator, and how many
+    lines precede the data."""
     reader = _reader(lines, separator)
-    rows, ends = [], [0]
+    rows = []
+    lines_before_row = [0]
     with suppress(csv.Error):
         for row in reader:
             rows.append(row)
-            ends.append(reader.line_num)
+            lines_before_row.append(reader.line_num)
     header = locate_header(rows, wanted, column_names)
+    # The second part of a header's fit says whether it is as wide as most rows.
     if separator == " " and not column_names and header.fit[1:2] == (False,):
         # The words of a title such as "Income by sex" are no header, unless nothing else is.
         header = Header(header.names, header.start, (min(header.fit[0], 0.5),), header.skipped)
-    return header, separator, ends[header.start]
+    return header, separator, lines_before_row[header.start]
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """The same bytes, cut at line ends."""
+    """Yield the same bytes, in blocks that each end at the end of a line."""
     block = next(blocks, b"")
     for following in blocks:
         end = following.find(b"\n") + 1 or following.find(b"\r") + 1
-        if not end and len(following) >= LONGEST_ROW_BYTES:
-            raise LimitError(f"A line is longer than the limit of {LONGEST_ROW_BYTES:,} bytes.")
+        if not end and len(following) >= _MAX_ROW_BYTES:
+            raise LimitError(f"A line is longer than the limit of {_MAX_ROW_BYTES:,} bytes.")
         block += following[: end or len(following)]
         if end:
             yield block

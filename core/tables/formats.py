@@ -1,4 +1,8 @@
-"""Tell a file's format from its first bytes, and read the ones that polars reads whole."""
+"""Tell a file's format from its first bytes, and read Parquet and JSON files.
+
+The readers return the column names in a `Header`, and data frames whose columns are named "0", "1"
+and so on, because polars reads some names as patterns.
+"""
 
 import re
 from collections.abc import Iterator
@@ -16,77 +20,95 @@ _SIGNATURES: dict[Format, bytes] = {
     "gzip": rb"\x1f\x8b",
     "parquet": rb"PAR1",
     "zip": rb"PK\x03\x04",
-    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*\{|\{\s*\n\s*")',
-    "json_lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
+    # Either may follow a byte order mark.
+    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*\{|\{\s*\n\s*")',  # `[{`, or `{` on a line by itself
+    "json_lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',  # `{"` on one line
 }
-_UNREAD = {
+"""The pattern of the first bytes of each format that is read. Any other file is taken for text."""
+_UNSUPPORTED_SIGNATURES = {
     "an old or locked workbook": rb"\xd0\xcf\x11\xe0",
-    "a Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
-    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
-    "an SPSS file": rb"\$FL[23]@",
+    "a Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",  # Or an old version and byte order
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",  # sas7bdat or XPORT
+    "an SPSS file": rb"\$FL[23]@",  # `$FL2@` or `$FL3@`
     "an Arrow file": rb"ARROW1",
     "a PDF": rb"%PDF-",
 }
+"""The pattern of the first bytes of formats that are not read, by their name in the refusal."""
 _BATCH_CELLS = 2_000_000
-_POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+"""How many cells of a Parquet file are read at a time. More would take more memory before the size
+limit is checked."""
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+"""What polars raises for a damaged file."""
 
 
 def find_format(file: IO[bytes]) -> Format:
+    """Return the file's format, or refuse a known format that is not read. The file is rewound."""
     file.seek(0)
     start = file.read(256)
     file.seek(0)
-    for name, signature in _UNREAD.items():
+    for name, signature in _UNSUPPORTED_SIGNATURES.items():
         if re.match(signature, start):
             raise InputError(f"The file is {name}. Save it as CSV, Parquet or plain xlsx.")
-    return next((kind for kind, own in _SIGNATURES.items() if re.match(own, start)), "delimited")
+    return next(
+        (kind for kind, signature in _SIGNATURES.items() if re.match(signature, start)), "delimited"
+    )
 
 
-def _by_place(count: int) -> list[pl.Expr]:
-    return [pl.nth(place).alias(str(place)) for place in range(count)]
+def _columns_named_by_index(count: int) -> list[pl.Expr]:
+    """Return expressions that rename the first `count` columns as "0", "1" and so on."""
+    return [pl.nth(index).alias(str(index)) for index in range(count)]
 
 
 def read_parquet(file: IO[bytes], limits: Limits) -> tuple[Header, Iterator[pl.DataFrame]]:
+    """Return a Parquet file's header, and its rows in batches that are read on demand."""
     damaged = InputError("The Parquet file is damaged or cut short. Export it again.")
     try:
         scan = pl.scan_parquet(file.read())
         schema = scan.collect_schema()
         rows = scan.select(pl.len()).collect().item()
-    except _POLARS_FAULTS:
+    except _POLARS_ERRORS:
         raise damaged from None
     limits.check("rows", rows)
     limits.check("columns", len(schema))
     limits.check("bytes", rows * len(schema), "Decompressed, the file")
 
     def frames() -> Iterator[pl.DataFrame]:
-        query, size = scan.select(_by_place(len(schema))), 0
+        query = scan.select(_columns_named_by_index(len(schema)))
+        size = 0
         try:
             for frame in query.collect_batches(chunk_size=_BATCH_CELLS // max(len(schema), 1)):
                 size += _written_out_size(frame)
                 limits.check("bytes", size, "Decompressed, the file")
                 yield frame
-        except _POLARS_FAULTS:
+        except _POLARS_ERRORS:
             raise damaged from None
 
     return Header(schema.names(), 0, ()), frames()
 
 
 def _written_out_size(frame: pl.DataFrame) -> int:
-    """A category's text is held once, and will be read once for each row."""
+    """Estimate a frame's size in bytes, with its categories written out as text.
+
+    A categorical column holds each text once, but it will be read once for each row.
+    """
     coded = (cells for cells in frame if isinstance(cells.dtype, pl.Categorical | pl.Enum))
     text = sum(int(cells.cat.len_bytes().cast(pl.Int64).sum()) for cells in coded)
     return int(frame.estimated_size() + text)
 
 
 def read_json(file: IO[bytes], *, lines: bool) -> tuple[Header, pl.DataFrame]:
-    """Every row decides a column's type, so a late word or fraction is not lost."""
+    """Return the header and rows of a JSON list of objects, or with `lines`, of JSON Lines.
+
+    Every row has a say in a column's type, so a word or fraction late in the file is not lost.
+    """
     read = pl.read_ndjson if lines else pl.read_json
     try:
         frame = read(b"".join(utf8_blocks(file)), infer_schema_length=None)
-    except _POLARS_FAULTS:
+    except _POLARS_ERRORS:
         frame = pl.DataFrame()
     if not frame.width or (frame.height == 1 and any(kind.is_nested() for kind in frame.dtypes)):
         raise InputError(
             "The JSON is damaged, or is not a table. It must be a list of objects, or an object on "
             "each line, with one for each row."
         )
-    return Header(frame.columns, 0, ()), frame.select(_by_place(frame.width))
+    return Header(frame.columns, 0, ()), frame.select(_columns_named_by_index(frame.width))

@@ -1,4 +1,8 @@
-"""Find where a table starts, from the column names that the caller expects in it."""
+"""Find the header row of a table, which may come after titles or notes.
+
+Throughout, `wanted` holds names that the caller expects in the header. `column_names` names every
+column of a file that has no header, and is otherwise empty.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,60 +13,77 @@ from core.tables.cells import fold, number_readings
 from core.tables.names import list_columns, quote_all, suggestion
 
 SEARCHED_ROWS = 100
-_TELLING_ROWS = 9
+"""How many of a file's first rows are searched. More would allow longer notes above the table."""
+_MIN_ROWS_TO_TELL = 9
+"""The fewest rows below a header that can show it not to be data, by never repeating its cells."""
 Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names, where its data starts, and how likely it is to be the real header."""
+
     names: list[str]
     start: int
-    """The place of the first row of data."""
+    """The index, among the file's rows, of the first row of data."""
     fit: tuple[float, ...]
-    """Larger for a likelier header, to choose between separators or sheets."""
+    """A score that is larger for a likelier header, to choose between separators or sheets.
+
+    It holds the number of wanted names in the row, whether the row has several cells and is as wide
+    as most rows, and whether the next row is filled. With `column_names`, it holds the share of
+    rows that fit those names, and the last row's width.
+    """
     skipped: int = 0
-    """Rows above the table that might be data, and so deserve a mention."""
+    """How many rows above the table might be data, and so deserve a mention."""
     recurs: bool = False
-    """One of its names is also a cell below it, or there are too few rows to tell."""
+    """Whether one of the names is also a cell below it, or there are too few rows to tell."""
 
     @property
     def may_be_data(self) -> bool:
+        """Whether the names may really be somebody's row of data, and so should not be shown."""
         return self.recurs or any(map(number_readings, self.names))
 
 
 def filled_width(row: Sequence[str]) -> int:
-    """The number of cells up to the last one that is not blank."""
-    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+    """Return the number of cells up to the last one that is not blank."""
+    return next((width for width in range(len(row), 0, -1) if row[width - 1].strip()), 0)
 
 
 def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]) -> Header:
-    """The header among a file's first rows, or the start of the data if `column_names` has it."""
-    filled = [place for place, row in enumerate(rows) if filled_width(row)]
-    if not filled:
+    """Return the likeliest header among a file's first rows.
+
+    With `column_names`, those are the header, and only the start of the data is looked for.
+    """
+    filled_rows = [index for index, row in enumerate(rows) if filled_width(row)]
+    if not filled_rows:
         return Header([], 0, (-1,))
     if column_names:
-        return _first_data_row(rows, filled, column_names)
+        return _first_data_row(rows, filled_rows, column_names)
     keys = {fold(name) for name in wanted}
-    widths = Counter(len(rows[place]) for place in filled)
+    widths = Counter(len(rows[index]) for index in filled_rows)
 
-    def fit(place: int) -> tuple[float, ...]:
-        cells = {fold(cell) for cell in rows[place]} - {""}
-        regular = len(cells) > 1 and widths[len(rows[place])] * 2 > len(filled)
-        return len(keys & cells), regular, place + 1 in filled
+    def fit(index: int) -> tuple[float, ...]:
+        cells = {fold(cell) for cell in rows[index]} - {""}
+        regular = len(cells) > 1 and widths[len(rows[index])] * 2 > len(filled_rows)
+        return len(keys & cells), regular, index + 1 in filled_rows
 
-    best = max(filled, key=fit)
-    above = sum(filled_width(rows[place]) * 2 > len(rows[best]) for place in filled if place < best)
-    below = [rows[place] for place in filled if place > best]
+    best = max(filled_rows, key=fit)
+    skipped = sum(
+        filled_width(rows[index]) * 2 > len(rows[best]) for index in filled_rows if index < best
+    )
+    below = [rows[index] for index in filled_rows if index > best]
     if _has_row_numbers(below, len(rows[best])):
-        return Header(["", *rows[best]], best + 1, (fit(best)[0], True, True), above)
-    recurs = any(a == b != "" for row in below for a, b in zip(rows[best], row, strict=False))
+        return Header(["", *rows[best]], best + 1, (fit(best)[0], True, True), skipped)
+    recurs = any(
+        name == cell != "" for row in below for name, cell in zip(rows[best], row, strict=False)
+    )
     return Header(
-        list(rows[best]), best + 1, fit(best), above, recurs or len(below) < _TELLING_ROWS
+        list(rows[best]), best + 1, fit(best), skipped, recurs or len(below) < _MIN_ROWS_TO_TELL
     )
 
 
 def _has_row_numbers(rows: Rows, header_width: int) -> bool:
-    """R writes 1, 2, 3 before the rows, and nothing before the header."""
+    """Return whether the rows start with 1, 2, 3 in a column that the header lacks, as R writes."""
     return (
         len(rows) > 2
         and all(
@@ -73,13 +94,25 @@ def _has_row_numbers(rows: Rows, header_width: int) -> bool:
     )
 
 
-def _first_data_row(rows: Rows, filled: list[int], names: Sequence[str]) -> Header:
-    fitting = sum(filled_width(rows[at]) <= len(names) <= len(rows[at]) for at in filled)
+def _first_data_row(rows: Rows, filled_rows: list[int], names: Sequence[str]) -> Header:
+    """Return a header of the user's `names`, whose data starts after any title.
+
+    A row that repeats the names is skipped too. `filled_rows` indexes the rows that are not blank.
+    """
+    fitting = sum(
+        filled_width(rows[index]) <= len(names) <= len(rows[index]) for index in filled_rows
+    )
     # A title has few cells. A row with more is data, to be refused if it is ragged.
-    start = next((at for at in filled if filled_width(rows[at]) * 2 > len(names)), filled[0])
-    has_header = [fold(cell) for cell in rows[start][: len(names)]] == [fold(n) for n in names]
-    fit = (fitting / len(filled), len(rows[filled[-1]]))
-    return Header(list(names), start + has_header, fit, filled.index(start))
+    start = next(
+        (index for index in filled_rows if filled_width(rows[index]) * 2 > len(names)),
+        filled_rows[0],
+    )
+    has_header = [fold(cell) for cell in rows[start][: len(names)]] == [
+        fold(name) for name in names
+    ]
+    fit = (fitting / len(filled_rows), len(rows[filled_rows[-1]]))
+    data_start = start + 1 if has_header else start
+    return Header(list(names), data_start, fit, filled_rows.index(start))
 
 
 def require_header(header: Header, wanted: Sequence[str]) -> None:
@@ -87,9 +120,10 @@ def require_header(header: Header, wanted: Sequence[str]) -> None:
     if not header.names:
         raise InputError("The file is empty.")
     if wanted and not {fold(name) for name in wanted} & {fold(name) for name in header.names}:
-        nearly = () if any(map(number_readings, header.names)) else header.names
+        candidates = () if any(map(number_readings, header.names)) else header.names
         listed = "" if header.may_be_data else list_columns(header.names)
-        hint = next(filter(None, (suggestion(name, nearly, likeness=0.8) for name in wanted)), "")
+        hints = (suggestion(name, candidates, min_similarity=0.8) for name in wanted)
+        hint = next(filter(None, hints), "")
         raise InputError(
             f"No header row names the columns {quote_all(wanted)}.{hint}{listed} "
             "If the file has no header, list its columns in column_names."

@@ -1,4 +1,10 @@
-"""Type a table's columns: settle what each leaves open, and find those that no model can use."""
+"""Decide the type of each column of a table, read it, and find columns that no model can use.
+
+`core.tables.guess` judges each column alone, and gives a `Rule` for reading its cells. That can
+leave open its *convention*: the decimal mark, or the order of day and month. Cells such as `1,234`
+and `01/02/2024` are then *ambiguous*. They are settled here, from what the user states or the
+file's other columns show.
+"""
 
 import json
 import re
@@ -8,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats, sample_rows
+from core.arrays import Floats, Ints, sample_rows
 from core.errors import InputError
 from core.tables.cells import (
     DecimalMark,
@@ -16,43 +22,57 @@ from core.tables.cells import (
     date_readings,
 )
 from core.tables.columns import Table, map_columns, read_numbers, roughly_distinct
-from core.tables.guess import EITHER_MARK, SAMPLE, Guess, guess_column
+from core.tables.guess import AMBIGUOUS_NUMBER, SAMPLE_SIZE, Guess, guess_column
 from core.tables.headings import names_identifier, names_person
 from core.tables.names import find_columns, quote
 
 _IDENTIFIER = "It is an identifier."
-EMPTY, CONSTANT = "It is empty.", "It has one value only."
+"""The reason that is given for not using a column of identifiers as a feature."""
+EMPTY = "It is empty."
+"""The reason that is given for not using a column with no values."""
+CONSTANT = "It has one value only."
+"""The reason that is given for not using a column whose cells are all the same."""
 _UNLIKE_A_FLOAT = r"^-?\.|^\+|[eE]"
-"""Plain numbers that would not be written again as they were, such as `.5`."""
+"""Matches plain numbers that a float would not print as they were: `.5`, `+1` and `1e3`."""
 MANY_VALUES = 50
-"""A column that is named for people, and has this many values, tells them apart."""
+"""How many distinct values make a column with a name such as `patient` an identifier of people.
+With fewer, it may hold kinds of people."""
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """What is known of the file as a whole."""
+    """What is known of how the whole file is written."""
 
     separator: str | None
+    """What separates the cells, or None if the file is not delimited text."""
     decimal: DecimalMark | None = None
+    """The decimal mark, if the user stated it."""
     day_first: bool | None = None
+    """Whether the day comes before the month, if the user stated it."""
 
 
 @dataclass(frozen=True)
 class TypedColumn:
+    """A column that has been read, with the rule that read it and what was noticed on the way."""
+
     rule: Rule
     cells: pl.Series
-    """Floats for numbers and dates. Categories keep the file's spellings."""
+    """The values: floats for numbers and dates, and the file's text for categories."""
     unusable: str | None = None
-    """Why the column cannot be a feature."""
+    """Why the column cannot be a feature, or None if it can."""
     stray_cells: int = 0
+    """How many cells in a column of numbers or dates could not be read."""
     is_text_identifier: bool = False
+    """Whether nearly every row has a different text, as with identifiers and free text."""
     spelt: pl.Series | None = None
-    """For numbers and dates: the text of any cell that a model might read another way."""
+    """The original text of any number or date that a model might read another way.
+    Other cells are null."""
     assumed: bool = False
-    """Nothing in the file shows what its ambiguous cells mean."""
+    """Whether the decimal mark was assumed, because nothing shows what the ambiguous cells mean."""
 
     @property
     def is_identifier(self) -> bool:
+        """Whether the column identifies rows or people, by text or by number."""
         return self.is_text_identifier or self.unusable == _IDENTIFIER
 
 
@@ -63,23 +83,27 @@ def infer_columns(
     unused: Collection[str] = (),
     included: Collection[str] = (),
 ) -> dict[str, TypedColumn]:
-    """Type every column. An ambiguous one is refused, unless it is among the `unused`."""
+    """Decide the type of every column, and read it.
+
+    Columns in `categorical` are read as categories. Those, and the ones in `included`, are kept
+    even if they look like identifiers. A column that stays ambiguous is refused, unless it is among
+    the `unused`, when it is read as categories.
+    """
     guesses = map_columns(lambda name, cells: guess_column(name, cells, name in categorical), table)
-    shown = [guess.rule for guess in guesses.values() if guess.shows_convention]
+    shown_rules = [guess.rule for guess in guesses.values() if guess.shows_convention]
 
     def read(name: str, guess: Guess) -> TypedColumn:
         rule = guess.rule
         try:
             if rule.kind != "category":
-                rule = _settle(
-                    name, guess, conventions, [rule] if guess.shows_convention else shown
-                )
+                evidence = [rule] if guess.shows_convention else shown_rules
+                rule = _settle_convention(name, guess, conventions, evidence)
         except InputError:
             if name not in unused:
                 raise
             rule = Rule("category")
-        shows_mark = conventions.decimal or any(own.kind == "number" for own in shown)
-        return _read(
+        shows_mark = conventions.decimal or any(other.kind == "number" for other in shown_rules)
+        return _read_column(
             name,
             table[name],
             replace(guess, rule=rule),
@@ -91,18 +115,18 @@ def infer_columns(
 
 
 def rules_for_file(table: Table, rules: dict[str, Rule], stated: Conventions) -> dict[str, Rule]:
-    """A model's rules, with any convention that the user states for this file.
+    """Return a model's rules for reading a new file, with any convention that the user states.
 
-    A file never changes how its ambiguous cells are read, so one that plainly follows another
-    convention than the training file is refused.
+    A file's contents never change how its ambiguous cells are read, so a file that plainly follows
+    another convention than the training file is refused.
     """
-    found = dict(zip(rules, find_columns(rules, table, "features"), strict=True))
+    file_columns = dict(zip(rules, find_columns(rules, table, "features"), strict=True))
     guesses = {
         name: guess_column(name, table[column], categorical=False)
-        for name, column in found.items()
+        for name, column in file_columns.items()
         if rules[name].kind != "category" and table[column].count()
     }
-    shown = [guess.rule for guess in guesses.values() if guess.shows_convention]
+    shown_rules = [guess.rule for guess in guesses.values() if guess.shows_convention]
     settled = dict(rules)
     for name, guess in guesses.items():
         if rules[name].kind == "date" and guess.rule.kind == "number" and not guess.sample:
@@ -111,35 +135,50 @@ def rules_for_file(table: Table, rules: dict[str, Rule], stated: Conventions) ->
         if (choice := getattr(stated, field)) is not None:
             settled[name] = replace(rules[name], **{field: choice})
             continue
-        witnesses = [guess.rule] if guess.shows_convention else shown
-        own = {getattr(rule, field) for rule in witnesses if rule.kind == rules[name].kind}
-        if not guess.settled and own and getattr(rules[name], field) not in own:
+        evidence = [guess.rule] if guess.shows_convention else shown_rules
+        file_conventions = {
+            getattr(rule, field) for rule in evidence if rule.kind == rules[name].kind
+        }
+        if (
+            not guess.settled
+            and file_conventions
+            and getattr(rules[name], field) not in file_conventions
+        ):
             raise InputError(
                 f"Column {quote(name)} has ambiguous cells, and this file writes "
                 f"{rules[name].kind}s another way than the training file did. To read it in its "
-                f"own way, set {field} to {json.dumps(own.pop())}."
+                f"own way, set {field} to {json.dumps(file_conventions.pop())}."
             )
     return settled
 
 
-def _settle(name: str, guess: Guess, conventions: Conventions, shown: list[Rule]) -> Rule:
-    """A column's convention: the user's, else the one that the `shown` rules agree on."""
+def _settle_convention(
+    name: str, guess: Guess, conventions: Conventions, evidence: list[Rule]
+) -> Rule:
+    """Return a column's rule with the user's convention, or else the one that `evidence` agrees on.
+
+    `evidence` holds the rules of columns whose cells show a convention. Failing both, ambiguous
+    dates are refused. Ambiguous numbers get a decimal point, but are refused in a file separated by
+    semicolons, where a decimal comma is common.
+    """
     if guess.rule.kind == "date":
-        orders = {rule.day_first for rule in shown if rule.kind == "date"}
+        orders = {rule.day_first for rule in evidence if rule.kind == "date"}
         if conventions.day_first is not None:
             orders = {conventions.day_first}
         if len(orders) != 1 and not guess.settled:
-            example = next(t for t in guess.sample if len(set(date_readings(t).values())) == 2)
+            example = next(
+                text for text in guess.sample if len(set(date_readings(text).values())) == 2
+            )
             raise InputError(
                 f"Column {quote(name)} has ambiguous dates such as {quote(example)}: the day or "
                 "the month may come first. Set day_first to true or false."
             )
         return replace(guess.rule, day_first=orders == {True})
-    marks = {rule.decimal for rule in shown if rule.kind == "number"}
+    marks = {rule.decimal for rule in evidence if rule.kind == "number"}
     if conventions.decimal:
         marks = {conventions.decimal}
     if len(marks) != 1 and not guess.settled and conventions.separator == ";":
-        example = next(text for text in guess.sample if re.match(EITHER_MARK, text))
+        example = next(text for text in guess.sample if re.match(AMBIGUOUS_NUMBER, text))
         raise InputError(
             f"Column {quote(name)} has ambiguous numbers such as {quote(example)}: the mark may "
             "be a decimal mark or separate thousands. Set decimal to '.' or ','."
@@ -147,8 +186,14 @@ def _settle(name: str, guess: Guess, conventions: Conventions, shown: list[Rule]
     return replace(guess.rule, decimal="," if marks == {","} else ".")
 
 
-def _read(name: str, cells: pl.Series, guess: Guess, *, kept: bool, assumed: bool) -> TypedColumn:
-    """`kept`: the user wants the column as a feature, even if it looks like an identifier."""
+def _read_column(
+    name: str, cells: pl.Series, guess: Guess, *, kept: bool, assumed: bool
+) -> TypedColumn:
+    """Read a column by its guessed rule, and decide whether it can be a feature.
+
+    `kept` means that the user wants it as a feature, even if it looks like an identifier. `assumed`
+    means that nothing shows its decimal mark.
+    """
     if guess.rule.kind == "category":
         return _read_category(name, cells, guess, kept)
     numbers = read_numbers(cells, guess.rule)
@@ -161,23 +206,30 @@ def _read(name: str, cells: pl.Series, guess: Guess, *, kept: bool, assumed: boo
         unusable = CONSTANT
     elif guess.rule.kind == "number" and not kept and numbers_identify(name, values):
         unusable = _IDENTIFIER
-    spelt = None
-    sample = pl.Series(list(guess.sample), dtype=pl.String)
-    is_unlike = (
-        sample.str.contains(_UNLIKE_A_FLOAT) & sample.cast(pl.Float64, strict=False).is_not_null()
-    ).any()
-    if guess.rule.kind == "date" or assumed or is_unlike:
-        spelt = cells.cast(pl.String)
-    elif numbers.unusual is not None and len(numbers.unusual):
-        unusual = np.zeros(len(cells), dtype=bool)
-        unusual[numbers.unusual] = True
-        spelt = cells.set(pl.Series(~unusual), None)
+    spelt = _text_to_keep(cells, guess, numbers.unusual, assumed)
     return TypedColumn(
         guess.rule, pl.Series(values), unusable, numbers.strays, spelt=spelt, assumed=assumed
     )
 
 
+def _text_to_keep(
+    cells: pl.Series, guess: Guess, unusual_rows: Ints | None, assumed: bool
+) -> pl.Series | None:
+    """Return the text of cells that cannot be recovered from their numbers, or None if all can."""
+    sample = pl.Series(list(guess.sample), dtype=pl.String)
+    is_number = sample.cast(pl.Float64, strict=False).is_not_null()
+    prints_differently = (sample.str.contains(_UNLIKE_A_FLOAT) & is_number).any()
+    if guess.rule.kind == "date" or assumed or prints_differently:
+        return cells.cast(pl.String)
+    if unusual_rows is None or not len(unusual_rows):
+        return None
+    is_unusual = np.zeros(len(cells), dtype=bool)
+    is_unusual[unusual_rows] = True
+    return cells.set(pl.Series(~is_unusual), None)
+
+
 def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> TypedColumn:
+    """Read a column of categories, marking it unusable if it is constant or an identifier."""
     text = cells.cast(pl.String)
     if not kept and len(guess.sample) > 0.7 * sum(guess.sample.values()):
         filled = len(text) - text.null_count()
@@ -194,8 +246,12 @@ def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> Typ
 
 
 def numbers_identify(name: str, values: Floats) -> bool:
-    """Distinct whole numbers may be amounts, so the name or the pattern must also say so."""
-    drawn = values[sample_rows(len(values), SAMPLE)]
+    """Return whether a column of numbers is an identifier.
+
+    Distinct whole numbers may be amounts, so either the name must say so too, or the values must
+    look like row numbers or account numbers.
+    """
+    drawn = values[sample_rows(len(values), SAMPLE_SIZE)]
     if names_identifier(name):
         drawn = drawn[~np.isnan(drawn)]
     distinct = len(np.unique(drawn))
@@ -208,6 +264,6 @@ def numbers_identify(name: str, values: Floats) -> bool:
     if names_identifier(name):
         return len(np.unique(values)) > 0.5 * len(values)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    counts_rows = high - low < 2 * len(values) or bool((np.diff(drawn) > 0).all())
-    account_number = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    return distinct == len(drawn) and (counts_rows or account_number)
+    like_row_numbers = high - low < 2 * len(values) or bool((np.diff(drawn) > 0).all())
+    like_account_numbers = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    return distinct == len(drawn) and (like_row_numbers or like_account_numbers)

@@ -1,4 +1,8 @@
-"""Read the sheet of an xlsx workbook that holds the table."""
+"""Read the sheet of an xlsx workbook that holds the table.
+
+A workbook is a zip of XML files, called *parts*. Its sheets are first loaded as text, to find the
+header, and then columns of numbers are turned back into numbers.
+"""
 
 import io
 import re
@@ -14,19 +18,30 @@ from core.limits import Limits
 from core.tables.header import SEARCHED_ROWS, Header, locate_header
 from core.tables.names import quote_all
 
-_CELL = re.compile(rb'(?: r="|dimension ref="[A-Z]+\d+:)([A-Z]{1,3})(\d{1,9})"')
+_CELL_ADDRESS = re.compile(rb'(?: r="|dimension ref="[A-Z]+\d+:)([A-Z]{1,3})(\d{1,9})"')
+"""Matches the address of a cell, ` r="AB12"`, or of a sheet's last cell, `dimension ref="A1:AB12"`.
+It captures the column's letters and the row's number."""
 _CHECKED_BYTES = 256 * 1024
-"""Of each part. A small file may not say where its sheets end, but a spreadsheet program does."""
+"""How much of each part is searched for addresses. A small file may not say where its sheets end,
+but a spreadsheet program says so at the start."""
 _NEWER_ERROR = re.compile(rb"(<(?:\w+:)?v>)#(?!NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|N/A)[A-Z_]+!?<")
-"""Such as #SPILL!. The parser gives up on a workbook that has one."""
+"""Matches a cell's value that is one of Excel's newer errors, such as `<v>#SPILL!<`. The parser
+gives up on a workbook that has one."""
 _BYTES_PER_CELL = 32
+"""The memory that the parser is taken to need for each cell of a sheet, even an empty one."""
 LEADING_ZERO = r"^\s*0\d+\s*$"
+"""Matches digits with a leading zero, such as `007`, which are a code and not a number."""
 
 
 def read_workbook(
     file: IO[bytes], wanted: Sequence[str], column_names: Sequence[str], limits: Limits
 ) -> tuple[Header, pl.DataFrame, list[str]]:
-    """The header, the rows under it, and what the user should know of the choice of sheet."""
+    """Return the table's header, the rows under it, and notes for the user on the choice of sheet.
+
+    The chosen sheet is the one whose header has the most `wanted` names. Ties go to a visible
+    sheet, and then to the longest. `column_names` names every column of a sheet that has no header.
+    The columns of the result are named "0", "1" and so on.
+    """
     try:
         _check_size(file, limits)
         file.seek(0)
@@ -60,24 +75,33 @@ def read_workbook(
         raise InputError(
             f"column_names lists {len(column_names)} columns; the sheet has {sheets[name].width}."
         )
-    body = sheets[name].slice(header.start)
-    columns = [_restore_numbers(cells).alias(str(place)) for place, cells in enumerate(body)]
-    if rounded := [
-        at
-        for at, cells in enumerate(body)
-        if columns[at].dtype.is_numeric() and _may_be_rounded(cells)
-    ]:
-        exact = pl.DataFrame(book.load_sheet(name, header_row=None, dtypes="float")).slice(
-            header.start
-        )
-        for at in rounded:
-            columns[at] = exact.to_series(at).fill_null(columns[at]).alias(str(at))
-    return header, pl.DataFrame(columns), notes
+    return header, _typed_rows(book, name, sheets[name], header.start), notes
+
+
+def _typed_rows(
+    book: fastexcel.ExcelReader, sheet_name: str, sheet_text: pl.DataFrame, start: int
+) -> pl.DataFrame:
+    """Return a sheet's rows from `start` on, with its numbers as numbers in full precision."""
+    body = sheet_text.slice(start)
+    columns = [_restore_numbers(cells).alias(str(index)) for index, cells in enumerate(body)]
+    rounded = [
+        index
+        for index, cells in enumerate(body)
+        if columns[index].dtype.is_numeric() and _may_be_rounded(cells)
+    ]
+    if rounded:
+        as_floats = book.load_sheet(sheet_name, header_row=None, dtypes="float")
+        exact = pl.DataFrame(as_floats).slice(start)
+        for index in rounded:
+            columns[index] = exact.to_series(index).fill_null(columns[index]).alias(str(index))
+    return pl.DataFrame(columns)
 
 
 def _load(content: bytes) -> tuple[fastexcel.ExcelReader, dict[str, pl.DataFrame], set[str]]:
-    """The workbook, its sheets as text, and the names of the hidden ones."""
-    book, sheets, hidden = fastexcel.read_excel(content), {}, set()
+    """Return the parsed workbook, its sheets as text, and the names of the hidden ones."""
+    book = fastexcel.read_excel(content)
+    sheets = {}
+    hidden = set()
     if not book.sheet_names:
         raise InputError("The workbook has no sheet. Save it again as xlsx or CSV.")
     for name in book.sheet_names:
@@ -89,7 +113,7 @@ def _load(content: bytes) -> tuple[fastexcel.ExcelReader, dict[str, pl.DataFrame
 
 
 def _with_known_errors(file: IO[bytes]) -> bytes:
-    """The workbook with #N/A, which is a missing value, in place of each newer error."""
+    """Return a copy of the workbook with #N/A, a missing value, in place of each newer error."""
     copy = io.BytesIO()
     with zipfile.ZipFile(file) as archive, zipfile.ZipFile(copy, "w") as mended:
         for name in dict.fromkeys(archive.namelist()):
@@ -98,30 +122,44 @@ def _with_known_errors(file: IO[bytes]) -> bytes:
 
 
 def _may_be_rounded(cells: pl.Series) -> bool:
-    """As text, a workbook's numbers come with nine decimals at most."""
+    """Return whether a column of numbers may have lost digits when it was loaded as text.
+
+    The text has nine decimals at most, so look for cells like `0.123456789`, or for nothing but
+    zeros, which may be tiny numbers.
+    """
     return bool(cells.str.contains(r"\.\d{9}$").any() or (cells.count() and (cells == "0").all()))
 
 
 def _check_size(file: IO[bytes], limits: Limits) -> None:
-    """The parser holds a sheet's whole rectangle, so one far-off cell can take gigabytes."""
+    """Refuse a workbook that would take too much memory to parse.
+
+    The parser holds a sheet's whole rectangle, so one far-off cell can take gigabytes.
+    """
     with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
         limits.check("bytes", sum(part.file_size for part in parts), "Unpacked, the workbook")
         for part in parts:
             with archive.open(part) as stream:
-                cells = _CELL.findall(stream.read(_CHECKED_BYTES))
+                cells = _CELL_ADDRESS.findall(stream.read(_CHECKED_BYTES))
             if cells:
-                last = max({letters for letters, _ in cells}, key=lambda own: (len(own), own))
-                width = sum((char - 64) * 26**at for at, char in enumerate(reversed(last)))
+                width = max(map(_column_number, {letters for letters, _ in cells}))
                 area = width * max(int(row) for _, row in cells) * _BYTES_PER_CELL
                 limits.check("bytes", area, "Up to its last used cell, a sheet")
 
 
+def _column_number(letters: bytes) -> int:
+    """Return the number of a spreadsheet's column: 1 for A, 26 for Z and 27 for AA."""
+    return sum((char - ord("A") + 1) * 26**power for power, char in enumerate(reversed(letters)))
+
+
 def _restore_numbers(cells: pl.Series) -> pl.Series:
-    """A workbook's numbers are not text, so no guess at a decimal mark may change them."""
-    # A number is never written with a leading zero, or with zeros after its last decimal.
+    """Return a column as numbers if all its cells were numbers in the workbook, or else as it is.
+
+    Left as text, they could be changed by a later guess at the decimal mark.
+    """
+    # The parser never writes a number as `007` or `1.50`, so such cells were text.
     if not cells.str.contains(rf"{LEADING_ZERO}|\.\d*0$").any():
-        whole = not cells.str.contains(r"[^\d-]").any()
+        whole = not cells.str.contains(r"[^\d-]").any()  # Only digits and signs, as in `-12`.
         numbers = cells.cast(pl.Int64 if whole else pl.Float64, strict=False)
         if numbers.null_count() == cells.null_count():
             return numbers

@@ -1,4 +1,4 @@
-"""Write CSV that is safe to open in a spreadsheet."""
+"""Write CSV that is safe to open in a spreadsheet, which would run some text as a formula."""
 
 import io
 from collections.abc import Iterable
@@ -7,10 +7,14 @@ from typing import Any
 import polars as pl
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+"""Matches text that a spreadsheet may run: `=A1`, `+A1`, `-A1`, `@SUM(A1)`, or any that starts with
+a tab or a carriage return."""
 _NUMBER = r"^\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*$"
+"""Matches numbers, such as `-1,234.5` and `+1e3`, which are harmless although they have a sign."""
 
 
 def looks_like_formula(cells: pl.Series) -> pl.Series:
+    """Return whether each cell is text that a spreadsheet would run as a formula."""
     return (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
 
 
@@ -22,17 +26,22 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def csv_header(names: Iterable[str]) -> bytes:
+    """Return a CSV line of column names, with any that looks like a formula escaped."""
     return csv_rows(as_text(pl.Series([name])) for name in names)
 
 
 def csv_rows(columns: Iterable[pl.Series], separator: str = ",") -> bytes:
-    """The cells as they are. Pass users' text through `as_text` first."""
+    """Return the columns as CSV lines, with no header.
+
+    Formulas are not escaped here, so pass users' text through `as_text` first.
+    """
     rows = io.BytesIO()
-    frame = pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+    frame = pl.DataFrame({str(index): cells for index, cells in enumerate(columns)})
     frame.write_csv(rows, include_header=False, separator=separator)
     return rows.getvalue()
 
 
 def records_to_csv(records: list[dict[str, Any]]) -> bytes:
+    """Return CSV with a header and a row for each record, and with formulas escaped."""
     frame = pl.DataFrame(records, infer_schema_length=None)
     return csv_header(frame.columns) + csv_rows(map(as_text, frame))
