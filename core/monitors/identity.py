@@ -1,4 +1,7 @@
-"""Recognise a batch that is sent again, in any order and with or without its labels."""
+"""Recognise a batch of rows that is sent to a monitor again, so that it counts only once.
+
+It may come in another order, and with or without its labels.
+"""
 
 import hashlib
 
@@ -11,29 +14,39 @@ from core.ingest.protect.same_rows import mixed
 from core.tables.cells import fold
 from core.tables.columns import spellings
 
-_DISTINCT_ROWS = 50
-"""Two real batches with fewer kinds of row could have the same number of each by chance."""
+_MIN_DISTINCT_ROWS = 50
+"""The fewest distinct rows that identify a batch in any order. Two real batches with fewer kinds of
+row could have the same number of each by chance."""
 
 
 def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
-    """Of these columns. None if the rows cannot be told from another batch's."""
-    cells = {fold(name): own for name, own in dataset.table.items()}
+    """Return a fingerprint of the dataset's rows in these columns.
+
+    It is a sum of the rows' hashes, so their order does not matter. With few distinct rows, the
+    order and the sensitive attribute are hashed too. If the dataset is protected by randomizing
+    that attribute, neither is kept, so return None: it cannot be told from another batch.
+    """
+    cells = {fold(name): column for name, column in dataset.table.items()}
     hashes = np.zeros(dataset.sampling.rows, dtype=np.uint64)
     for name in sorted(cells.keys() & set(map(fold, columns))):
-        hashes = mixed(hashes + _bits(cells[name]) + np.uint64(1))
-    if pl.Series(hashes).n_unique() < _DISTINCT_ROWS:
+        hashes = mixed(hashes + _cell_bits(cells[name]) + np.uint64(1))
+    if pl.Series(hashes).n_unique() < _MIN_DISTINCT_ROWS:
         if dataset.spec.is_protected:
             return None
         # The other modes keep the file's order and its true values, and those tell batches apart.
-        for own in (np.arange(len(hashes)), *(dataset.truth or dataset.attribute).answers.T):
-            hashes = mixed(hashes + own.astype(np.uint64))
+        true_answers = (dataset.truth or dataset.attribute).answers
+        for values in (np.arange(len(hashes)), *true_answers.T):
+            hashes = mixed(hashes + values.astype(np.uint64))
     counts = dataset.sampling.counts
     total = (hashes if counts is None else hashes * counts.astype(np.uint64)).sum()
     return f"{dataset.sampling.count_rows()}-{total:016x}"
 
 
-def _bits(cells: pl.Series) -> Array:
-    """Unlike polars' hashes, these are the same in every version."""
+def _cell_bits(cells: pl.Series) -> Array:
+    """Return 64 bits for each cell: a float's bits, or a hash of any other cell's text.
+
+    Unlike polars' hashes, these are the same in every version.
+    """
     if cells.dtype.is_float():
         return cells.cast(pl.Float64).fill_nan(None).to_numpy().view(np.uint64)
     texts, codes = spellings(cells)

@@ -1,10 +1,20 @@
-"""A monitor's state, from what it keeps of its batches."""
+"""Work out a monitor's standing, which is its alarms and pooled rates, from its stored batches.
+
+A monitor follows a model over batches of new rows. Of each it keeps only *totals*: sums for each
+group of people, from which the groups' rates follow. There is a set of totals for each *condition*:
+the rows that a rate is taken over, such as those with a positive label.
+
+There are two sorts of alarm. A *fault* is a large change in a batch's data. The alarm on the
+fairness *limit* comes from a sequential test, which *bets* for each pair of groups that one is too
+far below the other, and fires when the bets have won enough (statistics.md, "Monitors").
+"""
 
 import datetime
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby, permutations
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,69 +31,65 @@ _NO_LIMIT = (
     "The job has no limit, so only drift can raise an alarm. Give max_gap or min_ratio when you "
     "create a monitor."
 )
-_RAW = (
+_RAW_BATCHES_SPEND_EPSILON = (
     "Each raw batch is randomized afresh, so a person who is in several spends epsilon each time. "
     "Randomize such people once, beforehand, and upload the batches as randomized."
 )
 
 
 class Kept(NamedTuple):
-    """Of a batch that was measured."""
+    """What a monitor keeps of a batch that it has measured."""
 
     id: str
     name: str
     date: datetime.date
+    """The day that the batch is about."""
     turn: str
-    """Batches are bet on in the order in which their evidence arrived. This sorts by that."""
+    """A key that sorts batches by when their evidence arrived. They are bet on in that order."""
     measured_at: datetime.datetime
     found: dict[str, Any]
-    """Its `groups`, its `faults` and its `mode`."""
+    """The names of its `groups`, its `faults`, and the privacy `mode` that it was uploaded in."""
     totals: bytes
-    """By condition. Empty if it could not be audited."""
+    """Its totals for each condition, as little-endian doubles. Empty if it could not be audited."""
 
 
 @dataclass(frozen=True)
 class Marks:
-    """Each is the `turn` of the last batch that it covers."""
+    """The points at which the user answered a monitor's alarms.
+
+    Each is the `turn` of the last batch that it covers.
+    """
 
     restarts: list[str]
+    """The restarts, oldest first. Each closes every alarm, and evidence is then gathered afresh."""
     acknowledged: str
+    """The point up to which alarms have been marked as seen, or "" if none has."""
 
     def status(self, turn: str) -> Literal["open", "acknowledged", "closed"]:
+        """Return the status of an alarm that was raised by the batch with this `turn`."""
         if self.restarts and turn <= self.restarts[-1]:
             return "closed"
         return "acknowledged" if turn <= self.acknowledged else "open"
 
 
 def conditions_for(definition: Definition) -> list[Labels]:
+    """Return the monitor's conditions: the labels of each set of rows where rates should match."""
     return conditions_of(definition.target.constraint, definition.outcome.positive_is_favorable)
 
 
 def find_standing(
     definition: Definition, marks: Marks, batches: list[Kept]
 ) -> tuple[Standing, set[str]]:
-    """With the ids of the batches that are in alarm."""
+    """Return a monitor's standing, and the ids of the batches that are in alarm."""
     batches = sorted(batches, key=lambda batch: batch.turn)
     audited = [batch for batch in batches if batch.totals]
-    names, totals = _stacked(audited, len(conditions_for(definition)))
-    judge = _Judge(definition, names, totals)
+    names, totals = _stack_totals(audited, len(conditions_for(definition)))
+    limit_test = _LimitTest(definition, names, totals)
 
-    alarms, in_alarm, evidence = [], set(), 0.0
-    runs = groupby(range(len(audited)), lambda at: bisect_left(marks.restarts, audited[at].turn))
-    for restart, run in runs:
-        places = list(run)
-        own = [audited[at] for at in places]
-        betting = bet_on(
-            Totals(totals.sums[places]), judge.bets, judge.named, definition.batches_per_person
-        )
-        alarms += [(own[c.batch].turn, judge.alarm(c, own, marks)) for c in betting.crossings]
-        first = betting.crossings[0].batch if betting.crossings else len(own)
-        in_alarm |= {own[at].id for at in np.flatnonzero(betting.evidence >= 0) if at >= first}
-        if restart == len(marks.restarts):
-            evidence = float(np.exp(min(betting.evidence[-1], 0)))
+    alarms, in_alarm, evidence = limit_test.run(audited, marks)
     in_alarm |= {batch.id for batch in batches if batch.found["faults"]}
-    alarms += _faults(batches, marks)
-    newest_first = [alarm for _, alarm in sorted(alarms, key=lambda own: own[0], reverse=True)]
+    alarms += _fault_alarms(batches, marks)
+    newest_first = [alarm for _turn, alarm in sorted(alarms, key=itemgetter(0), reverse=True)]
 
     # Acknowledging does not bring a model back within its limit, so only a restart ends that alarm.
     is_alarm = any(
@@ -91,8 +97,14 @@ def find_standing(
         for alarm in newest_first
     )
     measure, limit = definition.target.judged_by or (None, None)
-    recent = sorted(range(len(audited)), key=lambda at: (audited[at].date, audited[at].id))
-    has_raw = any(batch.found["mode"] == "raw" for batch in batches)
+    by_date = sorted(
+        range(len(audited)), key=lambda index: (audited[index].date, audited[index].id)
+    )
+    warnings = []
+    if limit is None:
+        warnings.append(_NO_LIMIT)
+    if any(batch.found["mode"] == "raw" for batch in batches):
+        warnings.append(_RAW_BATCHES_SPEND_EPSILON)
     standing = Standing(
         state="alarm" if is_alarm else "ok",
         constraint=definition.target.constraint,
@@ -101,79 +113,144 @@ def find_standing(
         reference_group=definition.reference_group,
         evidence=round(evidence, 6),
         alarms=newest_first,
-        pooled=judge.pooled(recent[-definition.window :]) if recent else None,
+        pooled=limit_test.pooled(by_date[-definition.window :]) if by_date else None,
         batch_count=len(batches),
         batches_since_restart=sum(marks.status(batch.turn) != "closed" for batch in batches),
         last_batch_at=max((batch.measured_at for batch in batches), default=None),
-        warnings=[_NO_LIMIT] * (limit is None) + [_RAW] * has_raw + _unlabelled(totals),
+        warnings=warnings + _unlabelled_warnings(totals),
     )
     return standing, in_alarm
 
 
-def _unlabelled(totals: Totals) -> list[str]:
+def _unlabelled_warnings(totals: Totals) -> list[str]:
+    """Return a warning if some batches have totals of zero, because they have no labels yet."""
     waiting = int((~totals.sums.any(axis=(1, 2, 3))).sum())
-    return [f"Batches that count only once their labels arrive: {waiting:,}."] * bool(waiting)
+    return [f"Batches that count only once their labels arrive: {waiting:,}."] if waiting else []
 
 
-def _stacked(batches: list[Kept], conditions: int) -> tuple[list[str], Totals]:
-    """Every group that any batch has, and the totals by batch and condition."""
-    alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for place, batch in enumerate(batches):
-        alike[tuple(batch.found["groups"])].append(place)
+def _stack_totals(batches: list[Kept], conditions: int) -> tuple[list[str], Totals]:
+    """Return the name of every group that any batch has, and the totals by batch and condition.
+
+    A batch's totals are zero for a group that it lacks.
+    """
+    indices_by_groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, batch in enumerate(batches):
+        indices_by_groups[tuple(batch.found["groups"])].append(index)
     names: dict[str, str] = {}
-    for name in (name for groups in alike for name in groups):
+    for name in (name for groups in indices_by_groups for name in groups):
         names.setdefault(value_key(name), name)
     sums = np.zeros((len(batches), conditions, *Totals.shape(len(names))))
-    for groups, places in alike.items():
-        own = np.frombuffer(b"".join(batches[at].totals for at in places), dtype="<f8")
-        shaped = Totals(own.reshape(len(places), conditions, *Totals.shape(len(groups))))
+    for groups, indices in indices_by_groups.items():
+        flat = np.frombuffer(b"".join(batches[index].totals for index in indices), dtype="<f8")
+        shaped = Totals(flat.reshape(len(indices), conditions, *Totals.shape(len(groups))))
         columns = np.array([list(names).index(value_key(name)) for name in groups])
-        sums[places] = shaped.among_groups(columns, len(names)).sums
+        sums[indices] = shaped.among_groups(columns, len(names)).sums
     return list(names.values()), Totals(sums)
 
 
-def _faults(batches: list[Kept], marks: Marks) -> list[tuple[str, Alarm]]:
-    """A fault that goes on over several batches is one alarm, raised by the newest."""
-    alarms: list[tuple[str, Alarm]] = []
-    going_on: dict[tuple[str, str | None], tuple[str, Kept, dict[str, Any]]] = {}
+def _fault_alarms(batches: list[Kept], marks: Marks) -> list[tuple[str, Alarm]]:
+    """Return the alarms for the batches' faults, each with the `turn` of the batch that raised it.
 
-    def end(began: str, batch: Kept, fault: dict[str, Any]) -> None:
+    A fault that goes on over consecutive batches is one alarm, raised by the newest of them.
+    """
+    alarms: list[tuple[str, Alarm]] = []
+    # By kind and feature: the name of the fault's first batch, its newest batch, and the fault.
+    ongoing: dict[tuple[str, str | None], tuple[str, Kept, dict[str, Any]]] = {}
+
+    def add_alarm(began: str, batch: Kept, fault: dict[str, Any]) -> None:
         where = {"batch": batch.name, "batch_id": batch.id, "began": began}
         alarms.append((batch.turn, Alarm(**fault, **where, status=marks.status(batch.turn))))
 
     for batch in batches:
-        faults = {(own["kind"], own["feature"]): own for own in batch.found["faults"]}
-        for key in going_on.keys() - faults.keys():
-            end(*going_on.pop(key))
+        faults = {(fault["kind"], fault["feature"]): fault for fault in batch.found["faults"]}
+        for key in ongoing.keys() - faults.keys():
+            add_alarm(*ongoing.pop(key))
         for key, fault in faults.items():
-            going_on[key] = going_on[key][0] if key in going_on else batch.name, batch, fault
-    for rest in going_on.values():
-        end(*rest)
+            began = ongoing[key][0] if key in ongoing else batch.name
+            ongoing[key] = (began, batch, fault)
+    for began, batch, fault in ongoing.values():
+        add_alarm(began, batch, fault)
     return alarms
 
 
-class _Judge:
-    """The groups that are held to the limit, and the pairs of them that are compared."""
+class _LimitTest:
+    """The sequential test of a monitor's limit, and the pooled rates of the groups
+    that it tests."""
 
     def __init__(self, definition: Definition, names: list[str], totals: Totals) -> None:
-        self._definition, self._names, self._totals = definition, names, totals
-        keys, stated = list(map(value_key, names)), value_key(definition.reference_group or "")
-        self._reference = keys.index(stated) if stated in keys else None
-        mass = totals.mass.sum(axis=(0, 1))
-        is_judged = mass >= definition.audit.get("min_share", -np.inf) * max(mass.sum(), 1)
-        judged = [at for at, own in enumerate(is_judged) if own or at == self._reference]
+        """Set up a bet for each ordered pair of groups that is held to the limit.
+
+        Groups under the audit's `min_share` are left out. If there is a reference group, only the
+        pairs that include it are compared.
+        """
+        self._definition = definition
+        self._names = names
+        self._totals = totals
+        keys = [value_key(name) for name in names]
+        reference_key = value_key(definition.reference_group or "")
+        self._reference = keys.index(reference_key) if reference_key in keys else None
         measure, limit = definition.target.judged_by or (None, 0.0)
         self._limit: float = limit
         self._by_ratio = measure == "impact_ratio"
-        pairs = [own for own in permutations(judged, 2) if self._reference in (None, *own)]
-        lower, higher = np.array(pairs if measure else [], dtype=np.intp).reshape(-1, 2).T
-        self.bets = Bets(lower, higher, *((self._limit, 0) if self._by_ratio else (1, self._limit)))
-        self.named = np.where(lower == self._reference, higher, lower)
 
-    def alarm(self, crossing: Crossing, batches: list[Kept], marks: Marks) -> Alarm:
-        lower, higher = self.bets.lower[crossing.bet], self.bets.higher[crossing.bet]
+        mass = totals.mass.sum(axis=(0, 1))  # Each group's weighted size.
+        is_large = mass >= definition.audit.get("min_share", -np.inf) * max(mass.sum(), 1)
+        judged = [
+            group for group in range(len(names)) if is_large[group] or group == self._reference
+        ]
+        pairs = [
+            pair
+            for pair in permutations(judged, 2)
+            if self._reference is None or self._reference in pair
+        ]
+        lower, higher = np.array(pairs if measure else [], dtype=np.intp).reshape(-1, 2).T
+        # Each bet is that the lower group's rate is under `ratio` times the other's, less `slack`.
+        ratio = self._limit if self._by_ratio else 1
+        slack = 0 if self._by_ratio else self._limit
+        self._bets = Bets(lower, higher, ratio, slack)
+        # A bet's alarm is about its lower group, unless that is the reference group.
+        self._group_of_bet = np.where(lower == self._reference, higher, lower)
+
+    def run(
+        self, batches: list[Kept], marks: Marks
+    ) -> tuple[list[tuple[str, Alarm]], set[str], float]:
+        """Test the limit on the audited batches, starting afresh after each restart.
+
+        Return the alarms, each with its batch's `turn`; the ids of the batches in alarm; and the
+        evidence since the last restart, as a share of the level that raises an alarm.
+        """
+        alarms = []
+        in_alarm = set()
+        evidence = 0.0
+
+        def restarts_before(index: int) -> int:
+            return bisect_left(marks.restarts, batches[index].turn)
+
+        for restarts, same_period in groupby(range(len(batches)), restarts_before):
+            indices = list(same_period)
+            period = [batches[index] for index in indices]
+            betting = bet_on(
+                Totals(self._totals.sums[indices]),
+                self._bets,
+                self._group_of_bet,
+                self._definition.batches_per_person,
+            )
+            for crossing in betting.crossings:
+                alarms.append((period[crossing.batch].turn, self._alarm(crossing, period, marks)))
+            first_alarm = betting.crossings[0].batch if betting.crossings else len(period)
+            # `betting.evidence` is a logarithm, and is zero at the level that raises an alarm.
+            over_level = np.flatnonzero(betting.evidence >= 0)
+            in_alarm |= {period[index].id for index in over_level if index >= first_alarm}
+            if restarts == len(marks.restarts):
+                evidence = float(np.exp(min(betting.evidence[-1], 0)))
+        return alarms, in_alarm, evidence
+
+    def _alarm(self, crossing: Crossing, batches: list[Kept], marks: Marks) -> Alarm:
+        """Return the alarm for a bet whose evidence crossed the alarm's level."""
+        lower, higher = self._bets.lower[crossing.bet], self._bets.higher[crossing.bet]
         labels = conditions_for(self._definition)[crossing.condition]
-        outcome, batch = self._definition.outcome, batches[crossing.batch]
+        outcome = self._definition.outcome
+        batch = batches[crossing.batch]
         label = outcome.positive if labels == POSITIVES else outcome.negative
         among = "" if labels == EVERYONE else f", among those whose label is {quote(label)}"
         how_far = (
@@ -181,7 +258,7 @@ class _Judge:
             if self._by_ratio
             else f"more than {100 * self._limit:g} points below"
         )
-        group = self.named[crossing.bet]
+        group = self._group_of_bet[crossing.bet]
         return Alarm(
             kind="limit",
             status=marks.status(batch.turn),
@@ -191,18 +268,23 @@ class _Judge:
             batch_id=batch.id,
             began=batches[crossing.began].name,
             group=self._names[group],
-            against=self._names[lower + higher - group],
+            against=self._names[higher if group == lower else lower],
         )
 
-    def pooled(self, places: list[int]) -> Pooled:
-        repeats = min(self._definition.batches_per_person, len(places))
-        kinds = [Totals(own).rates(repeats) for own in self._totals.sums[places].sum(axis=0)]
+    def pooled(self, indices: list[int]) -> Pooled:
+        """Return the groups' rates, gap and impact ratio over the batches with these indices."""
+        repeats = min(self._definition.batches_per_person, len(indices))
+        rates_by_condition = [
+            Totals(sums).rates(repeats) for sums in self._totals.sums[indices].sum(axis=0)
+        ]
         return Pooled(
-            batches=len(places),
-            gap=gap(kinds, self._names, self._reference),
-            lowest_impact_ratio=lowest_impact_ratio(kinds[0], self._names, self._reference),
+            batches=len(indices),
+            gap=gap(rates_by_condition, self._names, self._reference),
+            lowest_impact_ratio=lowest_impact_ratio(
+                rates_by_condition[0], self._names, self._reference
+            ),
             groups=[
                 GroupRate(name=name, rate=rate)
-                for name, rate in zip(self._names, kinds[0].estimates(), strict=True)
+                for name, rate in zip(self._names, rates_by_condition[0].estimates(), strict=True)
             ],
         )
