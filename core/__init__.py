@@ -1,4 +1,4 @@
-"""Everything that the API and the workers share."""
+"""The library that FairSP's API and workers share: tables, statistics, models and storage."""
 
 import os
 

@@ -8,28 +8,37 @@ import errno
 
 
 class FairSPError(Exception):
-    """Base class. `status` is the HTTP status that reports it."""
+    """The base class of errors whose message is safe to show to the user."""
 
     status = 500
+    """The HTTP status that reports the error."""
 
     def for_operator(self) -> str:
-        """The message for a log or the server's own terminal."""
+        """Return the message for a log or the server's terminal."""
         return str(self)
 
 
 class UnauthorizedError(FairSPError):
+    """The request has no valid key or sign-in."""
+
     status = 401
 
 
 class ForbiddenError(FairSPError):
+    """The caller is not allowed to make this request."""
+
     status = 403
 
 
 class NotFoundError(FairSPError):
+    """The resource does not exist, or belongs to another project."""
+
     status = 404
 
 
 class StalledError(FairSPError):
+    """The client stopped sending the body of its request."""
+
     status = 408
 
 
@@ -40,14 +49,20 @@ class ConflictError(FairSPError):
 
 
 class LimitError(FairSPError):
+    """A file or request is larger than a limit allows."""
+
     status = 413
 
 
 class InputError(FairSPError):
+    """The user's request or file has a mistake, which the message explains."""
+
     status = 422
 
 
 class BusyError(FairSPError):
+    """Too many jobs are waiting for another to be accepted."""
+
     status = 429
 
 
@@ -57,16 +72,19 @@ class UnavailableError(FairSPError):
     status = 503
 
     def for_operator(self) -> str:
-        """With the client library's words, which name servers and so stay out of responses."""
+        """Return the message with the client library's account of the cause.
+
+        That account names servers, so it stays out of responses.
+        """
         cause = getattr(self.__cause__, "orig", self.__cause__)  # The driver's, without the SQL.
         return f"{self} ({' '.join(str(cause).split())[:400]})" if cause else str(self)
 
 
 class StorageError(UnavailableError):
-    """Of one file, or of the whole store."""
+    """File storage failed, for one file or for the whole store."""
 
     def __init__(self, cause: str | None) -> None:
-        """`cause` is the system's or the server's word for it, with no path or address."""
+        """Word the message. `cause` is the system's name for the fault, with no path or address."""
         self.cause = cause or "no answer"
         what = f"failed: {cause}" if cause else "does not answer"
         super().__init__(f"File storage {what}. Try again shortly.")
@@ -77,10 +95,13 @@ class DamagedError(FairSPError):
 
 
 class StorageFullError(FairSPError):
+    """There is no room left to store a file."""
+
     status = 507
 
 
 def is_out_of_space(error: BaseException | None) -> bool:
+    """Return whether an error means a full disk, an exhausted quota or too large a file."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -1,4 +1,4 @@
-"""The base classes and field types of requests and responses."""
+"""The pydantic base classes and field types of the API's requests and responses."""
 
 from typing import Annotated, Any
 
@@ -12,32 +12,46 @@ from pydantic import (
     model_validator,
 )
 
-_MOST_FIELDS = 200
+_MAX_FIELDS = 200
+"""The most fields in one object of a request. Each unknown field is described in an error of its
+own, so this bounds the memory that a bad request takes."""
 
 
 def storable(text: str) -> str:
+    """Return the text unchanged, or refuse it if it holds a NUL, which Postgres cannot store."""
     if "\0" in text:
         raise ValueError("must not hold a NUL character")
     return text
 
 
 def at_most(entries: int) -> Any:
-    """For every list and mapping of a request. It stops at the first fault, since each one that is
-    described takes far more memory than its input."""
+    """Return a field annotation that limits a list or mapping to this many entries.
+
+    Every list and mapping of a request needs one. Validation stops at the first fault, since
+    describing a fault takes far more memory than its input.
+    """
     return Field(max_length=entries, fail_fast=True)
 
 
+def _as_list(value: Any) -> list[Any]:
+    """Return a list as it is, None as an empty list, and any other value as a list of one."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
 Name = Annotated[str, Field(min_length=1, max_length=1_000), AfterValidator(storable)]
+"""A short text from the user, such as a column's name or an id."""
 Names = Annotated[list[Name], at_most(2_000)]
 OneOrMore = Annotated[
     Names,
-    BeforeValidator(
-        lambda given: [] if given is None else given if isinstance(given, list) else [given]
-    ),
+    BeforeValidator(_as_list),
     PlainSerializer(lambda names: names[0] if len(names) == 1 else names or None),
 ]
-"""A list, which may also be given and is shown as its one value."""
+"""A list of names. A list of one may be given as the bare name, and is shown that way. An empty
+list is shown as null."""
 Epsilon = Annotated[float, Field(ge=0.001, le=1_000, allow_inf_nan=False)]
+"""The privacy parameter of differential privacy. A smaller one means more noise."""
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -55,11 +69,17 @@ class Closed(Documented):
 
     @model_validator(mode="before")
     @classmethod
-    def _few_fields(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and len(fields) > _MOST_FIELDS:
+    def _refuse_too_many_fields(cls, fields: Any) -> Any:
+        """Refuse an object with very many fields in one error, before each is checked."""
+        if isinstance(fields, dict) and len(fields) > _MAX_FIELDS:
             raise ValueError(f"has {len(fields):,} fields, and most of them are unknown")
         return fields
 
 
 class Strict(Closed):
+    """A request that cannot be changed, and refuses unknown fields, NaN and infinity.
+
+    A number is accepted where text is expected, so a label may be given as `1` or `"1"`.
+    """
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)

@@ -9,9 +9,9 @@ U = TypeVar("U")
 
 
 def together(threads: int, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
-    """Both results. With one thread they take turns."""
+    """Call two functions and return both results: in parallel if `threads` is 2 or more."""
     if threads < 2:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()
+        second_result = pool.submit(second)
+        return first(), second_result.result()

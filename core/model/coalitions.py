@@ -1,7 +1,8 @@
 """Shapley values as a fixed linear function of a model's scores (statistics.md, "Reasons").
 
-A *coalition* is a set of features that take a row's own values. The rest take the reference's.
-Every row uses the same coalitions, so its values do not depend on its batch.
+A row is explained against a *reference row* of typical values. A *coalition* is a set of features
+that take the row's values, while the others take the reference's. This is Kernel SHAP, with the
+same coalitions for every row, so that a row's Shapley values do not depend on its batch.
 """
 
 from dataclasses import dataclass
@@ -13,64 +14,90 @@ import numpy as np
 
 from core.arrays import Bools, Floats
 
-_SMALL_MODEL, _PAIRS_IF_SMALL, _PAIRS = 12, 128, 80
-"""A model with up to 12 features is scored on 128 coalitions and their complements. Up to 8, those
-are all, and the values are exact. A wider model is slower to score, so it gets 80, or one for each
-feature. Those alone are exact for features that act alone or in twos."""
+_MAX_SMALL_FEATURES = 12
+"""The most features of a small model. A wider one is slower to score, so it gets
+fewer coalitions."""
+_PAIRS_IF_SMALL = 128
+"""How many pairs of a coalition and its complement a small model is scored on. With up to 8
+features those are all that there are, and the Shapley values are exact."""
+_MIN_PAIRS_IF_WIDE = 80
+"""How many pairs a wider model is scored on, or one for each feature if that is more. One for each
+feature is enough to be exact for features that act alone or in twos."""
 
 
 @dataclass(frozen=True)
 class Coalitions:
+    """The coalitions to score a row on, and the weights that turn the scores into
+    Shapley values."""
+
     members: Bools
-    """By coalition and feature. The first is empty, and the last is full."""
+    """Whether each feature is in each coalition, with a row for each coalition. The first coalition
+    is empty, and the last is full."""
     weights: Floats
-    """By coalition and feature: scores · weights are the Shapley values."""
+    """A matrix of the same shape, such that `scores @ weights` gives the Shapley values."""
 
 
 @lru_cache(maxsize=16)
 def coalitions_of(features: int) -> Coalitions:
-    """The values solve a weighted regression of the scores on the members, and add up to the full
-    coalition's score less the empty one's (Lundberg and Lee, 2017)."""
-    half, kernel = _half_of_coalitions(features)
-    inner, kernel = np.vstack([half, ~half]), np.tile(kernel, 2)
-    members = np.vstack([np.zeros(features, bool), inner, np.ones(features, bool)])
-    gains = np.eye(len(members))[1:] - np.eye(len(members))[0]  # Over the empty coalition.
+    """Return the coalitions and weights for a model with this many features.
 
+    The Shapley values solve a weighted regression of the scores on the members, and must add up to
+    the full coalition's score less the empty one's (Lundberg and Lee, 2017).
+    """
+    half, kernel = _half_of_coalitions(features)
+    partial = np.vstack([half, ~half])
+    kernel = np.tile(kernel, 2)
+    members = np.vstack([np.zeros(features, bool), partial, np.ones(features, bool)])
+    # The matrix that turns the scores into each coalition's gain over the empty one.
+    gains = np.eye(len(members))[1:] - np.eye(len(members))[0]
+
+    # The normal equations, with a Lagrange multiplier for the constraint on the values' sum.
     ones = np.ones((1, features))
-    system = np.block([[(inner.T * kernel) @ inner, ones.T], [ones, np.zeros((1, 1))]])
-    sides = np.vstack([(inner.T * kernel) @ gains[:-1], gains[-1]])
-    return Coalitions(members, np.linalg.solve(system, sides)[:-1].T)
+    system = np.block([[(partial.T * kernel) @ partial, ones.T], [ones, np.zeros((1, 1))]])
+    right_sides = np.vstack([(partial.T * kernel) @ gains[:-1], gains[-1]])
+    return Coalitions(members, np.linalg.solve(system, right_sides)[:-1].T)
 
 
 def _half_of_coalitions(features: int) -> tuple[Bools, Floats]:
-    """One of each pair of complements, and its weight. Small coalitions count for most, so each
-    size is taken whole while the budget lasts, and the others are sampled."""
-    left = _PAIRS_IF_SMALL if features <= _SMALL_MODEL else max(_PAIRS, features)
-    sizes, generator = list(range(1, features // 2 + 1)), np.random.default_rng(0)
+    """Choose one coalition of each complementary pair, and return them with their kernel weights.
+
+    Small coalitions weigh most, so all those of each size are taken while the budget lasts. The
+    remaining sizes are sampled.
+    """
+    is_small = features <= _MAX_SMALL_FEATURES
+    budget = _PAIRS_IF_SMALL if is_small else max(_MIN_PAIRS_IF_WIDE, features)
+    sizes = list(range(1, features // 2 + 1))
+    generator = np.random.default_rng(0)
     chosen: list[tuple[int, ...]] = []
     kernel: list[float] = []
 
-    def share(size: int) -> float:
-        """Of the kernel's weight. A half is its own complement's size."""
-        return 1 / (size * (features - size)) / (1 + (2 * size == features))
+    def coalitions_per_pair(size: int) -> int:
+        """Return how many of a pair have this size: both, if it is half of the features."""
+        return 2 if 2 * size == features else 1
 
-    while sizes and comb(features, sizes[0]) // (1 + (2 * sizes[0] == features)) <= left:
+    def weight_of(size: int) -> float:
+        """Return the Shapley kernel's total weight on the chosen coalitions of this size."""
+        return 1 / (size * (features - size)) / coalitions_per_pair(size)
+
+    while sizes and comb(features, sizes[0]) // coalitions_per_pair(sizes[0]) <= budget:
         size = sizes.pop(0)
-        # Of the halves, those without the first feature are the others' complements.
-        whole = [
-            own for own in combinations(range(features), size) if 2 * size < features or 0 in own
+        # At half of the features, those without the first feature are the others' complements.
+        all_of_size = [
+            coalition
+            for coalition in combinations(range(features), size)
+            if 2 * size < features or 0 in coalition
         ]
-        chosen += whole
-        kernel += [share(size) / len(whole)] * len(whole)
-        left -= len(whole)
-    if sizes and left:
-        shares = np.array([share(size) for size in sizes])
-        drawn = np.array(sizes)[
-            (shares.cumsum() / shares.sum()).searchsorted((np.arange(left) + 0.5) / left)
-        ]
-        chosen += [tuple(generator.permutation(features)[:size]) for size in drawn]
-        kernel += [shares.sum() / left] * left
+        chosen += all_of_size
+        kernel += [weight_of(size) / len(all_of_size)] * len(all_of_size)
+        budget -= len(all_of_size)
+    if sizes and budget:
+        # A systematic sample of the remaining sizes, in proportion to their weights.
+        weights = np.array([weight_of(size) for size in sizes])
+        quantiles = (np.arange(budget) + 0.5) / budget
+        drawn_sizes = np.array(sizes)[(weights.cumsum() / weights.sum()).searchsorted(quantiles)]
+        chosen += [tuple(generator.permutation(features)[:size]) for size in drawn_sizes]
+        kernel += [weights.sum() / budget] * len(drawn_sizes)
     members = np.zeros((len(chosen), features), dtype=bool)
-    for row, own_members in zip(members, chosen, strict=True):
-        row[list(own_members)] = True
+    for row, coalition in zip(members, chosen, strict=True):
+        row[list(coalition)] = True
     return members, np.array(kernel)

@@ -1,7 +1,10 @@
-"""The first part of every model's graph. Training gets its features from the same nodes.
+"""Turn a table's columns into a model's numeric inputs, in the first part of its ONNX graph.
 
-Columns become *codes*, one number per feature, which trees take. Codes become *dense* inputs from
-0 to 1, which networks and linear models take.
+Columns become *codes*, one number per feature, which trees take. Codes become *dense* inputs from 0
+to 1, which networks and linear models take. A category's dense inputs are one-hot. A number's are
+*ramps*, each of which rises from 0 to 1 between two neighbouring *knots* in its range.
+
+Training gets its features from the same nodes, so it sees just what the exported model will.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,21 +23,37 @@ from core.model.schema import CategoryFeature, Feature
 from core.tables.cells import Rule
 from core.tables.columns import Table, take
 
-_HELD_CELLS = 10_000_000
-_CACHED_CELLS, _FEWEST_ROWS = 250_000, 256
+_MAX_HELD_CELLS = 10_000_000
+"""Roughly the most dense inputs in one of `Features.parts`. In single precision they take 40 MB."""
+_CACHED_CELLS = 250_000
+"""How many dense inputs `Features.map_dense` makes at a time: few enough for the
+processor's cache."""
+_MIN_BATCH_ROWS = 256
+"""The fewest rows that `Features.map_dense` takes at a time, since each call has an overhead."""
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """Builds the graph nodes that encode a list of features.
+
+    The `add_` methods add nodes to a graph, and return the name of their result.
+    """
+
     features: list[Feature]
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
+        """The rule for reading the cells of each column that the features come from."""
         return {feature.name: feature.rule for feature in self.features}
 
     @cached_property
     def categorical(self) -> list[int]:
-        return [at for at, f in enumerate(self.features) if isinstance(f, CategoryFeature)]
+        """The indices of the features that are categories."""
+        return [
+            index
+            for index, feature in enumerate(self.features)
+            if isinstance(feature, CategoryFeature)
+        ]
 
     @cached_property
     def dense_columns(self) -> list[str]:
@@ -43,58 +62,76 @@ class Encoder:
         return [feature.name for feature in ordered for _ in range(feature.width)]
 
     def add_codes(self, graph: Graph) -> str:
-        rows = [graph.op("Unsqueeze", _code(graph, f), np.array([0])) for f in self.features]
+        """Add the graph's inputs, and nodes that turn them into codes, by row and then feature."""
+        rows = [
+            graph.op("Unsqueeze", _add_code(graph, feature), np.array([0]))
+            for feature in self.features
+        ]
         return graph.op("Transpose", graph.op("Concat", *rows, axis=0))
 
     def add_dense(self, graph: Graph, codes: str) -> str:
-        """By input and then row: onnxruntime copies whole rows far quicker than single cells."""
-        count, by_feature = len(self.features), graph.op("Transpose", codes)
-        fills = np.zeros((count, 1), dtype=np.float32)
-        ramps: list[tuple[int, float, float]] = []
-        one_hots: list[tuple[int, int]] = []
-        for place, feature in enumerate(self.features):
+        """Add the nodes that turn codes into dense inputs, by input and then row.
+
+        The rows come second because onnxruntime copies whole runs far quicker than single cells.
+        """
+        feature_count = len(self.features)
+        by_feature = graph.op("Transpose", codes)
+        fills = np.zeros((feature_count, 1), dtype=np.float32)
+        ramps: list[tuple[int, float, float]] = []  # Each one's source, start and slope.
+        one_hots: list[tuple[int, int]] = []  # Each one's source, and the code that sets it.
+        for index, feature in enumerate(self.features):
             if isinstance(feature, CategoryFeature):
-                one_hots += [(place, code + 1) for code in range(feature.width)]
+                one_hots += [(index, code + 1) for code in range(feature.width)]
                 continue
-            fills[place] = feature.fill
+            fills[index] = feature.fill
             knots = feature.knots.astype(np.float64)
             slopes = np.minimum(1 / np.diff(knots), 1e30)
-            ramps += [(place, *ramp) for ramp in zip(knots[:-1], slopes, strict=True)]
-            ramps += [(count + place, 0, 1)] * feature.flag_missing
+            ramps += [(index, *ramp) for ramp in zip(knots[:-1], slopes, strict=True)]
+            if feature.flag_missing:
+                # The flags follow the features in `flagged`. This ramp passes one on unchanged.
+                ramps.append((feature_count + index, 0, 1))
 
-        def spread(values: str, plan: Sequence[tuple[float, ...]]) -> tuple[str, Floats]:
-            """Each input's source, which its entry names first, and the rest of the entries."""
-            sources, *rest = np.array(plan, dtype=np.float32).T
-            return graph.op("Gather", values, sources.astype(np.int64)), np.array(rest)[:, :, None]
+        def gather(values: str, entries: Sequence[tuple[float, ...]]) -> tuple[str, Floats]:
+            """Return each entry's source among `values`, and its other fields as columns."""
+            sources, *parameters = np.array(entries, dtype=np.float32).T
+            gathered = graph.op("Gather", values, sources.astype(np.int64))
+            return gathered, np.array(parameters)[:, :, None]
 
         blocks = []
         if ramps:
             missing = graph.op("IsNaN", by_feature)
             filled = graph.op("Where", missing, fills, by_feature)
             flagged = graph.op("Concat", filled, graph.op("Cast", missing, to=FLOAT), axis=0)
-            values, (starts, steepness) = spread(flagged, ramps)
+            values, (starts, steepness) = gather(flagged, ramps)
             ramp = graph.op("Mul", graph.op("Sub", values, starts), steepness)
             blocks.append(graph.op("Clip", ramp, np.float32(0), np.float32(1)))
         if one_hots:
-            values, (own_codes,) = spread(by_feature, one_hots)
-            blocks.append(graph.op("Cast", graph.op("Equal", values, own_codes), to=FLOAT))
+            values, (hot_codes,) = gather(by_feature, one_hots)
+            blocks.append(graph.op("Cast", graph.op("Equal", values, hot_codes), to=FLOAT))
         return graph.op("Concat", *blocks, axis=0)
 
     @cached_property
     def codes_session(self) -> InferenceSession:
+        """An onnxruntime session that turns columns into codes."""
         graph = Graph(self.rules)
         graph.output("codes", self.add_codes(graph), FLOAT, len(self.features))
         return open_session(graph.serialize())
 
     @cached_property
     def dense_session(self) -> InferenceSession:
+        """An onnxruntime session that turns codes into dense inputs, by row and then input."""
         graph = Graph()
         dense = self.add_dense(graph, graph.input("codes", FLOAT, len(self.features)))
         graph.output("dense", graph.op("Transpose", dense), FLOAT, len(self.dense_columns))
         return open_session(graph.serialize())
 
 
-def _code(graph: Graph, feature: Feature) -> str:
+def _add_code(graph: Graph, feature: Feature) -> str:
+    """Add one feature's input, and the nodes that turn it into its code.
+
+    A category's code is its number, or 0 if it is unknown. A number's is its value, or its position
+    in the feature's cycle if it has one.
+    """
     if isinstance(feature, CategoryFeature):
         codes = feature.codes or {"": 0}
         return graph.op(
@@ -123,6 +160,7 @@ class Features:
     encoder: Encoder
     table: Table
     rows: Ints
+    """The indices of the rows in `table`."""
     threads: int = 1
 
     def __len__(self) -> int:
@@ -130,26 +168,33 @@ class Features:
 
     @property
     def cells(self) -> Table:
+        """The rows as the table has them, in the columns that the encoder uses."""
         return take({name: self.table[name] for name in self.encoder.rules}, self.rows)
 
     @cached_property
     def codes(self) -> Floats:
+        """The codes, by row and then feature."""
         inputs, _ = read_table(self.cells, self.encoder.rules, Familiar())
         return run_in_batches(self.encoder.codes_session, inputs, self.threads)
 
     @cached_property
     def dense(self) -> Floats:
+        """The dense inputs, by row and then input."""
         return run_in_batches(self.encoder.dense_session, {"codes": self.codes}, self.threads)
 
     def encoded(self) -> "Features":
-        """With its codes made now, for several threads to share."""
+        """Compute the codes at once and return self, so that several threads can share them."""
         _ = self.codes
         return self
 
     def map_dense(self, work: Callable[[Floats], Floats]) -> Floats:
-        """`work` on the dense inputs, a few rows at a time so that they stay in the cache."""
-        session, codes = self.encoder.dense_session, self.codes
-        step = max(_CACHED_CELLS // len(self.encoder.dense_columns), _FEWEST_ROWS)
+        """Apply `work` to the dense inputs, a few rows at a time, and concatenate its results.
+
+        The inputs then stay in the processor's cache.
+        """
+        session = self.encoder.dense_session
+        codes = self.codes
+        step = max(_CACHED_CELLS // len(self.encoder.dense_columns), _MIN_BATCH_ROWS)
 
         def run(start: int) -> Floats:
             return work(session.run(None, {"codes": codes[start : start + step]})[0])
@@ -158,16 +203,19 @@ class Features:
             return np.concatenate(list(pool.map(run, range(0, len(codes), step))))
 
     def parts(self) -> Iterator["Features"]:
-        """The rows in order, few enough at a time to hold their dense inputs."""
-        count = len(self) * len(self.encoder.dense_columns) // _HELD_CELLS + 1
+        """Split the rows, in order, into parts whose dense inputs fit in memory."""
+        count = len(self) * len(self.encoder.dense_columns) // _MAX_HELD_CELLS + 1
         return map(self.take, np.array_split(np.arange(len(self)), count))
 
-    def take(self, places: Ints) -> "Features":
-        taken = replace(self, rows=self.rows[places])
-        if "codes" in vars(self):
-            vars(taken)["codes"] = self.codes[places]
+    def take(self, indices: Ints) -> "Features":
+        """Return the rows with these indices among the present ones, reusing any computed codes."""
+        taken = replace(self, rows=self.rows[indices])
+        if "codes" in vars(self):  # Where `cached_property` keeps its value.
+            vars(taken)["codes"] = self.codes[indices]
         return taken
 
-    def sample(self, most: int) -> tuple["Features", Ints]:
-        places = sample_rows(len(self), most)
-        return self if len(places) == len(self) else self.take(places), places
+    def sample(self, max_rows: int) -> tuple["Features", Ints]:
+        """Return a repeatable sample of at most `max_rows` rows, and their indices among these."""
+        indices = sample_rows(len(self), max_rows)
+        sampled = self if len(indices) == len(self) else self.take(indices)
+        return sampled, indices

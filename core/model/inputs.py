@@ -1,4 +1,8 @@
-"""Read cells as a model's graph takes them, and note those that it cannot make much of."""
+"""Read cells into the arrays that a model's graph takes, and count the odd ones.
+
+An *oddity* is a cell that the model can make little of: an unseen category, a number far outside
+the training range, an unreadable cell or a missing one. A column's `Rule` says how it is read.
+"""
 
 import math
 from collections import Counter
@@ -15,21 +19,24 @@ from core.tables.names import find_columns, quote
 
 Oddity = Literal["unseen", "far", "unreadable", "missing"]
 Oddities = Counter[tuple[Oddity, str]]
-"""The number of cells, by kind and column."""
-_SENTENCES: dict[Oddity, str] = {
+"""The number of odd cells, by kind of oddity and column name."""
+_ODDITY_SENTENCES: dict[Oddity, str] = {
     "unseen": "Cells of {} with a category that is unseen or too rare for the model to know",
     "far": "Cells of {} that are far outside the range of the training rows",
     "unreadable": "Cells of {} that could not be read were taken as missing",
     "missing": "Cells of {} that are missing",
 }
-_LARGEST = float(np.finfo(np.float32).max)
+"""The warning for each kind of oddity. The kinds that are likeliest to be mistakes come first."""
+_MAX_FLOAT32 = float(np.finfo(np.float32).max)
+"""The largest finite number in single precision."""
 
 
 def describe_oddities(oddities: Oddities) -> list[str]:
-    """The kinds that are likeliest to be mistakes come first."""
+    """Return a warning for each kind of oddity in each column, with the likeliest
+    mistakes first."""
     return [
         f"{sentence.format(quote(name))}: {count:,}."
-        for wanted, sentence in _SENTENCES.items()
+        for wanted, sentence in _ODDITY_SENTENCES.items()
         for (kind, name), count in oddities.items()
         if kind == wanted and count
     ]
@@ -37,48 +44,58 @@ def describe_oddities(oddities: Oddities) -> list[str]:
 
 @dataclass(frozen=True)
 class Familiar:
-    """What a model knows of its columns. One that is not listed is not checked."""
+    """The values that a model saw in training. A column that is not listed is not checked."""
 
     categories: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The categories that the model knows, by column."""
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The bounds outside which a number is far from the training rows, by column."""
 
     def knows(self, name: str, key: str) -> bool:
+        """Return whether the model knows the category `key` in the column `name`."""
         return name not in self.categories or key in self.categories[name]
 
     def range_of(self, name: str) -> tuple[float, float]:
+        """Return a column's familiar range, which is unbounded if the column is not listed."""
         return self.ranges.get(name, (-math.inf, math.inf))
 
 
 def read_table(
     table: Table, rules: dict[str, Rule], familiar: Familiar
 ) -> tuple[dict[str, Array], Oddities]:
+    """Return the graph's input array for each column in `rules`, and the counts of odd cells."""
     inputs: dict[str, Array] = {}
     oddities: Oddities = Counter()
-    found = find_columns(rules, table, "The model needs a feature")
-    for (name, rule), column in zip(rules.items(), found, strict=True):
+    table_columns = find_columns(rules, table, "The model needs a feature")
+    for (name, rule), column in zip(rules.items(), table_columns, strict=True):
         if rule.kind == "category":
             texts, codes = spellings(table[column])
             keys = [read_category(text, rule) for text in texts]
             inputs[name] = np.array(keys, dtype=object)[codes]
-            if odd := [
-                at for at, key in enumerate(keys) if not (key and familiar.knows(name, key))
-            ]:
+            odd = [
+                index for index, key in enumerate(keys) if not (key and familiar.knows(name, key))
+            ]
+            if odd:
                 counts = np.bincount(codes, minlength=len(keys)).tolist()
-                for place in odd:
-                    oddities["unseen" if keys[place] else "missing", name] += counts[place]
+                for index in odd:
+                    oddities["unseen" if keys[index] else "missing", name] += counts[index]
             continue
-        numbers, (low, high) = read_numbers(table[column], rule), familiar.range_of(name)
+        numbers = read_numbers(table[column], rule)
+        low, high = familiar.range_of(name)
         values = inputs[name] = _single_precision(numbers.values)
         oddities["far", name] = int(np.count_nonzero((values < low) | (values > high)))
         oddities["unreadable", name] = numbers.strays
         oddities["missing", name] = int(np.count_nonzero(np.isnan(values))) - numbers.strays
-    return inputs, +oddities
+    return inputs, +oddities  # The plus drops the counts of zero.
 
 
 def read_rows(
     rows: Sequence[Mapping[str, Cell]], rules: dict[str, Rule], familiar: Familiar
 ) -> tuple[dict[str, Array], Oddities]:
-    """`read_table` cell by cell, which is many times quicker for a few rows."""
+    """Return what `read_table` does, for rows that are given as dicts.
+
+    It works cell by cell, which is many times quicker for a few rows.
+    """
     numbers: dict[str, list[float]] = {}
     texts: dict[str, list[str]] = {}
     odd: list[tuple[Oddity, str]] = []
@@ -106,10 +123,12 @@ def read_rows(
 
 
 def _why_odd(cell: Cell, value: float) -> Oddity:
+    """Return the kind of oddity of a cell whose `value` is NaN or outside the familiar range."""
     if not math.isnan(value):
         return "far"
     return "missing" if means_no_number(str(cell)) else "unreadable"
 
 
 def _single_precision(numbers: Floats) -> Floats:
-    return np.minimum(np.maximum(numbers, -_LARGEST), _LARGEST).astype(np.float32)
+    """Convert numbers to single precision, clipping any that would become infinite."""
+    return np.minimum(np.maximum(numbers, -_MAX_FLOAT32), _MAX_FLOAT32).astype(np.float32)
