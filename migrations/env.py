@@ -1,4 +1,7 @@
-"""Runs inside the transaction that `core.store.database.migrate` is given."""
+"""Alembic's entry point, which applies the migrations.
+
+It runs inside the transaction that `core.store.database.migrate` is given.
+"""
 
 from alembic import context
 

@@ -1,4 +1,10 @@
-"""Read and change a project's monitors. Each change is made under the project's lock."""
+"""Read and change a project's monitors in the database.
+
+A monitor follows a model over batches of new rows, each of which a job audits. A batch's `turn` is
+an id that sorts batches by when their evidence arrived. A mark is the turn up to which a user
+acknowledged the alarms, or at which they restarted the monitor. Make each change under the
+project's lock, which `lock` takes.
+"""
 
 import re
 from typing import Any
@@ -14,14 +20,18 @@ from core.store.records import LATEST
 from core.tables.names import quote
 
 NO_MARKS: Json = {"restarts": [], "acknowledged": ""}
+"""The marks of a new monitor, which has never been acknowledged or restarted."""
 _HAS_NO_AUDIT = func.coalesce(func.length(Batch.totals), 0) == 0
+"""The SQL condition that a batch's audit has not finished, or has failed."""
 
 
 def monitors_of(project_id: str) -> Select[Monitor]:
+    """Return a query for a project's monitors, newest first."""
     return select(Monitor).filter_by(project_id=project_id).order_by(Monitor.id.desc())
 
 
 def get(session: Session, project_id: str, monitor_id: str) -> Monitor | None:
+    """Return the project's monitor with this id, or its newest for `latest`, or None."""
     query = monitors_of(project_id).limit(1)
     if monitor_id != LATEST:
         query = query.filter_by(id=monitor_id if re.fullmatch(ID_PATTERN, monitor_id) else "")
@@ -29,19 +39,24 @@ def get(session: Session, project_id: str, monitor_id: str) -> Monitor | None:
 
 
 def find(session: Session, project_id: str, monitor_id: str) -> Monitor:
+    """Return a monitor as `get` does, but raise NotFoundError if there is none."""
     if monitor := get(session, project_id, monitor_id):
         return monitor
     raise NotFoundError(f"There is no monitor {quote(monitor_id)} in this project.")
 
 
 def lock(session: Session, project_id: str, monitor_id: str) -> Monitor:
+    """Lock the project until the transaction ends, and return the monitor to be changed."""
     lock_project(session, project_id)
     return find(session, project_id, monitor_id)
 
 
-def measured_batches(session: Session, monitor_id: str, *more: Any) -> list[Row[Any]]:
-    """The fields of a `Kept`, and then any `more`."""
-    kept = (
+def measured_batches(session: Session, monitor_id: str, *extra_columns: Any) -> list[Row[Any]]:
+    """Return a row for each of a monitor's measured batches, in order of date.
+
+    A row has the fields of `core.monitors.standing.Kept`, and then any extra columns.
+    """
+    columns = (
         Batch.id,
         Batch.name,
         Batch.day,
@@ -50,12 +65,17 @@ def measured_batches(session: Session, monitor_id: str, *more: Any) -> list[Row[
         Batch.found,
         Batch.totals,
     )
-    query = select(*kept, *more).where(Batch.monitor_id == monitor_id, Batch.turn.is_not(None))
+    query = select(*columns, *extra_columns).where(
+        Batch.monitor_id == monitor_id, Batch.turn.is_not(None)
+    )
     return list(session.connection().execute(query.order_by(Batch.day, Batch.id)))
 
 
 def unfinished_batches(session: Session, monitor_id: str) -> list[Row[Any]]:
-    """Those with no audit, with their job's status and error. Both are null if it was erased."""
+    """Return a row for each batch that has no audit, with its job's status and error.
+
+    Both of those are null if the job was erased.
+    """
     query = (
         select(Batch.id, Batch.name, Batch.job_id, Job.status, Job.error)
         .outerjoin(Job, Job.id == Batch.job_id)
@@ -65,20 +85,24 @@ def unfinished_batches(session: Session, monitor_id: str) -> list[Row[Any]]:
 
 
 def job_of_dataset(session: Session, monitor_id: str, dataset_id: str) -> Job | None:
-    """The job that audits it for this monitor, or has. One that failed does not count."""
-    own = select(Job).join(Batch, Batch.job_id == Job.id)
-    own = own.where(Batch.monitor_id == monitor_id, Batch.dataset_id == dataset_id)
-    return session.scalar(own.where(Job.status.in_(ACTIVE) | ~_HAS_NO_AUDIT))
+    """Return the job that is auditing a dataset for this monitor, or has audited it.
+
+    A job that ended without an audit does not count, so that the dataset can be added again.
+    """
+    jobs = select(Job).join(Batch, Batch.job_id == Job.id)
+    jobs = jobs.where(Batch.monitor_id == monitor_id, Batch.dataset_id == dataset_id)
+    return session.scalar(jobs.where(Job.status.in_(ACTIVE) | ~_HAS_NO_AUDIT))
 
 
 def add_batch(session: Session, batch: Batch) -> None:
-    """In place of any earlier try at its dataset that gave no audit."""
+    """Add a batch, replacing any earlier batch of the same dataset that has no audit."""
     earlier = delete(Batch).filter_by(monitor_id=batch.monitor_id, dataset_id=batch.dataset_id)
     session.execute(earlier.where(_HAS_NO_AUDIT))
     session.add(batch)
 
 
 def batch_of_job(session: Session, job_id: str) -> tuple[Batch, Monitor] | None:
+    """Return the batch that a job audits, with its monitor, or None if it audits no batch."""
     row = session.execute(
         select(Batch, Monitor).join(Monitor).where(Batch.job_id == job_id)
     ).first()
@@ -86,34 +110,58 @@ def batch_of_job(session: Session, job_id: str) -> tuple[Batch, Monitor] | None:
 
 
 def save_measured(session: Session, batch: Batch, **measured: Any) -> None:
-    """A batch that holds an earlier one's rows is the same batch. The earlier one keeps its name
-    and its place, and takes the new figures only if they rest on more."""
-    same = select(Batch).filter_by(monitor_id=batch.monitor_id, digest=measured["digest"])
-    twin = session.scalar(same.where(Batch.id != batch.id)) if measured["digest"] else None
+    """Save what was measured of a batch, given as values for its columns.
+
+    If the monitor already has a batch with the same rows, the two are merged into that one. It
+    keeps the name and date of whichever was added first, and takes the new figures only if they
+    rest on more evidence.
+    """
+    duplicate = None
+    if measured["digest"]:
+        same_rows = select(Batch).filter_by(monitor_id=batch.monitor_id, digest=measured["digest"])
+        duplicate = session.scalar(same_rows.where(Batch.id != batch.id))
     measured |= {"job_id": batch.job_id, "dataset_id": batch.dataset_id, "measured_at": now()}
-    # One that was overtaken by a later batch must not slip in under a mark that was set since.
-    marks = session.scalar(select(Monitor.marks).filter_by(id=batch.monitor_id)) or NO_MARKS
-    measured["turn"] = batch.turn or (batch.id if batch.id > marks["acknowledged"] else new_id())
-    if twin is not None:
-        old = (bool(twin.totals), twin.labelled or 0)
-        if old >= (bool(measured["totals"]), measured["labelled"]):
+    measured["turn"] = _turn_for(session, batch)
+    if duplicate is not None:
+        # An audit outranks none, and after that more labelled rows outrank fewer.
+        old_evidence = (bool(duplicate.totals), duplicate.labelled or 0)
+        new_evidence = (bool(measured["totals"]), measured["labelled"])
+        had_nonzero_totals = any(duplicate.totals or b"")
+        if old_evidence >= new_evidence:
             measured = {}
-        elif any(twin.totals or b"") and len(measured["found"]["faults"]) <= _faults(twin):
-            measured["turn"] = twin.turn  # It brings nothing new to alarm anyone.
-        if batch.id < twin.id:
+        elif had_nonzero_totals and len(measured["found"]["faults"]) <= _count_faults(duplicate):
+            measured["turn"] = duplicate.turn  # No new cause for alarm, so keep its position.
+        if batch.id < duplicate.id:
             measured |= {"name": batch.name, "day": batch.day}
         session.delete(batch)
     for name, value in measured.items():
-        setattr(twin or batch, name, value)
+        setattr(duplicate or batch, name, value)
 
 
-def _faults(batch: Batch) -> int:
+def _turn_for(session: Session, batch: Batch) -> str:
+    """Return the turn of a batch that has just been measured, which is usually its id.
+
+    If a later batch overtook it and was acknowledged, it gets a new id. Otherwise its alarms would
+    count as acknowledged before anyone had seen them.
+    """
+    marks = session.scalar(select(Monitor.marks).filter_by(id=batch.monitor_id)) or NO_MARKS
+    if batch.turn:
+        return batch.turn
+    return batch.id if batch.id > marks["acknowledged"] else new_id()
+
+
+def _count_faults(batch: Batch) -> int:
+    """Return how many changes in a batch's data were found that raise an alarm."""
     return len((batch.found or {})["faults"])
 
 
 def withdraw(session: Session, monitor: Monitor, batch_id: str) -> None:
-    own = batch_id if re.fullmatch(ID_PATTERN, batch_id) else ""
-    batch = session.scalar(select(Batch).filter_by(monitor_id=monitor.id, id=own))
+    """Remove a batch from a monitor, and cancel its audit if that is unfinished.
+
+    If the batch was the monitor's reference for drift, the monitor is left without one.
+    """
+    valid_id = batch_id if re.fullmatch(ID_PATTERN, batch_id) else ""
+    batch = session.scalar(select(Batch).filter_by(monitor_id=monitor.id, id=valid_id))
     if batch is None:
         raise NotFoundError(f"There is no batch {quote(batch_id)} in this monitor.")
     transitions.cancel(session, batch.job_id)
@@ -123,10 +171,12 @@ def withdraw(session: Session, monitor: Monitor, batch_id: str) -> None:
 
 
 def mark(session: Session, monitor: Monitor, *, restart: bool) -> None:
-    """It covers the batches that are measured by now."""
-    last = session.scalar(select(func.max(Batch.turn)).filter_by(monitor_id=monitor.id)) or ""
-    restarts = {*monitor.marks["restarts"], *[last] * restart}
+    """Acknowledge the alarms of every batch measured so far, and with `restart` close them too."""
+    last_turn = session.scalar(select(func.max(Batch.turn)).filter_by(monitor_id=monitor.id)) or ""
+    restarts = set(monitor.marks["restarts"])
+    if restart:
+        restarts.add(last_turn)
     monitor.marks = {
         "restarts": sorted(restarts),
-        "acknowledged": max(last, monitor.marks["acknowledged"]),
+        "acknowledged": max(last_turn, monitor.marks["acknowledged"]),
     }

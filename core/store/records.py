@@ -1,4 +1,8 @@
-"""Read and erase a project's jobs and datasets. Another project's id is simply not found."""
+"""Find, read and erase a project's jobs and datasets.
+
+Every search is limited to one project, so another project's id is simply not found. A dataset is
+made by a job of kind `prepare`, which has the dataset's id and holds its state, summary and table.
+"""
 
 import re
 from contextlib import suppress
@@ -28,15 +32,17 @@ from core.store.store import Store
 from core.tables.names import quote
 
 LATEST = "latest"
-"""Stands for the id of the project's newest dataset or job."""
+"""The word that stands for the id of the project's newest dataset, job or monitor."""
 
 
 def jobs_of(project_id: str) -> Select[Job]:
-    own = (Job.project_id == project_id) & Job.kind.in_(USER_KINDS)
-    return select(Job).where(own).order_by(Job.id.desc())
+    """Return a query for a project's training jobs, audits and experiments, newest first."""
+    is_listed = (Job.project_id == project_id) & Job.kind.in_(USER_KINDS)
+    return select(Job).where(is_listed).order_by(Job.id.desc())
 
 
 def datasets_of(project_id: str) -> Select[DatasetRecord]:
+    """Return a query for a project's datasets that have not expired, newest first."""
     unexpired = DatasetRecord.expires_at.is_(None) | (DatasetRecord.expires_at > now())
     return (
         select(DatasetRecord)
@@ -48,52 +54,66 @@ def datasets_of(project_id: str) -> Select[DatasetRecord]:
 
 
 def raw_datasets(session: Session, project_id: str, rows: int) -> list[DatasetRecord]:
-    """Those that stand for so many rows and have their answers drawn, newest first."""
+    """Return the project's `raw` datasets that stand for exactly this many rows, newest first.
+
+    They are the ones that a new upload might repeat. Only those whose answers have been randomized
+    and stored are included.
+    """
     kinds = ("clean", "private", "unknown", "estimated")
     counts = (func.coalesce(Job.result["counts", kind].as_float(), 0) for kind in kinds)
-    alike = datasets_of(project_id).where(
+    query = datasets_of(project_id).where(
         is_raw_upload(Job), Job.file.is_not(None), reduce(add, counts) == rows
     )
-    return list(session.scalars(alike))
+    return list(session.scalars(query))
 
 
-def _matches(wanted: str, latest: ColumnElement[bool]) -> ColumnElement[bool]:
-    if wanted == LATEST:
-        return latest
-    return Job.id == (wanted if re.fullmatch(ID_PATTERN, wanted) else "")
+def _has_id(job_id: str, latest_condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Return the SQL condition that a job has this id, or `latest_condition` for `latest`.
+
+    A malformed id matches nothing.
+    """
+    if job_id == LATEST:
+        return latest_condition
+    return Job.id == (job_id if re.fullmatch(ID_PATTERN, job_id) else "")
 
 
 def find_job(session: Session, project_id: str, job_id: str, *kinds: Kind) -> Job:
-    """`kinds` narrows what `latest` stands for."""
-    wanted = _matches(job_id, Job.kind.in_(kinds or USER_KINDS))
-    if job := session.scalar(jobs_of(project_id).where(wanted).limit(1)):
+    """Return the project's job with this id, or raise NotFoundError.
+
+    The id `latest` gives the newest job, of one of `kinds` if any are named.
+    """
+    condition = _has_id(job_id, Job.kind.in_(kinds or USER_KINDS))
+    if job := session.scalar(jobs_of(project_id).where(condition).limit(1)):
         return job
     raise NotFoundError(f"There is no job {quote(job_id)} in this project.")
 
 
 def find_dataset(session: Session, project_id: str, dataset_id: str) -> DatasetRecord:
-    wanted = _matches(dataset_id, Job.kind == Kind.PREPARE)
-    if record := session.scalar(datasets_of(project_id).where(wanted).limit(1)):
+    """Return the project's dataset with this id or `latest`, or raise NotFoundError."""
+    condition = _has_id(dataset_id, Job.kind == Kind.PREPARE)
+    if record := session.scalar(datasets_of(project_id).where(condition).limit(1)):
         return record
     raise NotFoundError(f"There is no dataset {quote(dataset_id)} in this project.")
 
 
 def require_success(job: Job) -> Job:
-    what = "Dataset" if job.kind == Kind.PREPARE else "Job"
+    """Return the job if it has succeeded, and otherwise raise a ConflictError that says why."""
+    noun = "Dataset" if job.kind == Kind.PREPARE else "Job"
     if job.status in ACTIVE:
-        raise ConflictError(f"{what} {job.id} is not ready. Read it with ?wait=60 until it is.")
+        raise ConflictError(f"{noun} {job.id} is not ready. Read it with ?wait=60 until it is.")
     if job.status != Status.SUCCEEDED:
-        raise ConflictError(f"{what} {job.id} ended as {job.status}. {job.error or ''}".strip())
+        raise ConflictError(f"{noun} {job.id} ended as {job.status}. {job.error or ''}".strip())
     return job
 
 
 def describe_dataset(record: DatasetRecord) -> tuple[Json, Json]:
-    """The spec and the summary of a dataset that is ready."""
+    """Return a dataset's upload fields and its summary. Refuse one that is not ready."""
     require_success(record.job)
     return record.spec, record.summary or {}
 
 
 def find_model(session: Session, project_id: str, job_id: str) -> Job:
+    """Return the training job with this id. Refuse a job that has not produced a model."""
     job = find_job(session, project_id, job_id, Kind.TRAIN)
     if job.kind != Kind.TRAIN:
         raise ConflictError(f"Job {job.id} is an {job.kind}, which has no model.")
@@ -101,39 +121,51 @@ def find_model(session: Session, project_id: str, job_id: str) -> Job:
 
 
 def unfinished(session: Session, job_ids: list[str]) -> set[str]:
+    """Return the ids of those of the jobs that are still queued or running."""
     return set(session.scalars(select(Job.id).where(Job.id.in_(job_ids), Job.status.in_(ACTIVE))))
 
 
 class Headline(NamedTuple):
-    """The few parts of a job's report and dataset that a list shows."""
+    """The few parts of a job's report and dataset that a list of jobs shows."""
 
     upload: Json | None
+    """The fields that its dataset was uploaded with, or None if they are gone."""
     gaps: Json | None = None
+    """The report's gap between groups, for each fairness constraint."""
     constraint: str = ""
+    """The constraint that the job was judged by, as a key of `gaps`."""
     verdict: str | None = None
 
 
 def read_headline(session: Session, job: Job) -> Headline:
+    """Return a job's headline, without loading its whole report."""
     if job.status != Status.SUCCEEDED or job.kind == Kind.EXPERIMENT:
         return Headline(session.scalar(select(Job.request).filter_by(id=job.dataset_id)))
     report = Job.result
     texts = (report[name].as_string() for name in ("constraint", "verdict"))
     parts = select(report["run", "dataset"], report["gaps"], *texts).where(Job.id == job.id)
-    return Headline(*session.execute(parts).first() or [None])
+    row = session.execute(parts).first()
+    return Headline(*row) if row else Headline(upload=None)
 
 
 def named_like(text: str) -> ColumnElement[bool]:
-    """For jobs and datasets: by their own name, or their dataset's or its file's."""
+    """Return the SQL condition that a job or dataset has this text in a name, in any case.
+
+    Its name, its dataset's name and that dataset's file name are all searched.
+    """
     upload = aliased(Job)
 
-    def holds(request: Any) -> ColumnElement[bool]:
+    def has_matching_name(request: Any) -> ColumnElement[bool]:
         names = (request[name].as_string() for name in ("name", "file_name"))
         return or_(*(name.icontains(text, autoescape=True) for name in names))
 
-    return holds(Job.request) | exists().where(upload.id == Job.dataset_id, holds(upload.request))
+    return has_matching_name(Job.request) | exists().where(
+        upload.id == Job.dataset_id, has_matching_name(upload.request)
+    )
 
 
 def count_runs(session: Session, experiment_id: str) -> dict[str, int]:
+    """Return how many of an experiment's runs have each status."""
     counts = (
         select(Job.status, func.count()).filter_by(parent_id=experiment_id).group_by(Job.status)
     )
@@ -141,11 +173,14 @@ def count_runs(session: Session, experiment_id: str) -> dict[str, int]:
 
 
 def erase(store: Store, job: Job) -> None:
-    """Erase a job with its runs and model, or a dataset with its rows and unfinished jobs."""
+    """Erase a job with its runs and model, or a dataset with its rows.
+
+    Any unfinished job on an erased dataset fails.
+    """
     with store.database.transaction() as session:
         if job.kind == Kind.PREPARE:
-            users = (Job.dataset_id == job.id) & (Job.id != job.id)
-            transitions.end(session, users, Status.FAILED, error="The dataset was deleted.")
+            jobs_using_it = (Job.dataset_id == job.id) & (Job.id != job.id)
+            transitions.end(session, jobs_using_it, Status.FAILED, error="The dataset was deleted.")
         file = session.scalar(delete(Job).filter_by(id=job.id).returning(Job.file))
     with suppress(UnavailableError):  # The sweeper deletes what this cannot.
         if file:
@@ -156,7 +191,11 @@ def erase(store: Store, job: Job) -> None:
 
 
 def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> bool:
-    """The upload goes first, so that no failed dataset has one. In an outage, both wait."""
+    """Fail a claimed job, first erasing its upload if it has one. Return whether the claim held.
+
+    The upload may hold true sensitive values, so no failed dataset should keep one. If storage is
+    down, this raises StorageError and leaves both steps for later.
+    """
     try:
         if claim.kind == Kind.PREPARE:
             store.files.delete_folder(upload_folder(claim.project_id, claim.id))
@@ -169,7 +208,7 @@ def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> b
 
 
 def read_file(store: Store, job: Job) -> bytes:
-    """A training job's model, or a dataset's table."""
+    """Return the content of a job's stored file: a trained model, or a dataset's table."""
     try:
         return store.files.get(job.file or "", job.size)
     except FileNotFoundError:

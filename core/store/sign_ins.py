@@ -1,4 +1,9 @@
-"""Sessions in the console. Each stands for a key, and has its project, its role and its life."""
+"""Start, check and end sign-ins to the web console.
+
+A sign-in is a random token that stands for an API key. It has that key's project and role, and
+stops working if the key is revoked. It is either a browser's session, or a single-use link (`once`)
+that starts one. The parameter `session` is always the database's.
+"""
 
 import hmac
 import secrets
@@ -13,17 +18,28 @@ from core.store.keys import OPERATOR, Caller
 from core.store.models import SignIn, now
 from core.store.settings import Settings
 
-SESSION_LIFE, _LINK_LIFE = timedelta(hours=12), timedelta(hours=1)
+SESSION_LIFE = timedelta(hours=12)
+"""How long a browser stays signed in. It trades convenience against the risk from a stolen
+cookie."""
+_LINK_LIFE = timedelta(hours=1)
+"""How long an unused sign-in link stays valid. Anyone who sees it can use it, so it is short."""
 
 
 def _seal(settings: Settings, key_id: str, token: str) -> str:
+    """Return an HMAC that ties a token to the operator's key, FAIRSP_API_KEY, if it stands for
+    that.
+
+    That key has no row to revoke, so this is what ends its sign-ins when its value changes.
+    """
     key = settings.api_key.get_secret_value() if key_id == OPERATOR and settings.api_key else ""
     return hmac.new(token.encode(), key.encode(), "sha256").hexdigest()
 
 
 def _add(session: Session, settings: Settings, key_id: str, once: bool) -> str:
+    """Store a new sign-in for a key, and return its token. Expired ones are deleted first."""
     session.execute(delete(SignIn).where(SignIn.expires_at <= now()))
-    token, expiry = secrets.token_urlsafe(32), now() + (_LINK_LIFE if once else SESSION_LIFE)
+    token = secrets.token_urlsafe(32)
+    expiry = now() + (_LINK_LIFE if once else SESSION_LIFE)
     seal = _seal(settings, key_id, token)
     session.add(
         SignIn(digest=keys.digest(token), key_id=key_id, seal=seal, once=once, expires_at=expiry)
@@ -32,7 +48,7 @@ def _add(session: Session, settings: Settings, key_id: str, once: bool) -> str:
 
 
 def start(session: Session, settings: Settings, key: str, *, once: bool = False) -> str:
-    """The token of a new session, or with `once` of a link."""
+    """Return the token of a new session for an API key, or with `once` of a single-use link."""
     if (caller := keys.find_caller(session, settings, keys.digest(key.strip()))) is None:
         raise UnauthorizedError("That key is unknown or revoked.")
     return _add(session, settings, caller.key_id, once)
@@ -41,15 +57,19 @@ def start(session: Session, settings: Settings, key: str, *, once: bool = False)
 def find_caller(
     session: Session, settings: Settings, token: str, *, once: bool = False
 ) -> Caller | None:
-    own = select(SignIn).filter_by(digest=keys.digest(token), once=once)
-    found = session.scalar(own.where(SignIn.expires_at > now()))
-    if found is None or found.seal != _seal(settings, found.key_id, token):
+    """Return the caller that a session's token stands for, or None if it is not valid.
+
+    With `once`, the token must be a link's.
+    """
+    query = select(SignIn).filter_by(digest=keys.digest(token), once=once)
+    sign_in = session.scalar(query.where(SignIn.expires_at > now()))
+    if sign_in is None or sign_in.seal != _seal(settings, sign_in.key_id, token):
         return None
-    return keys.caller_by_id(session, settings, found.key_id)
+    return keys.caller_by_id(session, settings, sign_in.key_id)
 
 
 def follow_link(session: Session, settings: Settings, token: str) -> str:
-    """Spend a link on a new session's token."""
+    """Use up a link's token, and return the token of a new session."""
     caller = find_caller(session, settings, token, once=True)
     if caller is None or not end(session, token):
         raise UnauthorizedError("That link has been used, or has expired. Sign in with a key.")
@@ -57,6 +77,6 @@ def follow_link(session: Session, settings: Settings, token: str) -> str:
 
 
 def end(session: Session, token: str) -> bool:
-    """False if it had ended already."""
-    ended = delete(SignIn).filter_by(digest=keys.digest(token)).returning(SignIn.digest)
-    return session.scalar(ended) is not None
+    """Delete a sign-in, and return whether it still existed."""
+    deletion = delete(SignIn).filter_by(digest=keys.digest(token)).returning(SignIn.digest)
+    return session.scalar(deletion) is not None

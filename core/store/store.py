@@ -1,4 +1,4 @@
-"""The three things that a process connects to."""
+"""One object that holds a process's connections to the database, the broker and file storage."""
 
 from core.store import keys
 from core.store.database import Database, migrate
@@ -8,6 +8,8 @@ from core.store.settings import Settings
 
 
 class Store:
+    """The settings, and the three dependencies that every API or worker process connects to."""
+
     def __init__(self, settings: Settings) -> None:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.settings = settings
@@ -19,9 +21,13 @@ class Store:
             "broker": self.broker.waiting,
             "storage": self.files.check,
         }
+        """For each dependency, a quick call that raises an error if it does not answer."""
 
     def set_up(self) -> None:
-        """Migrate, and create what the service needs. Safe to call from many processes at once."""
+        """Migrate the database, and create the default project and the broker's tables.
+
+        It is safe to call from many processes at once.
+        """
         with self.database.exclusively() as session:
             migrate(session)
             keys.ensure_project(session, keys.DEFAULT_PROJECT)

@@ -1,4 +1,4 @@
-"""Projects, keys, jobs and datasets."""
+"""Create the first tables: projects, API keys, jobs and datasets."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,10 +8,13 @@ revision = "0001"
 down_revision = None
 
 JSON = sa.JSON().with_variant(JSONB(), "postgresql")
-MOMENT = sa.DateTime(timezone=True)
+"""The type of a JSON column, which is JSONB in Postgres."""
+TIMESTAMP = sa.DateTime(timezone=True)
+"""The type of a column that holds a date and time, with its time zone."""
 
 
 def upgrade() -> None:
+    """Create the four tables, with their indexes."""
     op.create_table(
         "projects",
         sa.Column("id", sa.Text, primary_key=True),
@@ -24,8 +27,8 @@ def upgrade() -> None:
         sa.Column("project_id", sa.Text, sa.ForeignKey("projects.id"), nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("digest", sa.Text, nullable=False, unique=True),
-        sa.Column("created_at", MOMENT, nullable=False),
-        sa.Column("revoked_at", MOMENT),
+        sa.Column("created_at", TIMESTAMP, nullable=False),
+        sa.Column("revoked_at", TIMESTAMP),
     )
     op.create_table(
         "jobs",
@@ -45,9 +48,9 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("lost_attempts", sa.Integer, nullable=False),
         sa.Column("heartbeat", sa.Double),
-        sa.Column("created_at", MOMENT, nullable=False),
-        sa.Column("started_at", MOMENT),
-        sa.Column("finished_at", MOMENT),
+        sa.Column("created_at", TIMESTAMP, nullable=False),
+        sa.Column("started_at", TIMESTAMP),
+        sa.Column("finished_at", TIMESTAMP),
         sa.Column("result", JSON),
         sa.Column("file", sa.Text),
         sa.Column("size", sa.BigInteger, nullable=False),
@@ -59,7 +62,7 @@ def upgrade() -> None:
     op.create_table(
         "datasets",
         sa.Column("id", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
-        sa.Column("expires_at", MOMENT, index=True),
+        sa.Column("expires_at", TIMESTAMP, index=True),
         sa.Column("spent_epsilon", sa.Double, nullable=False),
         sa.Column("spent_delta", sa.Double, nullable=False),
         sa.Column("charged_jobs", sa.Integer, nullable=False),

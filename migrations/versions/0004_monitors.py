@@ -1,4 +1,7 @@
-"""Monitors, their batches, and the profiles of models' training data."""
+"""Add monitors, which follow a model over batches of new rows.
+
+A job's `profile` summarises a model's training data, for monitors to compare batches with.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,9 +11,11 @@ revision = "0004"
 down_revision = "0003"
 
 _JSON = sa.JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+"""The type of a JSON column, which is JSONB in Postgres, and stores None as SQL's NULL."""
 
 
 def upgrade() -> None:
+    """Add the column `jobs.profile`, and the tables of monitors and batches."""
     op.add_column("jobs", sa.Column("profile", _JSON))
     op.create_table(
         "monitors",

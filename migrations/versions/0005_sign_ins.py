@@ -1,4 +1,4 @@
-"""Sessions in the console."""
+"""Add sign-ins: browser sessions in the web console, and single-use links that start them."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
+    """Create the table of sign-ins."""
     op.create_table(
         "sign_ins",
         sa.Column("digest", sa.Text, primary_key=True),

@@ -1,7 +1,9 @@
-"""Which job goes next.
+"""Choose which queued job a worker runs next.
 
-Uploads come first, since they may hold true values. Projects take turns. Within a project, jobs
-form one line, and an experiment goes to the back of it each time one of its runs starts.
+Uploads come first, since they may hold true sensitive values. After that, projects take turns.
+Within a project, jobs form one line, and an experiment goes to the back of it each time one of its
+runs starts. The column `turn`, of a project or a job, is the time when it joined the back of its
+line.
 """
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, select, update
@@ -13,13 +15,20 @@ from core.store.queue import transitions
 
 
 def _is_due(job: type[Job]) -> ColumnElement[bool]:
+    """Return the SQL condition that a job is queued, and that any delay on it has passed."""
     return (job.status == Status.QUEUED) & (job.turn <= Clock())
 
 
 def _can_start(job: type[Job]) -> ColumnElement[bool]:
-    run, other = aliased(Job), aliased(Job)
+    """Return the SQL condition that a job is due, and waits for no other job.
+
+    An experiment waits for its runs, and a `raw` upload for any other that its project is reading.
+    """
+    run = aliased(Job)
+    other = aliased(Job)
     waits_for_runs = exists().where(run.parent_id == job.id, run.status.in_(ACTIVE))
-    # Two at once would each draw noise for rows that may be the same.
+    # Two raw uploads may hold the same rows. Read at once, each would randomize them afresh,
+    # which spends those people's privacy twice.
     waits_for_upload = is_raw_upload(job) & exists().where(
         other.status == Status.RUNNING, other.project_id == job.project_id, is_raw_upload(other)
     )
@@ -27,7 +36,7 @@ def _can_start(job: type[Job]) -> ColumnElement[bool]:
 
 
 _run = aliased(Job)
-_FRONT = (
+_FRONT_OF_QUEUE = (
     select(Job.id, Job.kind, Job.project_id)
     .join(Project)
     .where(Job.status == Status.QUEUED, Job.rank == 0)
@@ -35,33 +44,39 @@ _FRONT = (
     .order_by(Job.kind != Kind.PREPARE, Project.turn, Job.turn, Job.id)
     .limit(1)
 )
+"""The query for the job whose turn it is. Runs have a rank above 0 and are left out: their
+experiment stands in line for them."""
 _NEXT_RUN = (
     select(Job.id)
-    .where(Job.parent_id == bindparam("own"), _is_due(Job))
+    .where(Job.parent_id == bindparam("experiment_id"), _is_due(Job))
     .order_by(Job.rank)
     .limit(1)
 )
-_PROJECT_TO_BACK, _JOB_TO_BACK = (
-    update(table).where(table.id == bindparam("own")).values(turn=Clock())
-    for table in (Project, Job)
-)
+"""The query for the first of an experiment's runs that is due."""
+_PROJECT_TO_BACK = update(Project).where(Project.id == bindparam("row_id")).values(turn=Clock())
+"""The statement that sends a project to the back of the line of projects."""
+_JOB_TO_BACK = update(Job).where(Job.id == bindparam("row_id")).values(turn=Clock())
+"""The statement that sends a job to the back of its project's line."""
 
 
 def claim_next(session: Session) -> transitions.Claim | None:
-    """Call it first in its transaction."""
+    """Mark the next job as running and return the claim on it, or None if no job can start.
+
+    Call it first in its transaction, because it takes the service-wide lock.
+    """
     take_lock(session)
     connection = session.connection()
-    while front := connection.execute(_FRONT).first():
-        connection.execute(_PROJECT_TO_BACK, {"own": front.project_id})
+    while front := connection.execute(_FRONT_OF_QUEUE).first():
+        connection.execute(_PROJECT_TO_BACK, {"row_id": front.project_id})
         run_id = None
         if front.kind == Kind.EXPERIMENT:
-            connection.execute(_JOB_TO_BACK, {"own": front.id})
-            run_id = connection.scalar(_NEXT_RUN, {"own": front.id})
+            connection.execute(_JOB_TO_BACK, {"row_id": front.id})
+            run_id = connection.scalar(_NEXT_RUN, {"experiment_id": front.id})
         if claim := transitions.start(session, run_id or front.id):
             return claim
     return None
 
 
 def count_waiting(session: Session) -> int:
-    """The jobs that a worker could start now."""
+    """Return how many jobs a worker could start now."""
     return session.scalar(select(func.count()).where(_can_start(Job))) or 0
