@@ -1,4 +1,8 @@
-"""One process of Celery's pool. Celery imports this in each, whether it forks or spawns them."""
+"""The life of one child process in a Celery worker's pool: starting, working and stopping.
+
+Celery imports this module in each child, whether it forks or spawns them. Each child has a slot:
+its entry in arrays of shared memory, through which the children share cores and memory.
+"""
 
 import logging
 import math
@@ -19,45 +23,56 @@ from core.store.store import Store
 from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
-_MOST_FAILED_STARTS = 3
+_MAX_FAILED_STARTS = 3
+"""How many times a slot's process may crash before it is first ready, until the worker gives up.
+Celery would otherwise restart it for ever."""
 
 
 @dataclass
-class Shared:
+class PoolState:
     """What the pool's processes get from their parent, through Celery's settings."""
 
     slot: Slot
+    """The shared arrays. Each process copies this object, and sets its index in the copy."""
     failed_starts: MutableSequence[float]
-    """By slot: how often a process began, until one was first ready."""
+    """For each slot, how many times a process began to start. It becomes minus infinity once one is
+    ready, and infinity if the worker must give up."""
     supervised: bool
+    """Whether another FairSP process started the worker, and waits to hear that it is ready."""
 
     @property
     def cannot_start(self) -> bool:
-        return max(self.failed_starts) > _MOST_FAILED_STARTS
+        """Whether any slot's process has failed to start too often."""
+        return max(self.failed_starts) > _MAX_FAILED_STARTS
 
 
 class _Process:
+    """The state of this child process, and its responses to Celery's events."""
+
     store: Store
     slot: Slot
 
     def start(self, **_: Any) -> None:
+        """Take a slot and get ready for jobs. If that fails, stop the whole worker."""
         configure_logging()
-        shared: Shared = current_app.conf["fairsp_shared"]
-        place = int(current_process_index(base=0) or 0) % len(shared.failed_starts)
-        self.slot = replace(shared.slot, place=place)
+        shared: PoolState = current_app.conf["fairsp_shared"]
+        index = int(current_process_index(base=0) or 0) % len(shared.failed_starts)
+        self.slot = replace(shared.slot, place=index)
         self.slot.end_job()
 
-        shared.failed_starts[place] += 1  # A crash in a library leaves no other trace.
+        # Count the start as failed until it succeeds: a crash in a library leaves no other trace.
+        shared.failed_starts[index] += 1
         if shared.cannot_start or not self._load():
-            shared.failed_starts[place] = math.inf
+            shared.failed_starts[index] = math.inf
             os.kill(os.getppid(), signal.SIGTERM)
             os._exit(1)
-        shared.failed_starts[place] = -math.inf
+        shared.failed_starts[index] = -math.inf
         log.info("worker ready")
         if shared.supervised:
             os.write(1, b".")
 
     def _load(self) -> bool:
+        """Load the libraries and connect to the store, and return whether that worked."""
         try:
             from worker import runner
 
@@ -71,25 +86,28 @@ class _Process:
         return True
 
     def _stop(self, *_: object) -> None:
-        """A job is handed back at its next step."""
+        """Handle SIGTERM: exit if idle, or else have the job requeued at its next step."""
         self.slot.stopping = True
         if not self.slot.is_busy:
             os._exit(0)
 
     def work(self) -> None:
+        """Run jobs until none is left, and exit if the worker was told to stop meanwhile."""
         from worker import runner
 
-        signal.signal(signal.SIGTERM, self._stop)  # Celery sets its own after `start`.
+        signal.signal(signal.SIGTERM, self._stop)  # Celery replaces any set in `start`.
         runner.work(self.store, self.slot)
         if self.slot.stopping:
             os._exit(0)
 
 
 _process = _Process()
+# Connecting any receiver to this signal keeps Celery from configuring the logs itself.
 signals.setup_logging.connect(lambda **_: None, weak=False)
 signals.worker_process_init.connect(_process.start)
 
 
 @shared_task(name=WAKE_TASK)
 def wake() -> None:
+    """Look for jobs in the database and run them. This is the only Celery task."""
     _process.work()

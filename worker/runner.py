@@ -1,6 +1,7 @@
-"""The loop of one worker process: claim jobs until none is left.
+"""The loop of one worker process: claim jobs from the database and run them until none is left.
 
-Importing this loads torch, LightGBM and polars, which must happen in the pool's own processes.
+Importing this loads torch, LightGBM and polars. That must happen in the pool's child processes, and
+not in their parent.
 """
 
 import gc
@@ -28,10 +29,14 @@ from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
 _WARM_UP_ROWS = 20_000
+"""The rows of made-up data to warm up on. More would lengthen every process's start."""
 
 
 def warm_up() -> None:
-    """Pay for the libraries' first calls now, and not in a user's job."""
+    """Train a throwaway model, so that no user's job pays for the libraries' slow first calls.
+
+    It also limits torch and BLAS to one thread.
+    """
     # The matrices are too small to gain from threads, and one thread keeps results repeatable.
     torch.set_num_threads(1)
     threadpool_limits(1, "blas")
@@ -43,7 +48,11 @@ def warm_up() -> None:
 
 
 def work(store: Store, slot: Slot) -> None:
-    last_dataset = None
+    """Run jobs one after another, until none is left, memory is short or the worker stops.
+
+    `slot` is where this process tells the worker's other processes that it is busy.
+    """
+    last_dataset_id = None
     try:
         while True:
             slot.start_job()
@@ -53,9 +62,9 @@ def work(store: Store, slot: Slot) -> None:
                 claim = scheduling.claim_next(session)
             if claim is None:
                 return
-            if claim.dataset_id != last_dataset:  # Never hold two tables at once.
+            if claim.dataset_id != last_dataset_id:  # Never hold two tables at once.
                 load_dataset.cache_clear()
-                last_dataset = claim.dataset_id
+                last_dataset_id = claim.dataset_id
             log_context.set({"job_id": claim.id})
             Attempt(store, claim, slot).run(HANDLERS[claim.kind])
             log_context.set(None)
