@@ -1,4 +1,4 @@
-"""Put the API together."""
+"""Build the FastAPI application that serves the API and the web console."""
 
 import threading
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
 from fastapi_offline import FastAPIOffline
 
-from app.api.middleware import Observer
+from app.api.middleware import RequestObserver
 from app.api.openapi import DESCRIPTION, finish_document
 from app.api.problems import add_problem_handlers
 from app.api.routes import datasets, jobs, monitors, operations, predictions, reports, submissions
@@ -19,6 +19,7 @@ from core.store.queue.sweeper import Sweeper
 from core.store.store import Store
 
 _TAGS = ("datasets", "start work", "jobs", "reports", "models", "monitors", "service")
+"""The headings under which Swagger UI groups the routes, in order."""
 _NO_TELEMETRY: TelemetryConfig = {
     "auto_configure": False,
     "tracing": False,
@@ -26,12 +27,16 @@ _NO_TELEMETRY: TelemetryConfig = {
     "logs": False,
     "operation_spans": False,
 }
-"""Otherwise `OTEL_` variables that were set for another program would export our requests."""
+"""The settings that turn FastAPI's telemetry off. Otherwise `OTEL_` variables that were set for
+another program would export our requests."""
 
 
 def create_app(store: Store) -> FastAPI:
+    """Return the application, with its routes, error handlers and OpenAPI document."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        """Run the routes' shared state and the clean-up thread while the server is up."""
         app.state.service = Service(store)
         stop = threading.Event()
         threading.Thread(target=Sweeper(store).run, args=(stop,), daemon=True).start()
@@ -63,6 +68,6 @@ def create_app(store: Store) -> FastAPI:
     for router in console.ROUTERS:
         app.include_router(router)
     add_problem_handlers(app)
-    app.add_middleware(Observer)
+    app.add_middleware(RequestObserver)
     finish_document(app)
     return app

@@ -1,4 +1,4 @@
-"""Finish the OpenAPI document, so that Swagger UI's forms work as they stand."""
+"""Adjust the OpenAPI document, so that Swagger UI's forms work without being edited first."""
 
 from typing import Any
 
@@ -14,9 +14,11 @@ Train and audit classifiers when most people's sensitive attribute is randomized
 
 [The console](/) does the same with forms, and no JSON.
 """
+"""The introduction at the top of Swagger UI, in Markdown."""
 
 
 def finish_document(app: FastAPI) -> None:
+    """Edit the application's cached document, to declare bearer keys and to prefill the forms."""
     document = app.openapi()
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
@@ -30,11 +32,14 @@ def finish_document(app: FastAPI) -> None:
             content = operation.get("requestBody", {}).get("content", {})
             if form := content.get("multipart/form-data"):
                 schema = components["schemas"][form["schema"]["$ref"].rsplit("/", 1)[-1]]
-                _fill_form(form, schema)
+                _tidy_form(form, schema)
 
 
-def _fill_form(form: dict[str, Any], schema: dict[str, Any]) -> None:
-    """Left alone, Swagger UI types `string` or `0` into every optional field."""
+def _tidy_form(form: dict[str, Any], schema: dict[str, Any]) -> None:
+    """Put a multipart form's file first, and prefill each field with its default or nothing.
+
+    Left alone, Swagger UI types `string` or `0` into every optional field.
+    """
     fields = schema["properties"]
     schema["properties"] = {"file": fields.pop("file") | {"format": "binary"}, **fields}
     for name, field in fields.items():

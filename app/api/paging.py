@@ -1,4 +1,4 @@
-"""Lists, newest first."""
+"""Split the API's lists into pages, newest first."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -13,6 +13,11 @@ T = TypeVar("T")
 
 
 class Page(BaseModel, Generic[T]):
+    """One page of a list.
+
+    Pass `next` as `cursor` for the following page. On the last it is null.
+    """
+
     items: list[T]
     next: str | None
 
@@ -23,11 +28,15 @@ def read_page(
     limit: int,
     cursor: str | None,
     view: Callable[[Any], T],
-    key: Any = Job.id,
+    id_column: Any = Job.id,
 ) -> Page[T]:
+    """Return up to `limit` of a query's rows, each converted by `view`.
+
+    The query must be sorted by `id_column`, descending. `cursor` is the last id of the previous
+    page, or None for the first page.
+    """
     if cursor:
-        query = query.where(key < cursor)
+        query = query.where(id_column < cursor)
     rows = session.scalars(query.limit(limit + 1)).all()
-    return Page(
-        items=list(map(view, rows[:limit])), next=rows[limit - 1].id if rows[limit:] else None
-    )
+    has_more = len(rows) > limit
+    return Page(items=list(map(view, rows[:limit])), next=rows[limit - 1].id if has_more else None)

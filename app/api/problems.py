@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem JSON."""
+"""Turn errors into responses in the "problem details" JSON format of RFC 9457."""
 
 import logging
 from collections.abc import Mapping
@@ -16,15 +16,19 @@ from core.jobs.validation import describe_errors
 
 log = logging.getLogger("fairsp.api")
 MEDIA_TYPE = "application/problem+json"
-_HEADERS = {
+"""The content type of an error response."""
+_HEADERS_BY_STATUS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
+"""The headers that tell a client what to do next, for each status that has any."""
 
 
 class Problem(BaseModel):
+    """The body of an error response. `detail` names the cause."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -32,11 +36,15 @@ class Problem(BaseModel):
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    """Return an error response with this HTTP status and message."""
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JSONResponse(body.model_dump(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+    return JSONResponse(
+        body.model_dump(), status, headers or _HEADERS_BY_STATUS.get(status), MEDIA_TYPE
+    )
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Return a route's `responses` argument, which lists these error statuses in OpenAPI."""
     content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
     return {
         status: {"description": HTTPStatus(status).phrase, "content": content}
@@ -45,18 +53,20 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def add_problem_handlers(app: FastAPI) -> None:
+    """Make the application answer FairSP's, pydantic's and Starlette's errors as problem JSON."""
+
     @app.exception_handler(FairSPError)
-    async def own(_: Request, error: FairSPError) -> JSONResponse:
+    async def handle_fairsp_error(_: Request, error: FairSPError) -> JSONResponse:
         if isinstance(error, UnavailableError):
             log.warning("a dependency is down", extra={"why": error.for_operator()})
         return problem(error.status, str(error))
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def handle_invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
         return problem(422, describe_errors(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def http(_: Request, error: HTTPException) -> JSONResponse:
+    async def handle_http_error(_: Request, error: HTTPException) -> JSONResponse:
         if isinstance(error.__cause__, FairSPError):  # FastAPI wraps what reading the body raises.
             return problem(error.__cause__.status, str(error.__cause__))
         return out_of_space(error.__cause__) or problem(
@@ -65,6 +75,7 @@ def add_problem_handlers(app: FastAPI) -> None:
 
 
 def out_of_space(error: BaseException | None) -> JSONResponse | None:
+    """Return a 507 response if the error means that a disk is full, and otherwise None."""
     if is_out_of_space(error):
         return problem(StorageFullError.status, "The service's disk is full. Nothing was stored.")
     return None

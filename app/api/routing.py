@@ -1,4 +1,8 @@
-"""Routes that check the key before they read any of the body, and bound the body's size."""
+"""What the routes have in common: the check of the API key, the request, and parameter types.
+
+A route checks the key and its role before it reads any of the body, and then bounds the body's
+size. It receives a `Call`, which is the request together with who made it.
+"""
 
 import asyncio
 import hashlib
@@ -22,30 +26,41 @@ from core.store.records import LATEST
 from core.store.store import Store
 
 MAX_JSON_BYTES = 8 * 1024**2
-_FORM_FIELD_BYTES = 64 * 1024
-_MOST_FORM_FILES, _LONGEST_FORM_FIELD = 8, 256 * 1024
-_ROLES = "x-roles"
-ALSO_READERS = {_ROLES: [Role.ADMIN, Role.READ]}
-ALSO_PREDICTORS = {_ROLES: [Role.ADMIN, Role.PREDICT]}
-ANY_ROLE = {_ROLES: list(Role)}
-"""For a route's `openapi_extra`. A route with none takes admin keys only."""
+"""The size limit of a body that holds no file. Such a body is parsed whole, in memory."""
+_FORM_OVERHEAD_BYTES = 64 * 1024
+"""The bytes that a form may have beyond the size limit of its file, for its other fields."""
+_MAX_FORM_FILES = 8
+"""The most files that one form may have. The routes need only one."""
+_MAX_FORM_FIELD_BYTES = 256 * 1024
+"""The size limit of a form's field that is not a file. Such fields are held in memory."""
+_ROLES_KEY = "x-roles"
+"""The key, in a route's `openapi_extra`, that lists the roles that may call it. A route with no
+such list takes admin keys only."""
+ALSO_READERS = {_ROLES_KEY: [Role.ADMIN, Role.READ]}
+"""The `openapi_extra` of a route that takes `read` keys as well as admin keys."""
+ALSO_PREDICTORS = {_ROLES_KEY: [Role.ADMIN, Role.PREDICT]}
+"""The `openapi_extra` of a route that takes `predict` keys as well as admin keys."""
+ANY_ROLE = {_ROLES_KEY: list(Role)}
+"""The `openapi_extra` of a route that takes any valid key."""
 
 
-def _exact(given: str) -> str:
-    if given == LATEST:
+def _refuse_latest(resource_id: str) -> str:
+    """Return the id unchanged, but refuse the word `latest`."""
+    if resource_id == LATEST:
         raise NotFoundError(
             "Erasing takes an id, and not `latest`: a repeated request would erase the next newest "
             "too. Read `latest` to find its id."
         )
-    return given
+    return resource_id
 
 
 Id = Annotated[str, Path(description="An id, or `latest` for the newest.", examples=["latest"])]
-ExactId = Annotated[str, Path(), AfterValidator(_exact)]
-"""For erasing."""
+ExactId = Annotated[str, Path(), AfterValidator(_refuse_latest)]
+"""An id in the path of a route that erases something, where `latest` is refused."""
 NamePart = Annotated[Name | None, Query(description="Only those with this text in a name.")]
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the work to end.")]
 PageLimit = Annotated[int, Query(ge=1, le=200)]
+"""The most items that a page of a list may have."""
 Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="A page's `next`.")]
 IdempotencyKey = Annotated[
     str | None,
@@ -57,10 +72,12 @@ IdempotencyKey = Annotated[
 
 
 class FormFields(Strict):
+    """The base of a request that comes as a form, in which a blank field counts as not given."""
+
     @model_validator(mode="before")
     @classmethod
     def _blank_is_absent(cls, fields: Any) -> Any:
-        """Browsers send the inputs that were left empty."""
+        """Drop empty strings, because browsers send the inputs that were left empty."""
         if not isinstance(fields, dict):
             return fields
         return {
@@ -71,44 +88,56 @@ class FormFields(Strict):
 
 
 class Work(Protocol):
-    @property
-    def id(self) -> str: ...
+    """The view of something that a request can wait for: a job or a dataset."""
 
     @property
-    def has_ended(self) -> bool: ...
+    def id(self) -> str:
+        """The id of the job or dataset."""
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether its status is final."""
 
 
 V = TypeVar("V", bound=Work)
 
 
 class Call(Request):
-    """A request whose key was accepted."""
+    """A request whose API key was accepted."""
 
     caller: Caller
+    """The key's id, project and role."""
 
     @property
     def service(self) -> Service:
+        """The caches and pools that this API process's requests share."""
         service: Service = self.app.state.service
         return service
 
     @property
     def store(self) -> Store:
+        """The settings, database, broker and file storage."""
         return self.service.store
 
     @property
     def project_id(self) -> str:
+        """The id of the caller's project, to which every query must be limited."""
         return self.caller.project_id
 
     def touches(self, resource_id: str) -> str:
-        """Name, in the access log, what this call created, read or erased."""
+        """Note for the access log what this call created, read or erased, and return that id."""
         self.state.resource_id = resource_id
         return resource_id
 
     async def read_when_ended(
-        self, query: Callable[[Session, str], V], given_id: str, seconds: float
+        self, query: Callable[[Session, str], V], resource_id: str, seconds: float
     ) -> V:
-        """Read a job or a dataset, when its work ends or the time is up."""
-        view = await self.service.read(lambda session: query(session, given_id))
+        """Return the view of a job or dataset, after waiting up to `seconds` for it to end.
+
+        `query` reads the view, given an id. The wait also ends if the client leaves or the service
+        stops.
+        """
+        view = await self.service.read(lambda session: query(session, resource_id))
         self.touches(view.id)
         if seconds and not view.has_ended:
             client_left = asyncio.ensure_future(self._until_client_leaves())
@@ -121,21 +150,31 @@ class Call(Request):
         return view
 
     async def _until_client_leaves(self) -> None:
+        """Wait until the client disconnects."""
         while (await self.receive())["type"] != "http.disconnect":
             pass
 
     def form(self, **_: Any) -> Any:
-        """Fields are held in memory, and a thousand of each kind are allowed by default."""
-        return super().form(max_files=_MOST_FORM_FILES, max_part_size=_LONGEST_FORM_FIELD)
+        """Parse the body as a form, with tighter limits than Starlette's.
+
+        Fields are held in memory, and by default a thousand fields and a thousand files are
+        allowed.
+        """
+        return super().form(max_files=_MAX_FORM_FILES, max_part_size=_MAX_FORM_FIELD_BYTES)
 
     def submission(
         self, idempotency_key: str | None, body: BaseModel, content: str = ""
     ) -> Submission:
+        """Return what identifies this request, so that a repeat of it creates nothing new.
+
+        `content` is the digest of its file, if that should be compared too.
+        """
         fingerprint = hashlib.sha256(f"{self.url.path}{body.model_dump_json()}{content}".encode())
         return Submission(self.project_id, idempotency_key, fingerprint.hexdigest())
 
 
-async def _next_piece(request: Request, seconds: float) -> Message:
+async def _receive_within(request: Request, seconds: float) -> Message:
+    """Return the next piece of a request's body, or refuse the request if none comes in time."""
     try:
         async with asyncio.timeout(seconds):
             return await request.receive()
@@ -147,7 +186,8 @@ async def _next_piece(request: Request, seconds: float) -> Message:
 
 
 def require_role(caller: Caller, openapi_extra: dict[str, Any] | None) -> None:
-    roles = (openapi_extra or {}).get(_ROLES, [Role.ADMIN])
+    """Refuse a caller whose role is not among those that a route's `openapi_extra` allows."""
+    roles = (openapi_extra or {}).get(_ROLES_KEY, [Role.ADMIN])
     if caller.role not in roles:
         raise ForbiddenError(
             f"This key has the role {caller.role}, and this call needs "
@@ -156,24 +196,28 @@ def require_role(caller: Caller, openapi_extra: dict[str, Any] | None) -> None:
 
 
 def bounded(request: Request, *, takes_file: bool) -> Receive:
-    """The request's body, which is refused if it is too large or stops arriving."""
+    """Return an ASGI `receive` function that refuses a body if it is too large or stalls.
+
+    A body whose declared length is too large is refused at once.
+    """
     settings = request.app.state.service.store.settings
-    received, is_whole = 0, False
+    received_bytes = 0
+    is_complete = False
 
     def check(size: int) -> None:
         if takes_file:
-            settings.limits.check("bytes", size - _FORM_FIELD_BYTES)
+            settings.limits.check("bytes", size - _FORM_OVERHEAD_BYTES)
         elif size > MAX_JSON_BYTES:
             raise LimitError(f"The body has more than the limit of {MAX_JSON_BYTES:,} bytes.")
 
     async def receive() -> Message:
-        nonlocal received, is_whole
-        if is_whole:
+        nonlocal received_bytes, is_complete
+        if is_complete:
             return await request.receive()
-        message = await _next_piece(request, settings.upload_idle_seconds)
-        is_whole = not message.get("more_body")
-        received += len(message.get("body", b""))
-        check(received)
+        message = await _receive_within(request, settings.upload_idle_seconds)
+        is_complete = not message.get("more_body")
+        received_bytes += len(message.get("body", b""))
+        check(received_bytes)
         return message
 
     check(int(request.headers.get("content-length", 0)))
@@ -181,9 +225,14 @@ def bounded(request: Request, *, takes_file: bool) -> Receive:
 
 
 class KeyedRoute(APIRoute):
-    """FastAPI spools an upload to disk before dependencies run, so the key cannot be one."""
+    """A route that checks the API key and its role before any of the body is read.
+
+    The check cannot be a FastAPI dependency, because those run only after an upload has been
+    spooled to disk.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """Wrap FastAPI's handler, so that it gets a `Call` with a checked key and bounded body."""
         handler = super().get_route_handler()
         takes_file = bool(self.body_field and isinstance(self.body_field.field_info, params.Form))
 
@@ -200,5 +249,6 @@ class KeyedRoute(APIRoute):
 
 
 def keyed_router(tag: str) -> APIRouter:
+    """Return a router whose routes need an API key, listed under `tag` in Swagger UI."""
     statuses = documented(400, 401, 403, 404, 408, 409, 413, 422, 429, 503, 507)
     return APIRouter(route_class=KeyedRoute, tags=[tag], responses=statuses)

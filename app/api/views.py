@@ -1,4 +1,7 @@
-"""Datasets and jobs as the API shows them."""
+"""The responses that describe a dataset or a job, and how each is built from the database.
+
+The docstrings of these models and their fields appear in Swagger UI.
+"""
 
 from datetime import datetime
 from typing import Any, Literal, Self
@@ -28,56 +31,80 @@ _SUMMARY_FIELDS = (
     "exposure",
     "warnings",
 )
+"""The fields that a `DatasetView` copies from the dataset's summary, once it is ready."""
 
 
 def dataset_name(spec: dict[str, Any]) -> str | None:
+    """Return a dataset's name from its upload's fields, or failing that the name of its file."""
     name: str | None = spec.get("name") or spec.get("file_name")
     return name
 
 
 class Ledger(Documented):
-    """What the dataset's `dp_margin` jobs have spent, with those of any `raw` dataset that holds
-    the same rows. Failed and cancelled jobs count."""
+    """The privacy that the dataset's `dp_margin` training jobs have spent.
+
+    It includes the jobs of any `raw` dataset that holds the same rows. Failed and cancelled jobs
+    count.
+    """
 
     model_budget: float | None
+    """The most epsilon that the jobs may spend together. Null if there is no limit."""
     epsilon_spent: float
     delta_spent: float
     jobs: int
+    """How many jobs have been charged."""
 
 
 class DatasetView(Documented):
+    """An uploaded table. The fields that describe its content are filled in once it is `ready`."""
+
     id: str
     name: str | None
     file_name: str | None
     status: Literal["pending", "ready", "failed"]
     error: str | None
+    """Why the upload failed, if it did."""
     mode: Mode
+    """Whether the upload's sensitive values were true or randomized, and what was done to them."""
     created_at: datetime
     expires_at: datetime | None
+    """When the dataset will be erased. Null if it is kept until you delete it."""
     rows: int | None = None
     people: int | None = None
-    """The rows, unless `person_column` or `count_column` says otherwise."""
+    """How many people the table holds. It equals `rows`, unless `person_column` or `count_column`
+    says otherwise."""
     clusters: int | None = None
+    """How many clusters, such as households, the rows were sampled in."""
     counts: Counts | None = None
+    """How many rows have each kind of answer for the sensitive attribute."""
     columns: list[Column] = []
     groups: list[GroupShare] = []
+    """The groups that the sensitive attribute divides people into, with their shares."""
     label_values: LabelValues | None = None
+    """Which values of the label column count as positive, and which as negative."""
     favorable_label: str | None = None
+    """The label of the outcome that people want, if the upload names it."""
     unknown_values: dict[str, list[str]] = {}
-    """By sensitive column: the values that were read as no answer."""
+    """For each sensitive column, the values that were read as no answer."""
     exposure: Exposure | None = None
-    """In `raw` and `randomized` mode."""
+    """How well the other columns reveal people's groups. Given in `raw` and `randomized` mode."""
     warnings: list[str] = []
     ledger: Ledger
 
     @property
     def has_ended(self) -> bool:
+        """Whether reading the upload has finished, with or without success."""
         return self.status != "pending"
 
     @classmethod
     def of(cls, record: DatasetRecord) -> Self:
-        job, spec = record.job, record.spec
+        """Build the view of a stored dataset."""
+        job = record.job
+        spec = record.spec
         summary = Summary.model_validate(record.summary) if record.summary else None
+        summary_fields = (
+            {name: getattr(summary, name) for name in _SUMMARY_FIELDS} if summary else {}
+        )
         return cls(
             id=job.id,
             name=spec.get("name"),
@@ -94,59 +121,77 @@ class DatasetView(Documented):
                 delta_spent=record.spent_delta,
                 jobs=record.charged_jobs,
             ),
-            **{name: getattr(summary, name) for name in _SUMMARY_FIELDS} if summary else {},
+            **summary_fields,
         )
 
 
 class Progress(Documented):
+    """How far a job has got."""
+
     stage: str
+    """A few words on what the job is doing."""
     fraction: float
+    """The share of the work that is done, from 0 to 1."""
 
 
 class JobView(Documented):
+    """A training job, audit or experiment, with its state and its main result."""
+
     id: str
     name: str | None
     kind: Literal["train", "audit", "experiment"]
     status: Status
     progress: Progress
     error: str | None
+    """Why the job failed, if it did."""
     dataset_id: str
     dataset_name: str | None
-    """Or the name of its file."""
+    """The name of its dataset, or failing that of the dataset's file."""
     method: str | None
+    """The training method, for a training job."""
     gap: Gap | None
-    """Of its constraint, once it has a report."""
+    """The highest group's rate minus the lowest's, for the job's constraint. Null until it has a
+    report."""
     verdict: Verdict | None
+    """Whether the model keeps to its fairness limit. Null without a limit or a report."""
     request: dict[str, Any]
+    """The request that started the job, as it was stored."""
     attempts: int
+    """How many times a worker has started the job."""
     runs: dict[str, int] | None
-    """For an experiment, its runs by status."""
+    """For an experiment, how many of its runs have each status."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
     report_url: str | None
-    """Opens the HTML report with no key, for a few minutes. Read the job again for a new one."""
+    """A link that opens the HTML report with no key, for a few minutes. Read the job again for a
+    new one."""
 
     @property
     def has_ended(self) -> bool:
+        """Whether the job has succeeded, failed or been cancelled."""
         return self.status not in ACTIVE
 
     @classmethod
     def of(cls, session: Session, call: Call, job: Job) -> Self:
-        status, progress, runs = job.status, Progress(stage=job.stage, fraction=job.fraction), None
+        """Build the view of a stored job, with a new link to its report if it has one."""
+        status = job.status
+        progress = Progress(stage=job.stage, fraction=job.fraction)
+        runs = None
         if job.kind == Kind.EXPERIMENT:
             runs = records.count_runs(session, job.id)
             total = sum(runs.values())
             ended = total - sum(runs.get(active, 0) for active in ACTIVE)
+            # An experiment's row stays queued while its runs work, but users see it as running.
             if status in ACTIVE and runs.get(Status.QUEUED) != total:
                 status = Status.RUNNING
                 progress = Progress(stage=f"{ended} of {total} runs", fraction=ended / (total + 1))
-        found = records.read_headline(session, job)
+        headline = records.read_headline(session, job)
         return cls.model_validate(
             {
-                "dataset_name": dataset_name(found.upload or {}),
-                "gap": found.gaps[found.constraint] if found.gaps else None,
-                "verdict": found.verdict,
+                "dataset_name": dataset_name(headline.upload or {}),
+                "gap": headline.gaps[headline.constraint] if headline.gaps else None,
+                "verdict": headline.verdict,
                 **{name: getattr(job, name) for name in cls.model_fields if hasattr(Job, name)},
                 "status": status,
                 "progress": progress,

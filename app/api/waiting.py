@@ -1,4 +1,7 @@
-"""Calls that wait for work to end. One query looks for all of them."""
+"""Hold the requests that use `?wait=` until their jobs end.
+
+One task polls the database for all of them with a single query, less often the longer they wait.
+"""
 
 import asyncio
 import time
@@ -8,65 +11,77 @@ from contextlib import suppress
 
 from core.errors import FairSPError
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.008, 0.25
+_MIN_PAUSE_SECONDS = 0.008
+"""The shortest pause between polls. It trades a short job's latency against database load."""
+_MAX_EXTRA_PAUSE_SECONDS = 0.25
+"""The most that a long wait adds to the pause, which bounds how late a job's end is noticed."""
 _PAUSE_SHARE = 0.01
-"""Of the time that the newest call has waited, so that looking adds about 1% to any job."""
-_PAUSE_PER_JOB = 0.0002
-"""About 20 times what each job adds to the query, so that looking takes a twentieth of a core."""
+"""The extra pause, as a share of the time that the newest request has waited. Polling then adds
+about 1% to the time of any job."""
+_PAUSE_SECONDS_PER_JOB = 0.0002
+"""What each awaited job adds to the pause. It is about 20 times what a job adds to the query, so
+that polling takes a twentieth of a core."""
 
 
 class Waiting:
-    """Used from the event loop only."""
+    """The requests that are waiting for jobs to end. Use it from the event loop only."""
 
     def __init__(self, find_unfinished: Callable[[list[str]], Awaitable[set[str]]]) -> None:
         self._find_unfinished = find_unfinished
-        self._calls: dict[str, set[asyncio.Future[None]]] = defaultdict(set)
-        self._newest = 0.0
-        self._looker: asyncio.Task[None] | None = None
+        self._waiters: dict[str, set[asyncio.Future[None]]] = defaultdict(set)
+        """For each job's id, a future for every request that waits for it."""
+        self._last_arrival_time = 0.0
+        self._poller: asyncio.Task[None] | None = None
         self._arrival = asyncio.Event()
         self.stopped = False
 
     async def for_end(self, job_id: str, seconds: float, client_left: asyncio.Future[None]) -> None:
-        """Returns when the job ends, the time is up, the client leaves or the service stops."""
+        """Wait until the job ends, the time is up, the client leaves or the service stops."""
         if self.stopped:
             return
         ended = asyncio.get_running_loop().create_future()
-        self._calls[job_id].add(ended)
-        self._newest = time.monotonic()
+        self._waiters[job_id].add(ended)
+        self._last_arrival_time = time.monotonic()
         self._arrival.set()
-        if self._looker is None or self._looker.done():
-            self._looker = asyncio.create_task(self._look())
+        if self._poller is None or self._poller.done():
+            self._poller = asyncio.create_task(self._poll())
         try:
             await asyncio.wait(
                 [ended, client_left], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
-            self._calls[job_id].discard(ended)
-            if not self._calls[job_id]:
-                del self._calls[job_id]
+            self._waiters[job_id].discard(ended)
+            if not self._waiters[job_id]:
+                del self._waiters[job_id]
 
     def stop(self) -> None:
+        """Release every request and let no more wait, because the service is stopping."""
         self.stopped = True
-        self._release(set(self._calls))
+        self._release(set(self._waiters))
 
     def _release(self, job_ids: set[str]) -> None:
+        """Wake the requests that are waiting for these jobs."""
         for job_id in job_ids:
-            for ended in self._calls.pop(job_id, ()):
+            for ended in self._waiters.pop(job_id, ()):
                 ended.set_result(None)
 
-    async def _look(self) -> None:
-        while self._calls:
+    async def _poll(self) -> None:
+        """Release the requests whose jobs have ended, again and again until none is waiting."""
+        while self._waiters:
             await self._pause()
-            if job_ids := list(self._calls):
+            if job_ids := list(self._waiters):
                 try:
                     unfinished = await self._find_unfinished(job_ids)
-                except FairSPError:  # Each call then meets the fault itself, and reports it.
+                except FairSPError:  # Release them all, to meet the fault and report it.
                     unfinished = set()
                 self._release(set(job_ids) - unfinished)
 
     async def _pause(self) -> None:
+        """Sleep until the next poll. A new request cuts the extra part of the pause short."""
         self._arrival.clear()
-        await asyncio.sleep(_SHORTEST_PAUSE + _PAUSE_PER_JOB * len(self._calls))
-        longer = min(_PAUSE_SHARE * (time.monotonic() - self._newest), _LONGEST_PAUSE)
+        await asyncio.sleep(_MIN_PAUSE_SECONDS + _PAUSE_SECONDS_PER_JOB * len(self._waiters))
+        extra_pause = min(
+            _PAUSE_SHARE * (time.monotonic() - self._last_arrival_time), _MAX_EXTRA_PAUSE_SECONDS
+        )
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._arrival.wait(), longer)
+            await asyncio.wait_for(self._arrival.wait(), extra_pause)

@@ -1,4 +1,7 @@
-"""Upload, read and erase datasets."""
+"""The routes that upload, list, read and erase datasets.
+
+An upload is stored as it was sent, and a job with the dataset's id is queued to read it.
+"""
 
 import hashlib
 import io
@@ -38,16 +41,23 @@ from core.store.queue import admission
 
 router = keyed_router("datasets")
 _JOB_STATUSES = {"pending": ACTIVE, "ready": [Status.SUCCEEDED], "failed": [Status.FAILED]}
-_LONGEST_FILE_NAME = 200
+"""For each status of a dataset, the statuses that the job which reads it may have."""
+_MAX_FILE_NAME_LENGTH = 200
+"""The most characters of an uploaded file's name to keep. The end is kept, with its extension."""
 
 
 class Upload(DatasetSpec, FormFields):
+    """A table to upload, with the fields that say what its columns mean."""
+
     file: UploadFile = Field(exclude=True)
     """The table: CSV with any separator, gzip, Parquet or xlsx."""
     mode: Mode | None = Field(None, description=DatasetSpec.model_fields["mode"].description)  # type: ignore[assignment]
 
     def check_fields(self) -> None:
-        """With `like`, they are checked once its fields are known."""
+        """Refuse fields that are missing or that conflict.
+
+        With `like`, the check waits until the other dataset's fields have been filled in.
+        """
         if self.like is not None:
             return
         if self.mode is None:
@@ -55,45 +65,57 @@ class Upload(DatasetSpec, FormFields):
         super().check_fields()
 
 
-def _complete(session: Session, call: Call, upload: Upload) -> DatasetSpec:
+def _with_inherited_fields(session: Session, call: Call, upload: Upload) -> DatasetSpec:
+    """Return the upload's fields, filled in from the dataset or monitor that `like` names."""
     if upload.like is None:
         return upload
-    given = upload.model_dump(mode="json", exclude_unset=True)
-    given = {name: value for name, value in given.items() if value not in (None, [])}
-    monitor = upload.like != records.LATEST and monitors.get(session, call.project_id, upload.like)
-    if monitor:
-        return validated(with_defaults, given, monitor.definition["upload"])
+    fields = upload.model_dump(mode="json", exclude_unset=True)
+    fields = {name: value for name, value in fields.items() if value not in (None, [])}
+    if upload.like != records.LATEST:  # Here `latest` means a dataset, and never a monitor.
+        monitor = monitors.get(session, call.project_id, upload.like)
+        if monitor:
+            return validated(with_defaults, fields, monitor.definition["upload"])
     dataset = records.find_dataset(session, call.project_id, upload.like)
-    return validated(with_defaults, given | {"like": dataset.id}, dataset.spec)
+    return validated(with_defaults, fields | {"like": dataset.id}, dataset.spec)
 
 
-def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
-    store, size = call.store, upload.file.size or 0
+def _store_upload(call: Call, upload: Upload, idempotency_key: str | None) -> str:
+    """Store an upload, queue the job that reads it, and return the dataset's id.
+
+    A repeat of an earlier request stores nothing, and returns the earlier dataset's id.
+    """
+    store = call.store
+    size = upload.file.size or 0
     store.settings.limits.check("bytes", size)
     if not size:
         raise InputError("file: the file is empty.")
     with store.database.transaction() as session:
-        spec = _complete(session, call, upload)
-    came_as = "".join(filter(str.isprintable, upload.file.filename or ""))[-_LONGEST_FILE_NAME:]
-    spec = spec.model_copy(update={"file_name": spec.file_name or came_as or None})
+        spec = _with_inherited_fields(session, call, upload)
+    sent_name = "".join(filter(str.isprintable, upload.file.filename or ""))[
+        -_MAX_FILE_NAME_LENGTH:
+    ]
+    spec = spec.model_copy(update={"file_name": spec.file_name or sent_name or None})
     # A digest of true values would let someone who knows the rest of the file test guesses.
-    digested = idempotency_key is not None and spec.mode != "raw"
-    content = hashlib.file_digest(upload.file.file, "sha256").hexdigest() if digested else ""  # type: ignore[call-overload]
-    submission = call.submission(idempotency_key, upload, content)
+    file_digest = ""
+    if idempotency_key is not None and spec.mode != "raw":
+        file_digest = hashlib.file_digest(upload.file.file, "sha256").hexdigest()  # type: ignore[call-overload]
+    submission = call.submission(idempotency_key, upload, file_digest)
     with store.database.transaction() as session:
         if earlier := submission.earlier(session):
             return earlier.id
         admission.check_quotas(session, store.settings, call.project_id, size)
 
-    own_id, stored_id = new_id(), None
-    folder = upload_folder(call.project_id, own_id)
+    dataset_id = new_id()
+    accepted_id = None
+    folder = upload_folder(call.project_id, dataset_id)
 
     def build(session: Session) -> list[Job]:
+        """Return the job that will read the upload, having added its dataset to the session."""
         job = Job(
-            id=own_id,
+            id=dataset_id,
             project_id=call.project_id,
             kind=Kind.PREPARE,
-            dataset_id=own_id,
+            dataset_id=dataset_id,
             request=spec.model_dump(mode="json"),
             size=size,
         )
@@ -103,12 +125,12 @@ def _accept(call: Call, upload: Upload, idempotency_key: str | None) -> str:
 
     try:
         store.files.put_upload(folder, upload.file.file)
-        stored_id = admission.submit(store, submission, build)
+        accepted_id = admission.submit(store, submission, build)
     finally:
-        if stored_id != own_id:
+        if accepted_id != dataset_id:  # It was refused, or a repeat of the request came first.
             with suppress(UnavailableError):  # The sweeper deletes what this cannot.
                 store.files.delete_folder(folder)
-    return stored_id
+    return accepted_id
 
 
 @router.post("/v1/datasets", status_code=202)
@@ -124,7 +146,7 @@ async def create_dataset(
     `epsilon`. Leave the rest empty unless you need them.
     """
     await call.service.require_ready()
-    dataset_id = await run_sync(_accept, call, upload, idempotency_key)
+    dataset_id = await run_sync(_store_upload, call, upload, idempotency_key)
     await upload.file.close()  # The spooled copy must not outlast the wait.
     return await read_dataset(call, dataset_id, wait)
 
@@ -149,6 +171,7 @@ async def list_datasets(
     mode: Mode | None = None,
     name: NamePart = None,
 ) -> Page[DatasetView]:
+    """List the project's datasets, newest first."""
     query = records.datasets_of(call.project_id)
     if status:
         query = query.where(Job.status.in_(_JOB_STATUSES[status]))
@@ -156,20 +179,26 @@ async def list_datasets(
         query = query.where(Job.request["mode"].as_string() == mode)
     if name:
         query = query.where(records.named_like(name))
-    return await call.service.read(lambda s: read_page(s, query, limit, cursor, DatasetView.of))
+    return await call.service.read(
+        lambda session: read_page(session, query, limit, cursor, DatasetView.of)
+    )
 
 
 @router.get("/v1/datasets/{dataset_id}", openapi_extra=ALSO_READERS)
 async def read_dataset(call: Call, dataset_id: Id, wait: Wait = 0) -> DatasetView:
-    def view(session: Session, own_id: str) -> DatasetView:
-        return DatasetView.of(records.find_dataset(session, call.project_id, own_id))
+    """Get a dataset's status, and once it is ready a summary of its columns and groups."""
+
+    def view(session: Session, wanted_id: str) -> DatasetView:
+        return DatasetView.of(records.find_dataset(session, call.project_id, wanted_id))
 
     return await call.read_when_ended(view, dataset_id, wait)
 
 
 @router.delete("/v1/datasets/{dataset_id}", status_code=204)
 async def delete_dataset(call: Call, dataset_id: ExactId) -> None:
-    """Erase the rows, and fail any job that still needs them. Models and reports stay."""
-    record = await call.service.read(lambda s: records.find_dataset(s, call.project_id, dataset_id))
+    """Erase a dataset's rows, and fail any job that still needs them. Models and reports stay."""
+    record = await call.service.read(
+        lambda session: records.find_dataset(session, call.project_id, dataset_id)
+    )
     await run_sync(records.erase, call.store, record.job)
     call.touches(record.id)

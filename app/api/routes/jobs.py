@@ -1,4 +1,4 @@
-"""Follow, cancel and erase jobs."""
+"""The routes that list, read, cancel and erase jobs: training jobs, audits and experiments."""
 
 from typing import Annotated, Literal
 
@@ -38,8 +38,10 @@ async def list_jobs(
     dataset_id: Annotated[str | None, Query(pattern=ID_PATTERN)] = None,
     name: NamePart = None,
 ) -> Page[JobView]:
-    equal = {"kind": kind, "status": status, "dataset_id": dataset_id}
-    query = records.jobs_of(call.project_id).filter_by(**{k: v for k, v in equal.items() if v})
+    """List the project's training jobs, audits and experiments, newest first."""
+    filters = {"kind": kind, "status": status, "dataset_id": dataset_id}
+    filters = {column: value for column, value in filters.items() if value}
+    query = records.jobs_of(call.project_id).filter_by(**filters)
     if verdict:
         query = query.where(Job.result["verdict"].as_string() == verdict)
     if name:
@@ -53,15 +55,17 @@ async def list_jobs(
 
 @router.get("/v1/jobs/{job_id}", openapi_extra=ALSO_READERS)
 async def read_job(call: Call, job_id: Id, wait: Wait = 0) -> JobView:
-    def view(session: Session, own_id: str) -> JobView:
-        return JobView.of(session, call, records.find_job(session, call.project_id, own_id))
+    """Get a job's status and progress, and once it has succeeded a link to its report."""
+
+    def view(session: Session, wanted_id: str) -> JobView:
+        return JobView.of(session, call, records.find_job(session, call.project_id, wanted_id))
 
     return await call.read_when_ended(view, job_id, wait)
 
 
 @router.post("/v1/jobs/{job_id}/cancel")
 async def cancel_job(call: Call, job_id: Id) -> JobView:
-    """Stop the job. One that has already ended stays as it is."""
+    """Stop a job. One that has already ended stays as it is."""
 
     def cancel(session: Session) -> str:
         job = records.find_job(session, call.project_id, job_id)
@@ -73,7 +77,7 @@ async def cancel_job(call: Call, job_id: Id) -> JobView:
 
 @router.delete("/v1/jobs/{job_id}", status_code=204)
 async def delete_job(call: Call, job_id: ExactId) -> None:
-    """Stop the job, and erase its model and report."""
+    """Stop a job, and erase it with its model and report."""
     job = await call.service.read(
         lambda session: records.find_job(session, call.project_id, job_id)
     )

@@ -1,4 +1,9 @@
-"""Follow a model in production, batch by batch."""
+"""The routes for monitors, which follow a model in production.
+
+A batch is a dataset of new rows that is added to a monitor and audited. The monitor raises an alarm
+if the model passes its fairness limit, or if a batch differs from the reference, a summary of the
+data that the model was trained or first audited on.
+"""
 
 from functools import partial
 from typing import Annotated
@@ -43,18 +48,24 @@ router = keyed_router("monitors")
 
 
 class Restart(Strict):
+    """The options for restarting a monitor."""
+
     new_reference: bool = False
-    """Compare later batches with the next one, because the population has changed for good."""
+    """Make the next batch the reference that later ones are compared with. Use it when the
+    population has changed for good."""
 
 
 def _new_monitor(session: Session, project_id: str, request: MonitorRequest) -> Monitor:
+    """Build a monitor from a training job or audit that has succeeded, without saving it."""
     job = records.find_job(session, project_id, request.job_id, Kind.TRAIN, Kind.AUDIT)
     if job.kind == Kind.EXPERIMENT:
         raise ConflictError(f"Job {job.id} is an experiment, which has no model to follow.")
     report = Report.model_validate(records.require_success(job).result)
     dataset = session.get(DatasetRecord, job.dataset_id)
     values = (dataset.summary or {}).get("label_values") if dataset else None
-    definition = define_monitor(request, job.id, report, values and LabelValues(**values))
+    label_values = LabelValues(**values) if values else None
+    definition = define_monitor(request, job.id, report, label_values)
+    # Refuse the monitor now if its batches' audits would be refused later.
     validated(AuditRequest, dataset_id=job.dataset_id, **definition.audit)
     reference = None
     if model_id := definition.audit.get("job_id"):
@@ -72,8 +83,12 @@ def _new_monitor(session: Session, project_id: str, request: MonitorRequest) -> 
 
 
 async def read_stored(call: Call, monitor_id: str) -> StoredMonitor:
+    """Read one of the caller's monitors from the database, with all its batches."""
+
     def read(session: Session) -> StoredMonitor:
-        return StoredMonitor.whole(session, monitors.find(session, call.project_id, monitor_id))
+        return StoredMonitor.read_in_full(
+            session, monitors.find(session, call.project_id, monitor_id)
+        )
 
     stored = await call.service.read(read)
     call.touches(stored.monitor.id)
@@ -81,14 +96,16 @@ async def read_stored(call: Call, monitor_id: str) -> StoredMonitor:
 
 
 async def summarise(call: Call, listed: list[Monitor]) -> list[MonitorSummary]:
+    """Return the state and alarms of each of these monitors, without their batches."""
     summaries = []
     for monitor in listed:  # One at a time, so that no read is long.
-        stored = await call.service.read(partial(StoredMonitor.summarised, monitor=monitor))
+        stored = await call.service.read(partial(StoredMonitor.read_for_summary, monitor=monitor))
         summaries.append(await run_sync(stored.summary, report_link(call, monitor.id)))
     return summaries
 
 
-async def _answer(call: Call, monitor_id: str, status: int = 200) -> Response:
+async def _monitor_response(call: Call, monitor_id: str, status: int = 200) -> Response:
+    """Return a response that holds a monitor and its batches as JSON."""
     stored = await read_stored(call, monitor_id)
     content = await run_sync(lambda: to_json(stored.fields(report_link(call, stored.monitor.id))))
     return Response(content, status, media_type="application/json")
@@ -100,7 +117,10 @@ async def create_monitor(
     request: Annotated[MonitorRequest, Body(openapi_examples=examples.MONITORS)],
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """It takes its job's model or column, constraint, limit and reference group."""
+    """Start a monitor from a training job or an audit.
+
+    It takes that job's model or prediction column, constraint, limit and reference group.
+    """
     submission = call.submission(idempotency_key, request)
 
     def create(session: Session) -> str:
@@ -108,11 +128,12 @@ async def create_monitor(
         if earlier := submission.earlier(session, Monitor):
             return earlier.id
         monitor = _new_monitor(session, call.project_id, request)
-        monitor.idempotency_key, monitor.fingerprint = idempotency_key, submission.fingerprint
+        monitor.idempotency_key = idempotency_key
+        monitor.fingerprint = submission.fingerprint
         session.add(monitor)
         return monitor.id
 
-    return await _answer(call, await call.service.read(create), 201)
+    return await _monitor_response(call, await call.service.read(create), 201)
 
 
 @router.post("/v1/monitors/{monitor_id}/batches", status_code=202)
@@ -123,7 +144,10 @@ async def add_batch(
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> JobView:
-    """Answers with the batch's audit. Rows that the monitor has had before count once."""
+    """Add a dataset to a monitor as a batch, and get the job that audits it.
+
+    A batch whose rows the monitor already has counts only once.
+    """
 
     def build(session: Session, dataset: DatasetRecord) -> list[Job]:
         monitor = monitors.find(session, call.project_id, monitor_id)
@@ -146,43 +170,53 @@ async def add_batch(
 async def list_monitors(
     call: Call, limit: PageLimit = 50, cursor: Cursor = None
 ) -> Page[MonitorSummary]:
-    """Without their batches."""
+    """List the project's monitors, newest first, without their batches."""
     query = monitors.monitors_of(call.project_id)
     page = await call.service.read(
-        lambda session: read_page(session, query, limit, cursor, lambda own: own, Monitor.id)
+        lambda session: read_page(
+            session, query, limit, cursor, lambda monitor: monitor, Monitor.id
+        )
     )
     return Page(items=await summarise(call, page.items), next=page.next)
 
 
 @router.get("/v1/monitors/{monitor_id}", response_model=MonitorView, openapi_extra=ALSO_READERS)
 async def read_monitor(call: Call, monitor_id: Id) -> Response:
-    return await _answer(call, monitor_id)
+    """Get a monitor's state, alarms and batches, and the pooled figures of its newest batches."""
+    return await _monitor_response(call, monitor_id)
 
 
 @router.get(
     "/v1/monitors/{monitor_id}/report.html", response_class=HTMLResponse, openapi_extra=ALSO_READERS
 )
 async def read_monitor_page(call: Call, monitor_id: Id) -> HTMLResponse:
-    """One self-contained file. To open it in a browser, follow the monitor's `report_url`."""
+    """Download a monitor's page as one self-contained HTML file.
+
+    To open it in a browser, follow the monitor's `report_url`.
+    """
     return await monitor_page(await read_stored(call, monitor_id), download=True)
 
 
 @router.post("/v1/monitors/{monitor_id}/acknowledge", response_model=MonitorView)
 async def acknowledge_alarms(call: Call, monitor_id: Id) -> Response:
-    """Say that the alarms have been seen. One about the limit stands until a restart."""
+    """Mark a monitor's alarms as seen.
+
+    That ends the alarms about changes in the data. One about the fairness limit stands until the
+    monitor is restarted.
+    """
 
     def acknowledge(session: Session) -> None:
         monitors.mark(session, monitors.lock(session, call.project_id, monitor_id), restart=False)
 
     await call.service.read(acknowledge)
-    return await _answer(call, monitor_id)
+    return await _monitor_response(call, monitor_id)
 
 
 @router.post("/v1/monitors/{monitor_id}/restart", response_model=MonitorView)
 async def restart_monitor(
     call: Call, monitor_id: Id, request: Annotated[Restart | None, Body()] = None
 ) -> Response:
-    """Close the alarms, and gather evidence afresh from the next batch."""
+    """Close a monitor's alarms, and gather evidence afresh from the next batch."""
 
     def restart(session: Session) -> None:
         monitor = monitors.lock(session, call.project_id, monitor_id)
@@ -191,18 +225,22 @@ async def restart_monitor(
             monitor.reference = monitor.reference_from = None
 
     await call.service.read(restart)
-    return await _answer(call, monitor_id)
+    return await _monitor_response(call, monitor_id)
 
 
 @router.delete("/v1/monitors/{monitor_id}/batches/{batch_id}", status_code=204)
 async def withdraw_batch(call: Call, monitor_id: ExactId, batch_id: str) -> None:
-    """The monitor is then as if the batch had never come. Its dataset and its audit stay."""
+    """Remove a batch from a monitor, as if it had never been added. Its dataset and audit stay."""
     await call.service.read(
-        lambda s: monitors.withdraw(s, monitors.lock(s, call.project_id, monitor_id), batch_id)
+        lambda session: monitors.withdraw(
+            session, monitors.lock(session, call.project_id, monitor_id), batch_id
+        )
     )
 
 
 @router.delete("/v1/monitors/{monitor_id}", status_code=204)
 async def delete_monitor(call: Call, monitor_id: ExactId) -> None:
-    """Its batches' datasets and audits stay."""
-    await call.service.read(lambda s: s.delete(monitors.lock(s, call.project_id, monitor_id)))
+    """Erase a monitor. The datasets and audits of its batches stay."""
+    await call.service.read(
+        lambda session: session.delete(monitors.lock(session, call.project_id, monitor_id))
+    )

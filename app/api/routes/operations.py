@@ -1,4 +1,4 @@
-"""Health checks, metrics and the sample."""
+"""The routes for running the service: health checks, Prometheus metrics and the sample data."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
-from sqlalchemy import func, select, true
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
 from app.api.middleware import LATENCY
@@ -26,18 +26,21 @@ from core.store.models import Job, Kind, Monitor, Status
 from core.store.monitors import monitors_of
 
 open_router = APIRouter(tags=["service"])
+"""The routes that need no API key."""
 router = keyed_router("service")
-_JOB_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1_000, float("inf"))
+_DURATION_BUCKETS = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1_000, float("inf"))
+"""The upper edges of the histogram of jobs' run times, in seconds, each about 3 times the last."""
 
 
 @open_router.get("/healthz")
 async def alive() -> dict[str, str]:
+    """Check that the API process is running. This needs no key."""
     return {"status": "ok"}
 
 
 @open_router.get("/readyz", responses=documented(503))
 async def ready(request: Request) -> dict[str, str]:
-    """The database, the broker and storage all answer."""
+    """Check that the database, the broker and storage all answer. This needs no key."""
     service: Service = request.app.state.service
     await service.require_ready()
     return {"status": "ok"}
@@ -45,7 +48,7 @@ async def ready(request: Request) -> dict[str, str]:
 
 @open_router.get("/sample.csv", response_class=CsvResponse)
 def download_sample() -> CsvResponse:
-    """Made-up loan applications, to try the examples with."""
+    """Download a CSV file of made-up loan applications, to try the examples with."""
     return CsvResponse(
         sample_csv(), headers={"Content-Disposition": 'attachment; filename="sample.csv"'}
     )
@@ -53,14 +56,28 @@ def download_sample() -> CsvResponse:
 
 @dataclass(frozen=True, eq=False)
 class _JobMetrics(Collector):
-    """Read from the database, so that every API process gives the same figures."""
+    """A Prometheus collector of the counts and run times of jobs.
+
+    They are read from the database, so that every API process gives the same figures.
+    """
 
     session: Session
     project_id: str | None
+    """The project whose jobs are counted, or None for every project."""
 
     def collect(self) -> Iterator[Metric]:
-        own = true() if self.project_id is None else Job.project_id == self.project_id
-        query = select(Job.kind, Job.status, func.count()).where(own).group_by(Job.kind, Job.status)
+        """Yield every metric about jobs."""
+        in_scope = true() if self.project_id is None else Job.project_id == self.project_id
+        yield from self._status_gauges(in_scope)
+        yield self._duration_histogram(in_scope)
+
+    def _status_gauges(self, in_scope: ColumnElement[bool]) -> Iterator[Metric]:
+        """Yield gauges of how many jobs of each kind are queued, running, succeeded or failed."""
+        query = (
+            select(Job.kind, Job.status, func.count())
+            .where(in_scope)
+            .group_by(Job.kind, Job.status)
+        )
         counts = {(kind, status): count for kind, status, count in self.session.execute(query)}
         for name, status in (
             ("queue_depth", Status.QUEUED),
@@ -75,28 +92,35 @@ class _JobMetrics(Collector):
                 gauge.add_metric([kind], counts.get((kind, status), 0))
             yield gauge
 
-        times = HistogramMetricFamily(
+    def _duration_histogram(self, in_scope: ColumnElement[bool]) -> Metric:
+        """Return a histogram of the run times of the jobs that succeeded, by kind."""
+        histogram = HistogramMetricFamily(
             "fairsp_job_duration_seconds",
             "Run time of stored jobs that succeeded.",
             labels=["kind"],
         )
         seconds = Seconds(Job.finished_at) - Seconds(Job.started_at)
-        buckets = (func.count().filter(seconds <= min(edge, 1e9)) for edge in _JOB_SECONDS)
-        done = select(Job.kind, func.sum(seconds), *buckets).where(
-            own, Job.status == Status.SUCCEEDED
+        buckets = (func.count().filter(seconds <= min(edge, 1e9)) for edge in _DURATION_BUCKETS)
+        succeeded = select(Job.kind, func.sum(seconds), *buckets).where(
+            in_scope, Job.status == Status.SUCCEEDED
         )
-        for name, total, *within in self.session.execute(done.group_by(Job.kind)):
-            edges = map(floatToGoString, _JOB_SECONDS)
-            times.add_metric([name], list(zip(edges, within, strict=True)), total)
-        yield times
+        for name, total, *bucket_counts in self.session.execute(succeeded.group_by(Job.kind)):
+            edges = map(floatToGoString, _DURATION_BUCKETS)
+            histogram.add_metric([name], list(zip(edges, bucket_counts, strict=True)), total)
+        return histogram
 
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=ALSO_READERS)
 async def read_metrics(call: Call) -> Response:
-    """For Prometheus. FAIRSP_API_KEY sees every project's figures, and any other key its own."""
+    """Get metrics on jobs, monitors and requests, in Prometheus's text format.
+
+    The key in FAIRSP_API_KEY sees every project's jobs and monitors. Any other key sees only those
+    of its project.
+    """
     project_id = None if call.caller.key_id == OPERATOR else call.project_id
     query = select(Monitor) if project_id is None else monitors_of(project_id)
-    monitors = await summarise(call, await call.service.read(lambda s: list(s.scalars(query))))
+    listed = await call.service.read(lambda session: list(session.scalars(query)))
+    monitors = await summarise(call, listed)
 
     def render(session: Session) -> bytes:
         registry = CollectorRegistry()

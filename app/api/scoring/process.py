@@ -1,4 +1,8 @@
-"""A process that reads users' files for the API, so that a parser's crash costs one request."""
+"""The code of a scoring process: a child of the API that parses users' files.
+
+It scores a file's rows with a model, or previews the file. A parser's crash here costs one request,
+and not the whole API.
+"""
 
 import logging
 import os
@@ -19,48 +23,65 @@ from core.model.runtime import Model
 
 log = logging.getLogger("fairsp.scorer")
 _open_model = lru_cache(maxsize=4)(Model)
+"""Load a model from its file's content, and keep the last few for reuse."""
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """The work of scoring every row of a table with a model."""
+
     model: bytes
+    """The content of the model's ONNX file."""
     fields: FileFields
+    """The request's options for reading the table and writing the scores."""
 
     def run(self, order: "Order", table: IO[bytes], result: IO[bytes]) -> list[str]:
-        """Write CSV to `result`, and return any warnings."""
+        """Write the predictions to `result` as CSV, and return any warnings."""
         model = _open_model(self.model, order.threads)
         return predict_table(model, table, self.fields, order.limits, result)
 
 
 @dataclass(frozen=True)
 class Previewing:
+    """The work of describing a table's columns, which the console shows before upload."""
+
     column_names: str | None
+    """The columns' names, separated by commas, for a file with no header row."""
 
     def run(self, order: "Order", table: IO[bytes], result: IO[bytes]) -> Preview:
+        """Return the table's preview. Nothing is written to `result`."""
         return preview(table, self.column_names, order.limits)
 
 
 @dataclass(frozen=True)
 class Order:
-    """Once it is taken, two open files follow: the table, and one for the result."""
+    """The message that gives a scoring process one piece of work.
+
+    Once the process confirms it, two open files follow: the table, and one for the result.
+    """
 
     work: Scoring | Previewing
     limits: Limits
+    """The limits on the table's size."""
     threads: int
     log_context: dict[str, str] | None
+    """The fields, such as the request's id, to add to anything that is logged."""
 
 
-def _score(order: Order, table: int, result: int) -> object:
-    """What the work returns, or the error."""
+def _carry_out(order: Order, table_descriptor: int, result_descriptor: int) -> object:
+    """Do an order's work on two open files, and return its result or the error to raise."""
     log_context.set(order.log_context)
     try:
-        with os.fdopen(table, "rb") as file, os.fdopen(result, "wb") as output:
+        with (
+            os.fdopen(table_descriptor, "rb") as file,
+            os.fdopen(result_descriptor, "wb") as output,
+        ):
             return order.work.run(order, file, output)
     except FairSPError as error:
         return error
     except MemoryError:
         return MemoryError()
-    except BaseException as error:  # A panic in polars is no Exception.
+    except BaseException as error:  # A panic in polars does not derive from Exception.
         if is_out_of_space(error):
             return StorageFullError("The service's disk is full. Nothing was stored.")
         log.exception("scoring crashed")
@@ -68,17 +89,23 @@ def _score(order: Order, table: int, result: int) -> object:
 
 
 def serve(connection: Connection) -> None:
-    """Until the API closes the connection. A signal to both must not cut its last request short."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    # What a native library prints as it fails may quote a cell.
+    """Carry out orders one at a time, until the API closes the connection.
+
+    SIGINT and SIGTERM are ignored, so that a signal sent to both the API and this process does not
+    cut the last request short.
+    """
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.SIG_IGN)
+    # Log to a copy of standard error, and discard the original: what a native library prints as it
+    # fails may quote a cell of the user's table.
     configure_logging(os.fdopen(os.dup(2), "w"))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     while True:
         order = connection.recv()
         connection.send("taken")
-        connection.send(_score(order, recv_handle(connection), recv_handle(connection)))
+        connection.send(_carry_out(order, recv_handle(connection), recv_handle(connection)))
 
 
 def main() -> None:
+    """Serve the connection whose file descriptor is the first command-line argument."""
     serve(Connection(int(sys.argv[1])))
