@@ -1,1 +1,1 @@
-"""Randomized response, and the noise and accounting of central differential privacy."""
+"""Differential privacy: randomizing people's answers, and training linear models with noise."""

@@ -1,4 +1,9 @@
-"""k-ary randomized response: keep a value, or answer one of the others, each as likely."""
+"""Randomized response: each person answers with their true value, or else with a random other.
+
+With k possible values, the truth is e^ε times as likely as each wrong answer, which gives ε-local
+differential privacy. In this file `values` is k, and a *code* is a person's true value, as a number
+from 0 to k - 1.
+"""
 
 import math
 
@@ -9,17 +14,18 @@ from core.privacy.noise import Uniform, binomial, system_uniform
 
 
 def other_probability(epsilon: float, values: int) -> float:
-    """The chance of answering one given wrong value: 1 / (e^ε + k - 1)."""
+    """Return q, the chance of answering one given wrong value: 1 / (e^ε + k - 1)."""
     shrink = math.exp(-epsilon)
     return shrink / (1 + (values - 1) * shrink)
 
 
 def flip_probability(epsilon: float, values: int) -> float:
+    """Return the chance that an answer is not the true value."""
     return (values - 1) * other_probability(epsilon, values)
 
 
 def channel(epsilon: float, sizes: list[int]) -> Floats:
-    """C[a, r], the chance that a member of group a answers a value of group r.
+    """Return the matrix C, where C[a, r] is the chance that a member of group a answers group r.
 
     `sizes` counts the values in each group. It is all ones unless values were pooled after they
     were randomized.
@@ -29,7 +35,7 @@ def channel(epsilon: float, sizes: list[int]) -> Floats:
 
 
 def randomize(codes: Ints, values: int, epsilon: float, uniform: Uniform = system_uniform) -> Ints:
-    """An answer for each code, a number below `values`, under ε-local differential privacy."""
+    """Return a randomized answer for each true code, drawn independently."""
     # One draw settles both choices: below k·q, it picks each of the k values with chance q.
     draws = uniform(len(codes))
     other = other_probability(epsilon, values)
@@ -42,31 +48,40 @@ def randomize(codes: Ints, values: int, epsilon: float, uniform: Uniform = syste
 def randomize_people(
     codes: Ints, people: Ints, values: int, epsilon: float, uniform: Uniform
 ) -> Ints:
-    """`randomize`, once for each person. A person with two codes gets a draw for each.
+    """Return a randomized answer for each row, drawn once for each person.
 
-    Those two must not share a draw: their answers would then differ only when both were true.
+    `people` numbers each row's person. Someone whose rows have two different codes gets a draw for
+    each. Those must not share a draw: the two answers would then differ only when both were true.
     """
-    pairs, of_row = np.unique(people.astype(np.int64) * values + codes, return_inverse=True)
-    return randomize((pairs % values).astype(codes.dtype), values, epsilon, uniform)[of_row]
+    pairs, pair_of_row = np.unique(people.astype(np.int64) * values + codes, return_inverse=True)
+    return randomize((pairs % values).astype(codes.dtype), values, epsilon, uniform)[pair_of_row]
 
 
 def randomize_counts(
     codes: Ints, counts: Ints, values: int, epsilon: float, uniform: Uniform
 ) -> tuple[Ints, Ints, Ints]:
-    """`randomize`, for each person of rows that stand for several. A row falls into parts.
+    """Randomize each person separately, where row i stands for `counts[i]` people with one code.
 
-    Returns each part's row, answer and count. Which parts came from one row gives the truth away,
-    so the caller must pool them.
+    A row splits into *parts*, whose people gave the same answer. This returns each part's row,
+    answer and count. Which parts came from one row gives the truth away, so the caller must pool
+    them.
     """
     redrawn = binomial(counts, values * other_probability(epsilon, values), uniform)
-    # The redrawn pick any value. Halve their range of values until each part has one.
-    rows, sizes = np.arange(len(codes)), redrawn
-    low, high = np.zeros_like(rows), np.full_like(rows, values)
+    # The redrawn people pick any value, each as likely. A part holds `sizes` people whose answers
+    # lie in [low, high). Split each part between the halves of its range, until that is one value.
+    rows = np.arange(len(codes))
+    sizes = redrawn
+    low = np.zeros_like(rows)
+    high = np.full_like(rows, values)
     for _ in range((values - 1).bit_length()):
         middle = (low + high) // 2
-        lower = binomial(sizes, (middle - low) / (high - low), uniform)
-        halves = np.hstack([(rows, low, middle, lower), (rows, middle, high, sizes - lower)])
-        rows, low, high, sizes = halves[:, halves[-1] > 0]
-    parts = np.hstack([(np.arange(len(codes)), codes, counts - redrawn), (rows, low, sizes)])
+        lower_sizes = binomial(sizes, (middle - low) / (high - low), uniform)
+        lower_halves = (rows, low, middle, lower_sizes)
+        upper_halves = (rows, middle, high, sizes - lower_sizes)
+        halves = np.hstack([lower_halves, upper_halves])
+        rows, low, high, sizes = halves[:, halves[-1] > 0]  # Drop the parts that hold nobody.
+    kept_parts = (np.arange(len(codes)), codes, counts - redrawn)
+    redrawn_parts = (rows, low, sizes)
+    parts = np.hstack([kept_parts, redrawn_parts])
     rows, answers, sizes = parts[:, parts[-1] > 0]
     return rows, answers.astype(codes.dtype), sizes
