@@ -1,1 +1,1 @@
-"""Training methods: a `Task` in, and a scorer and plain data out."""
+"""The training methods. Each takes the training rows as a `Task`, and returns a `Fit`."""

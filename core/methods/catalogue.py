@@ -1,4 +1,7 @@
-"""Every method's settings. `fitting` has their code, which the API must not load."""
+"""The settings of all the training methods, as one type that a request is parsed into.
+
+The code that trains them is listed apart, in `fitting`, because the API must not load it.
+"""
 
 from typing import Annotated, Any
 
@@ -25,14 +28,23 @@ AnySettings = (
     | CorScaleSettings
     | DpMarginSettings
 )
-_FOR_CALIBRATED = ("max_gap", "min_ratio", "selection_rate", "assurance", "champion_column")
+"""The settings of any one training method."""
+_CALIBRATED_FIELDS = ("max_gap", "min_ratio", "selection_rate", "assurance", "champion_column")
+"""The request fields that make `calibrated` the default method. Each names a goal that it trains
+to, and that `fairsp` cannot."""
 
 
-def with_default_method(given: Any) -> Any:
-    if isinstance(given, dict) and given.get("method") is None:
-        limited = any(given.get(name) is not None for name in _FOR_CALIBRATED)
-        return given | {"method": "calibrated" if limited else "fairsp"}
-    return given
+def with_default_method(request: Any) -> Any:
+    """Return a raw request with `method` filled in, if it names none.
+
+    The default is `calibrated` if one of `_CALIBRATED_FIELDS` is set, and `fairsp` otherwise.
+    """
+    if isinstance(request, dict) and request.get("method") is None:
+        needs_calibrated = any(request.get(name) is not None for name in _CALIBRATED_FIELDS)
+        return request | {"method": "calibrated" if needs_calibrated else "fairsp"}
+    return request
 
 
 Method = Annotated[AnySettings, Field(discriminator="method"), BeforeValidator(with_default_method)]
+"""A request field that is parsed into the settings of the method that it names, or of the
+default."""

@@ -25,3 +25,5 @@ FITS: dict[str, Callable[[Task, Any], Fit]] = {
     "corscale": fit_corscale,
     "dp_margin": fit_dp_margin,
 }
+"""The training function for each method's name. It takes the training rows and that method's
+settings, and returns the trained model. Methods that share a function differ in their settings."""

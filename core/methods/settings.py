@@ -1,5 +1,12 @@
-"""Each method's settings, and what it declares of itself. The API imports these, so they are free
-of torch and LightGBM."""
+"""The settings of each training method, and the hooks by which a method adapts a training job.
+
+The *attribute* is what people are compared by, such as sex, and each of its values is a *group*. A
+row's *answer* for it is either *clean* (true) or *private* (randomized). A *gap* is the highest
+group's rate of positive decisions minus the lowest's. An *adversary* is a model that tries to tell
+a row's group from a network's hidden layer, and that the network learns to defeat.
+
+The API imports this file, so it must not import torch or LightGBM.
+"""
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -16,52 +23,71 @@ from core.tables.columns import Table
 from core.tables.names import find_columns
 
 DEFAULT_MAX_GAP = 0.02
+"""The gap that `calibrated` and `corscale` train to if the request names no limit: two points. A
+tighter one costs more accuracy, and takes more rows to confirm."""
 DEFAULT_BETA = 0.35
-"""At the FairSP paper's 1, our optimizer overshoots on Adult."""
+"""The default weight of the adversaries' loss against the label's. It is below the FairSP paper's
+1, at which our optimizer overshoots on the Adult dataset."""
 Weight = Annotated[float, Field(ge=0, le=1_000)]
+"""The type of a setting that multiplies one term of a training loss."""
 
 
 class Cost(NamedTuple):
-    """What releasing a model spends of its dataset's privacy budget."""
+    """The ε and δ of differential privacy that releasing a model spends of its dataset's budget."""
 
     epsilon: float
     delta: float
 
 
 class MethodSettings(Target):
+    """The settings and hooks that every method has. `Target` adds the fairness limit's fields."""
+
     method: str
     threshold: Annotated[float, Field(gt=0, lt=1)] | Literal["balanced"] = 0.5
     """The probability above which the unconstrained decision is positive. `balanced` uses the
     positive rate, for rare outcomes."""
 
     def completed(self, description: Description, features: list[str], people: int) -> Self:
-        """Refuse what cannot work, and fill in what follows from the number of training people."""
+        """Return these settings, checked against the dataset and with its defaults filled in.
+
+        `people` is the number of training people. A method overrides this to refuse what cannot
+        work before the job is queued.
+        """
         return self
 
     def cost(self) -> Cost | None:
+        """Return the privacy budget that a model spends, or None if it gives no such guarantee."""
         return None
 
     def with_cost(self, epsilon: float) -> Self:
+        """Return these settings with a privacy budget of `epsilon`, if the method has a budget."""
         return self
 
     def choose_features(
         self, dataset: Dataset, rules: dict[str, Rule], rows: Ints
     ) -> list[Feature]:
-        """How each column is encoded. By default that is learnt from the training rows."""
+        """Return how each column is encoded for the model, learnt from the training `rows`.
+
+        `rules` names the feature columns, and says how each one's cells are parsed.
+        """
         if dataset.labels[rows].min() == dataset.labels[rows].max():
             raise InputError("Every training row has the same label. Too few rows have the other.")
         return fit_schema(dataset.table, rules, rows, dataset.sampling)
 
     def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
-        """The cells that the chosen features are read from."""
+        """Return the table that the model's features are read from."""
         return dataset.table
 
 
 class NetworkSettings(MethodSettings):
+    """The settings that all the methods that train a neural network share."""
+
     hidden_units: int = Field(64, ge=1, le=1_024)
+    """The width of the network's one hidden layer."""
     steps: int | None = Field(None, ge=1, le=100_000)
-    """Batches to train on. Left out, it follows the number of rows."""
+    """The number of batches to train on. Left out, it follows the number of rows."""
     learning_rate: float = Field(0.01, gt=0)
+    """The optimizer's first step size, which falls to zero over the training."""
 
 
 class FairSPSettings(NetworkSettings):
@@ -73,39 +99,54 @@ class FairSPSettings(NetworkSettings):
     beta: Weight = DEFAULT_BETA
     """The weight of both adversaries against the label. More gives a smaller gap."""
     correction: bool = True
-    """False takes the private answers as true, as in the paper's ablation."""
+    """Whether to correct the private answers. False takes them as true, as in the paper's
+    ablation."""
     corruption: Literal["estimated", "known"] | None = None
-    """Where the corruption matrix comes from. Left out, it is estimated unless the clean rows
-    are too few."""
+    """Where the corruption matrix, each group's chance of each answer, comes from: `estimated` from
+    the rows, or `known` from epsilon. Left out, it is estimated unless the clean rows are too
+    few."""
 
 
 class PlainSettings(NetworkSettings):
-    """No fairness term. `vanilla` has the attribute's answers as an input; `remove_s` does not."""
+    """Train a network with no fairness term.
+
+    `vanilla` has the attribute's answers as an input, and `remove_s` does not.
+    """
 
     method: Literal["vanilla", "remove_s"]
 
     def choose_features(
         self, dataset: Dataset, rules: dict[str, Rule], rows: Ints
     ) -> list[Feature]:
+        """Return the usual features, and for `vanilla` the attribute's answers too."""
         answers = answer_features(dataset.attribute.columns) if self.method == "vanilla" else []
         return super().choose_features(dataset, rules, rows) + answers
 
     def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
+        """Return the dataset's table, with the attribute's answers added for `vanilla`."""
         return dataset.with_answers() if self.method == "vanilla" else dataset.table
 
 
 class AdversarialSettings(NetworkSettings):
-    """One adversary that takes answers as true, on the clean rows, the private rows or both."""
+    """Train against one adversary that takes the answers as true.
+
+    The method's name says whether it uses the clean rows, the private rows or both.
+    """
 
     method: Literal["clean", "private", "clean_private"]
     beta: Weight = DEFAULT_BETA
+    """The weight of the adversary against the label. More gives a smaller gap."""
 
 
 class RnfSettings(NetworkSettings):
-    """Representation neutralization (Du and others, 2021)."""
+    """Retrain a network's last layer on blends of rows from different groups.
+
+    This is representation neutralization (Du and others, 2021).
+    """
 
     method: Literal["rnf"]
     temperature: float = Field(5.0, ge=1, le=100)
+    """What the first network's logits are divided by, to soften the targets of the retraining."""
     alpha: Weight = 0.035
     """The weight of the penalty on change between two groups' representations."""
 
@@ -115,20 +156,24 @@ class FairRFSettings(NetworkSettings):
 
     method: Literal["fairrf"]
     related_features: Annotated[list[Name], at_most(100)] = []
-    """Left out, they are the three most associated with the attribute's answers."""
+    """The features to decorrelate the prediction from. Left out, they are the three most associated
+    with the attribute's answers."""
     eta: Weight = 0.3
     """The weight of the covariance penalty."""
     beta: float = Field(0.5, gt=0, le=1_000)
-    """More spreads the penalty more evenly over the features."""
+    """How evenly the penalty is spread over the related features. More is more even."""
 
     def completed(self, description: Description, features: list[str], people: int) -> Self:
+        """Refuse `related_features` that are not features, and return the settings unchanged."""
         find_columns(self.related_features, features, "related_features must name features")
         return self
 
 
 class CorScaleSettings(NetworkSettings):
-    """Constrain the answered groups, with `max_gap` (default 0.02) scaled down for the noise
-    (Lamy and others, 2019)."""
+    """Limit the gap between the groups as they were answered (Lamy and others, 2019).
+
+    The limit is `max_gap` (default 0.02), scaled down because noise makes a gap look smaller.
+    """
 
     method: Literal["corscale"]
 
@@ -138,24 +183,34 @@ class CalibratedSettings(MethodSettings):
 
     method: Literal["calibrated"] = "calibrated"
     selection_rate: float | None = Field(None, gt=0, lt=1)
-    """The share of positive decisions to hold, in place of `threshold`. With a champion, it is the
-    champion's unless you give it."""
+    """The share of positive decisions to hold, in place of `threshold`. With a champion (the model
+    in use), it is the champion's unless you give it."""
     assurance: float | None = Field(None, ge=0.5, le=0.999)
-    """The wanted chance that the verdict is `met`. The model aims inside the limit for that."""
+    """The wanted chance that the report's verdict on the limit is `met`. The model aims inside the
+    limit for that."""
 
     @model_validator(mode="after")
-    def _one_cut(self) -> Self:
+    def _refuse_threshold_with_selection_rate(self) -> Self:
+        """Refuse both together, since each sets where decisions turn positive."""
         if self.selection_rate is not None and self.threshold != 0.5:
             raise ValueError("give threshold or selection_rate, not both")
         return self
 
     def judged_distance(self) -> float:
-        """The limit that the verdict is judged by, on the scale of `distance_from_parity`."""
+        """Return the limit that the report judges the model by, as a distance from equal rates.
+
+        That is `tolerance` if it is given, and otherwise `max_gap` or 1 - `min_ratio`.
+        """
         return self.distance_from_parity() if self.tolerance is None else self.tolerance
 
     @model_validator(mode="before")
     @classmethod
-    def _default_limit(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("max_gap") is given.get("min_ratio") is None:
-            return given | {"max_gap": DEFAULT_MAX_GAP}
-        return given
+    def _default_limit(cls, fields: Any) -> Any:
+        """Fill in the default `max_gap`, if the request names neither kind of limit."""
+        if (
+            isinstance(fields, dict)
+            and fields.get("max_gap") is None
+            and fields.get("min_ratio") is None
+        ):
+            return fields | {"max_gap": DEFAULT_MAX_GAP}
+        return fields

@@ -1,4 +1,10 @@
-"""What every method is given, and what it returns."""
+"""What every training method is given (a `Task`), and what it returns (a `Fit`).
+
+A job trains on some rows, and reports on the *held-out* others. The model that it saves is the
+*released* one. *Companions* are models that are fitted beside it, only for the report to compare it
+with. A *margin* is a model's score for a row, shifted so that the decision is positive from zero
+up.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -15,38 +21,49 @@ from core.model.encoder import Features
 from core.model.scorers import Scorer
 
 Progress = Callable[[str, float], None]
-"""Takes a stage's name and the share of the work that is done. It raises to stop the job."""
+"""A callback that takes a stage's name and the share of the work that is done. It raises to stop
+the job."""
 
 
 def no_progress(stage: str, fraction: float) -> None:
-    """For work that nobody watches."""
+    """Ignore a report of progress, for work that nobody watches."""
 
 
 def part(progress: Progress, start: float, end: float) -> Progress:
-    """Progress through one stretch of a larger piece of work."""
+    """Return a callback that maps one step's progress onto `start` to `end` of the whole."""
     return lambda stage, fraction: progress(stage, start + fraction * (end - start))
 
 
 @dataclass(frozen=True)
 class Task:
-    """The training rows. The held-out rows never reach a method's fit."""
+    """The training rows, and what else a method needs to know of its job.
+
+    The held-out rows never reach a method's fit.
+    """
 
     features: Features
     labels: Ints
+    """Each row's outcome: 1 for positive, and 0 for negative."""
     attribute: Attribute
+    """Each row's answer for the sensitive attribute, and how it was randomized."""
     sampling: Sampling
-    """It has no counts: each counted person has a row."""
+    """The rows' sampling weights, and which rows share a person or a cluster. It has no counts: a
+    row that stood for several people has been repeated for each."""
     positive_is_favorable: bool
+    """Whether the positive label is the outcome that people want."""
     seed: int
     progress: Progress = no_progress
     wants_companions: bool = True
-    """False for an experiment's run, which has no report."""
+    """Whether to fit companions too. It is false for an experiment's run, which has no report."""
     held_out_rows: int = 0
+    """The number of rows that the report will be measured on."""
     excused: Bools | None = None
-    """By group: the verdict will not judge it, since it is under `min_share`."""
+    """For each group, whether the report's verdict leaves it out, because its share of the people
+    is under the request's `min_share`. None excuses no group."""
 
     @property
     def judged(self) -> Bools:
+        """Return, for each group, whether the report's verdict holds it to the fairness limit."""
         return np.ones(len(self.attribute.groups), bool) if self.excused is None else ~self.excused
 
     def __len__(self) -> int:
@@ -54,33 +71,50 @@ class Task:
 
     @property
     def threads(self) -> int:
+        """Return the number of threads that the job may use."""
         return self.features.threads
 
-    def take(self, places: Ints) -> Self:
+    def take(self, rows: Ints) -> Self:
+        """Return the task with only the rows at these indices."""
         return replace(
             self,
-            features=self.features.take(places),
-            labels=self.labels[places],
-            attribute=self.attribute.take(places),
-            sampling=self.sampling.take(places),
+            features=self.features.take(rows),
+            labels=self.labels[rows],
+            attribute=self.attribute.take(rows),
+            sampling=self.sampling.take(rows),
         )
 
-    def sample(self, most: int) -> Self:
-        return self if len(self) <= most else self.take(sample_rows(len(self), most, self.seed))
+    def sample(self, max_rows: int) -> Self:
+        """Return the task with at most `max_rows` rows, drawn at random by its seed."""
+        return (
+            self
+            if len(self) <= max_rows
+            else self.take(sample_rows(len(self), max_rows, self.seed))
+        )
 
     def unweighted(self, size: int) -> Self:
-        """At most `size` rows of equal weight. Weighted rows are repeated in proportion."""
+        """Return the task with at most `size` rows, and no sampling weights.
+
+        Weighted rows are drawn, and repeated, in proportion to their weights.
+        """
         if self.sampling.weights is None:
             return self.sample(size)
-        places = self.sampling.in_proportion(size, self.seed)
-        people = places if self.sampling.people is None else self.sampling.people[places]
-        taken = self.take(places)  # A row's copies are still one person.
+        rows = self.sampling.in_proportion(size, self.seed)
+        people = rows if self.sampling.people is None else self.sampling.people[rows]
+        taken = self.take(rows)  # A row's copies are still one person.
         return replace(taken, sampling=replace(taken.sampling, weights=None, people=people))
 
     def conditions(self, constraint: Constraint) -> list[Labels]:
+        """Return the labels of each set of rows in which the groups' rates should match.
+
+        For example, equalized odds has two sets: the positive rows and the negative rows.
+        """
         return conditions_of(constraint, self.positive_is_favorable)
 
     def threshold(self, settings: MethodSettings) -> float:
+        """Return the chance of a positive label above which an unconstrained model decides
+        positive.
+        """
         if settings.threshold == "balanced":
             return self.sampling.mean(self.labels)
         return settings.threshold
@@ -88,31 +122,39 @@ class Task:
 
 @dataclass(frozen=True)
 class FrontierDecisions:
-    """What another limit would have given."""
+    """The decisions that training to one fairness limit would give.
+
+    The *frontier* is a series of these, which shows the trade-off between accuracy and fairness.
+    """
 
     limit: Target
     decisions: Bools | None
-    """None for the limit of the released model itself."""
+    """Whether each scored row is decided positive. It is None for the released model's limit."""
 
 
 @dataclass(frozen=True)
 class TwinScores:
-    """A private model's twin has its penalty and steps, and none of its noise."""
+    """The scores of a differentially private model's *twin*: the same training with no noise."""
 
     margins: Floats
+    """The twin's margin for each scored row."""
     positive_chances: Floats
-    """By row: the chance, over the noise, that a private model decides positive."""
+    """Each row's chance, over the noise, that a private model decides positive."""
     radius: float
+    """A bound, at 95% confidence, on how far the noise moves the coefficients from the twin's."""
     radius_source: str
+    """A phrase for the report, which says how the radius was found."""
     distance: float
-    """Between the released coefficients and the twin's."""
+    """The actual distance between the released coefficients and the twin's."""
 
 
 @dataclass(frozen=True)
 class CompanionScores:
+    """What the companions give for the rows that the report measures."""
+
     baseline_margins: Floats | None
-    """Of the same learner with no fairness term or noise. A decision is positive from zero up.
-    None if that is the released model."""
+    """Each row's margin under the *baseline*: the same learner with no fairness term or noise. It
+    is None if that is the released model."""
     frontier: list[FrontierDecisions] = field(default_factory=list)
     twin: TwinScores | None = None
 
@@ -120,22 +162,28 @@ class CompanionScores:
 class Companions(Protocol):
     """Models that were fitted beside the released one, for its report to compare it with."""
 
-    def score(self, features: Features) -> CompanionScores: ...
+    def score(self, features: Features) -> CompanionScores:
+        """Return the companions' margins and decisions for these rows."""
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """The differential privacy of a model's file."""
+    """The (ε, δ)-differential privacy that a model's file gives each training row."""
 
     epsilon: float
     delta: float
     public_schema: str
+    """Where the features' ranges and categories came from: `private`, `declared` or `observed`."""
     noise: dict[str, float]
+    """The noise scales and other settings that the private learner chose, by name."""
 
 
 @dataclass(frozen=True)
 class UnseenMargins:
-    """Of training rows, as if the model had not seen them."""
+    """Margins of training rows as if the model had not seen them, with those rows' labels.
+
+    The curve that turns the model's score into a probability is fitted to these.
+    """
 
     margins: Floats
     labels: Ints
@@ -144,14 +192,22 @@ class UnseenMargins:
 
 @dataclass(frozen=True)
 class Fit:
+    """A trained model, and what its report needs to know of the training."""
+
     scorer: Scorer
+    """The released model: the part of its file that turns encoded features into a score."""
     companions: Companions | None = None
-    """None if they were not wanted, or if the model is its own baseline."""
+    """The models to compare it with. None if they were not wanted, or if it is its own baseline."""
     details: dict[str, Any] = field(default_factory=dict)
+    """Facts that are particular to the method, for the report's section on training."""
     warnings: list[str] = field(default_factory=list)
     sits_on_limit: bool = False
-    """The model was trained to the job's limit, and would have passed it otherwise."""
+    """Whether the model was trained right up to the job's fairness limit, and would have broken it
+    otherwise. Its measured gap is then expected to be about the limit."""
     guarantee: Guarantee | None = None
+    """The model's differential privacy, if it has any."""
     threshold: float | None = None
-    """The break-even chance to judge it against a constant by, if not the job's threshold."""
+    """The chance of a positive label at which a positive decision breaks even, for judging the
+    model against one that gives everyone the same decision. None means the job's threshold."""
     unseen: UnseenMargins | None = None
+    """The margins to fit the probability curve to. With None, the held-out rows are used."""

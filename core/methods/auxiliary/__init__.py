@@ -1,1 +1,1 @@
-"""Small models that a report needs, and that are never released."""
+"""Small models that a report needs, and that are never released to users."""

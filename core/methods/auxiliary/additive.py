@@ -1,7 +1,11 @@
-"""A stand-in for an outside score: a sum of one curve for each feature (statistics.md, "Drivers").
+"""Split an outside model's score into a part for each feature, to see what drives a group's gap.
 
-The groups have terms of their own. Otherwise a score that used the attribute would be blamed on
-whichever feature is its best proxy.
+The model itself is not available, so a *stand-in* is fitted to its scores: a regression with one
+curve for each feature, which is a broken line for a number and a term for each category. What the
+curves leave over is the *remainder*, and is reported as unexplained (statistics.md, "Drivers").
+
+The groups have terms of their own in the regression. Otherwise a score that used the sensitive
+attribute would be blamed on whichever feature is its best proxy.
 """
 
 from collections.abc import Callable
@@ -22,63 +26,85 @@ from core.fairness.sampling import Sampling
 from core.model.shapley import walk_to_rows
 
 _EDGE = 1e-6
-"""Chances of 0 and 1 have no log-odds, and are moved in by this much."""
+"""How far chances of 0 and 1 are moved inwards, since they have no log-odds. It is also the step of
+a numerical derivative."""
 _RESOLUTION = 1e-3
-"""Of the score's deviation. The curves are broken lines, so even a perfect fit is no finer."""
+"""The least error that a part is given, as a share of the score's standard deviation. The curves
+are broken lines, so even a perfect fit is no finer."""
 _WALKED_CELLS = 30_000_000
-"""About a third of a second's worth."""
+"""The most cells to add up when Shapley values are sampled: about a third of a second's worth."""
 
 
 @dataclass(frozen=True)
 class _Scale:
-    """One on which the features' parts may add up."""
+    """A transformation of the score, such as its logarithm, under which the parts may add up."""
 
-    to: Callable[[Floats], Floats]
-    back: Callable[[Floats], Floats]
+    forward: Callable[[Floats], Floats]
+    """The map from scores to this scale."""
+    inverse: Callable[[Floats], Floats]
+    """The map from this scale back to scores."""
 
     def mean_slope(self, values: Floats, sampling: Sampling) -> float:
-        """How much the values move, on average, for a small step on this scale."""
-        scaled = self.to(values)
-        return sampling.mean(self.back(scaled + _EDGE) - self.back(scaled)) / _EDGE
+        """Return how much the scores move, on average, per unit of a small step on this scale."""
+        scaled = self.forward(values)
+        return sampling.mean(self.inverse(scaled + _EDGE) - self.inverse(scaled)) / _EDGE
 
     def split(self, curves: list[Floats], sampling: Sampling) -> Floats:
-        """By row: the value's parts, given those on this scale."""
-        if self is _PLAIN:
+        """Return each curve's part of the score itself, by row and curve.
+
+        The curves add up on this scale. Unless that is the identity, their parts of the score are
+        Shapley values, sampled by walking from a random row to each row, one curve at a time.
+        """
+        if self is _IDENTITY:
             return np.column_stack(curves)
-        inputs = {str(place): curve for place, curve in enumerate(curves)}
-        players, walks = [[name] for name in inputs], _WALKED_CELLS // len(curves) ** 2
-        return walk_to_rows(
-            lambda own: self.back(reduce(np.add, own.values())), inputs, players, sampling, walks
-        )
+        inputs = {str(index): curve for index, curve in enumerate(curves)}
+        players = [[name] for name in inputs]
+        max_walks = _WALKED_CELLS // len(curves) ** 2
+
+        def value_of(parts: dict[str, Floats]) -> Floats:
+            return self.inverse(reduce(np.add, parts.values()))
+
+        return walk_to_rows(value_of, inputs, players, sampling, max_walks)
 
 
-_PLAIN = _Scale(np.positive, np.positive)
+_IDENTITY = _Scale(np.positive, np.positive)
+"""The scale that leaves the score as it is."""
 
 
 def _scales(values: Floats) -> list[_Scale]:
-    """Chances usually add up in log-odds, and prices in logarithms."""
+    """Return the scales that are worth trying for scores in this range.
+
+    Chances usually add up in log-odds, and prices in logarithms.
+    """
     low, high = values.min(), values.max()
-    scales = [_PLAIN]
+    scales = [_IDENTITY]
     if low > 0:
         scales.append(_Scale(np.log, np.exp))
     if low >= 0 and high <= 1 and ((values > low) & (values < high)).any():
-        scales.append(
-            _Scale(lambda own: scipy.special.logit(own.clip(_EDGE, 1 - _EDGE)), scipy.special.expit)
-        )
+        scales.append(_Scale(_log_odds, scipy.special.expit))
     return scales
 
 
+def _log_odds(chances: Floats) -> Floats:
+    """Return the log-odds of chances, kept finite at 0 and 1."""
+    return np.asarray(scipy.special.logit(chances.clip(_EDGE, 1 - _EDGE)))
+
+
 def attribute_to_stand_in(
-    places: Ints,
+    rows: Ints,
     predictors: dict[str, Regressor],
     values: Floats,
     membership: Membership,
     sampling: Sampling,
 ) -> Attribution:
-    """All but `places` are of the drawn rows."""
+    """Fit the stand-in to the scores in `values`, and return each feature's part of each score.
+
+    `rows` are the sampled rows' indices in the dataset, and the other arguments cover only those
+    rows. `predictors` has each feature's values, and `membership` each row's evidence of its group.
+    """
     blocks = [predictor.flexible() for predictor in predictors.values()]
     edges = np.cumsum([0, *(block.shape[1] for block in blocks)])
-    terms = [slice(*ends) for ends in pairwise(edges)]
+    feature_columns = [slice(*ends) for ends in pairwise(edges)]
     measurable = group_means(membership, values, sampling=sampling).measurable
     regression = Regression(membership, sampling, side_by_side(blocks), measurable)
 
@@ -86,43 +112,58 @@ def attribute_to_stand_in(
     # Each row's curves are about those of a fit without it, and so free of its own noise.
     leverages = regression.leverages.sum(axis=0) / max(regression.mass.sum(), 1e-300)
     curves = [
-        block @ fitted.coefficients[own] - leverages[own].sum() * fitted.errors
-        for block, own in zip(blocks, terms, strict=True)
+        block @ fitted.coefficients[columns] - leverages[columns].sum() * fitted.errors
+        for block, columns in zip(blocks, feature_columns, strict=True)
     ]
-    rest = scale.to(values) - reduce(np.add, curves)
-    parts = scale.split([*curves, rest], sampling)
+    remainder = scale.forward(values) - reduce(np.add, curves)
+    parts = scale.split([*curves, remainder], sampling)
 
-    fit_covariance = _fit_covariance(regression, fitted, terms, rest)
+    fit_covariance = _fit_covariance(regression, fitted, feature_columns, remainder)
     fit_covariance *= scale.mean_slope(values, sampling) ** 2
     fit_covariance += np.eye(len(measurable)) * (_RESOLUTION * values.std()) ** 2
-    return Attribution(places, [*predictors, UNEXPLAINED], parts, fit_covariance, explained)
+    return Attribution(rows, [*predictors, UNEXPLAINED], parts, fit_covariance, explained)
 
 
 def _best_fit(regression: Regression, values: Floats) -> tuple[_Scale, Fitted, float]:
-    """With the share of the values' variance that the features explain."""
+    """Return the best-fitting scale, its fit, and the share of the scores' variance it explains."""
     sampling = regression.sampling
     variance = max(sampling.mean((values - sampling.mean(values)) ** 2), 1e-300)
     fits = []
     for scale in _scales(values):
-        fitted = regression.fit(scale.to(values))
-        misses = values - scale.back(scale.to(values) - fitted.unexplained)
-        fits.append((scale, fitted, max(1 - sampling.mean(misses**2) / variance, 0)))
-    return max(fits, key=lambda fit: fit[2])
+        fitted = regression.fit(scale.forward(values))
+        residuals = values - scale.inverse(scale.forward(values) - fitted.unexplained)
+        fits.append((scale, fitted, max(1 - sampling.mean(residuals**2) / variance, 0)))
+    return max(fits, key=lambda fit: fit[2])  # By the share that is explained.
 
 
 def _fit_covariance(
-    regression: Regression, fitted: Fitted, terms: list[slice], rest: Floats
+    regression: Regression, fitted: Fitted, feature_columns: list[slice], remainder: Floats
 ) -> Floats:
-    """A group's mean part is linear in the coefficients, so their error carries over to it."""
-    sampling, membership = regression.sampling, regression.membership
-    mass, sizes = sampling.weighted(np.ones(len(rest))), membership.total(sampling.mass)
+    """Return the covariance that the fit's error adds to the groups' mean parts.
+
+    It is by part, group and group, with the remainder as the last part. A group's mean part is
+    linear in the coefficients, so their error carries over to it. `feature_columns` says which
+    coefficients belong to each feature.
+    """
+    sampling = regression.sampling
+    membership = regression.membership
+    mass = sampling.weighted(np.ones(len(remainder)))
+    sizes = membership.total(sampling.mass)
     sizes = np.where(sizes > 0, sizes, np.inf)
+    # By coefficient and group: the group's mean of that column of the design, minus everyone's.
     gradients = regression.group_totals / sizes - (regression.design.T @ mass / mass.sum())[:, None]
 
-    # The noise that moves a group's mean of the rest also moves the coefficients.
-    rest_means = membership.total(mass * rest) / sizes
-    of_rest = membership.row_weights() * (rest[:, None] - rest_means) / sizes
-    joint, width = regression.covariance(fitted, of_rest), len(gradients)
-    covariance, shared = joint[:width, :width], gradients.T @ joint[:width, width:]
-    by_feature = [gradients[own].T @ covariance[own, own] @ gradients[own] for own in terms]
-    return np.array([*by_feature, gradients.T @ covariance @ gradients - shared - shared.T])
+    # The noise that moves a group's mean of the remainder also moves the coefficients.
+    remainder_means = membership.total(mass * remainder) / sizes
+    remainder_influences = membership.row_weights() * (remainder[:, None] - remainder_means) / sizes
+    joint = regression.covariance(fitted, remainder_influences)
+    width = len(gradients)
+    covariance = joint[:width, :width]
+    cross_covariance = gradients.T @ joint[:width, width:]
+    by_feature = [
+        gradients[columns].T @ covariance[columns, columns] @ gradients[columns]
+        for columns in feature_columns
+    ]
+    return np.array(
+        [*by_feature, gradients.T @ covariance @ gradients - cross_covariance - cross_covariance.T]
+    )

@@ -1,4 +1,7 @@
-"""What `proxies` finds. It stands apart so that reading a report loads no model code."""
+"""The report's account of how well the features give the sensitive attribute away.
+
+`proxies` computes it. These types stand apart so that reading a report loads no model code.
+"""
 
 from pydantic import BaseModel
 
@@ -6,6 +9,8 @@ from core.fairness.estimate import Estimate
 
 
 class Proxy(BaseModel):
+    """A feature that says something about the sensitive attribute."""
+
     column: str
     explained: float
     """The share of the attribute's variance that this column alone explains."""
@@ -19,3 +24,4 @@ class Inference(BaseModel):
     accuracy_without_features: Estimate
     """How often guessing the largest group is right."""
     proxies: list[Proxy]
+    """The columns that say the most about the attribute, strongest first."""

@@ -1,4 +1,9 @@
-"""A stand-in for a model that was made elsewhere: what its output would be from the features."""
+"""A quick *stand-in* for a model that was made elsewhere: trees that predict its output.
+
+They learn from the dataset's features, and show which of those the outside model relies on, and for
+which rows it must have used something else. `inputs` is by row and feature, and `is_category` says
+which of the columns hold category codes.
+"""
 
 import lightgbm
 import numpy as np
@@ -16,12 +21,14 @@ _PARAMETERS = {
     "num_threads": 1,
     "verbosity": -1,
 }
+"""LightGBM's settings for the stand-in: small trees, grown reproducibly on one thread."""
 _ROUNDS = 30
-"""These small trees stay too smooth to learn single rows, and take a fraction of a second."""
+"""The number of trees. So few small trees stay too smooth to learn single rows, and take a fraction
+of a second."""
 
 
 def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
-    """By row: the output less the stand-in's.
+    """Return each row's output minus the stand-in's prediction, in standard deviations of output.
 
     Outside scores are often weighted sums, which trees follow badly. So the best such sum is found
     first, and given to the trees as their start and as one more feature.
@@ -29,8 +36,8 @@ def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Flo
     numbers = np.nan_to_num(inputs[:, ~np.array(is_category)]).clip(-1e30, 1e30)
     numbers = (numbers - numbers.mean(axis=0)) / (numbers.std(axis=0) + 1e-30)
     outputs = (outputs - outputs.mean()) / (outputs.std() + 1e-30)
-    ridge = numbers.T @ numbers + np.eye(numbers.shape[1])
-    linear = numbers @ np.linalg.solve(ridge, numbers.T @ outputs)
+    gram = numbers.T @ numbers + np.eye(numbers.shape[1])
+    linear = numbers @ np.linalg.solve(gram, numbers.T @ outputs)
     inputs = np.column_stack([inputs, linear])
     rows = lightgbm.Dataset(
         inputs, outputs - linear, categorical_feature=np.flatnonzero(is_category).tolist()
@@ -39,7 +46,7 @@ def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Flo
 
 
 def importances(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
-    """By input: how much the trees gain from it."""
+    """Return each feature's importance: how much the stand-in's splits on it reduce the error."""
     rows = lightgbm.Dataset(
         inputs,
         (outputs - outputs.mean()) / (outputs.std() + 1e-30),

@@ -1,1 +1,4 @@
-"""`calibrated`: hold a gap that the caller names (statistics.md, "Calibrated")."""
+"""The method `calibrated`, which trains a model to a fairness limit that the caller names.
+
+`fit` lists its four steps (statistics.md, "Calibrated").
+"""

@@ -1,4 +1,13 @@
-"""A limit as bounds on the rates, and how far inside them to aim (statistics.md, "Assurance")."""
+"""Turn a fairness limit into bounds on the groups' rates, and find how far inside them to aim.
+
+A *rate* is a group's share of positive decisions within a *condition*: a set of rows, such as those
+with a positive label. Rates are held in a vector with a *column* for each group within each
+condition, and a last one for everyone.
+
+Their *distance* from parity is the *gap* (highest rate minus lowest), or 1 minus the *impact ratio*
+(lowest rate of the favorable decision over highest). An *assurance* is the wanted chance that the
+report, on held-out rows, shows the model within its limit (statistics.md, "Assurance").
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,70 +23,92 @@ from core.methods.calibrated.dual import Bounds
 
 @dataclass(frozen=True)
 class Aim:
-    """A rule's *distance* from parity is its gap, or 1 minus its lowest impact ratio."""
+    """The rates that should match, and how precisely the training rows measure them."""
 
     compared: list[list[int]]
-    """The sets of φ's columns whose rates should match."""
+    """The sets of columns whose rates should match, with at most one set for each condition."""
     unit_covariance: Floats
-    """Of the columns' measured means of a value whose variance is 1."""
+    """The covariance, by column and column, that the measured rates would have if each person's
+    decision had a variance of 1."""
     by_ratio: bool
+    """Whether the limit is on the impact ratio. Otherwise it is on the gap."""
     positive_is_favorable: bool
+    """Whether people want the positive decision. If not, an impact ratio compares 1 minus the
+    rates."""
     common_rates: Floats
-    """By column: about where its rate will be, once they match."""
+    """Roughly the rate that each column will have once the rates match."""
 
     @cached_property
     def covariance(self) -> Floats:
-        """Of the measured rates. Once they match, each row's decision varies as much as any."""
+        """Return the covariance of the measured rates, by column and column.
+
+        It takes the rates to match, so that each decision has the variance of its common rate.
+        """
         spreads = np.sqrt(self.common_rates * (1 - self.common_rates))
         return np.asarray(self.unit_covariance * np.outer(spreads, spreads))
 
     @property
     def inverse_people(self) -> Floats:
-        """By column: one over the number of disclosed people that its rate is worth."""
+        """Return, for each column, 1 over the effective number of people behind its rate.
+
+        Someone who disclosed their group counts as one person, and a randomized answer as less.
+        """
         return np.diag(self.unit_covariance)
 
     @property
     def columns(self) -> list[int]:
-        return [column for own in self.compared for column in own]
+        """Return every column that is compared with another."""
+        return [column for columns in self.compared for column in columns]
 
     @property
     def _pairs(self) -> Ints:
-        pairs = [pair for own in self.compared for pair in permutations(own, 2)]
+        """Return every ordered pair of columns whose rates should match, with a row per pair."""
+        pairs = [pair for columns in self.compared for pair in permutations(columns, 2)]
         return np.array(pairs, dtype=np.intp).reshape(-1, 2)
 
     def without(self, column: int) -> "Aim":
-        rest = [[other for other in own if other != column] for own in self.compared]
-        return replace(self, compared=[own for own in rest if len(own) > 1])
+        """Return the aim with one column's rate left free."""
+        remaining = [[other for other in columns if other != column] for columns in self.compared]
+        return replace(self, compared=[columns for columns in remaining if len(columns) > 1])
 
     def bounds(self, distance: float) -> Bounds:
+        """Return the linear bounds that keep the rates within this distance from parity."""
         if not self.by_ratio:
             return Bounds.on_pairs(self._pairs, len(self.covariance), slack=distance)
         bounds = Bounds.on_pairs(self._pairs, len(self.covariance), slack=0, ratio=1 - distance)
         return bounds if self.positive_is_favorable else bounds.of_complements()
 
     def distance_of(self, rates: Floats) -> float:
+        """Return the rates' distance from parity, in the set of columns where it is largest."""
         rates = rates.clip(0, 1)
         if self.by_ratio and not self.positive_is_favorable:
             rates = 1 - rates
-        spans = (
-            np.ptp(rates[own]) / (max(rates[own].max(), 1e-9) if self.by_ratio else 1)
-            for own in self.compared
-        )
-        return float(max(spans, default=0))
+        distances = []
+        for columns in self.compared:
+            distance = np.ptp(rates[columns])
+            if self.by_ratio:  # (highest - lowest) / highest is 1 minus the impact ratio.
+                distance = distance / max(rates[columns].max(), 1e-9)
+            distances.append(distance)
+        return float(max(distances, default=0))
 
     def room(self, bounds: Bounds) -> Floats:
-        """By bound: how far inside it equal rates are."""
+        """Return how far inside each bound the rates would be if they were equal."""
         return bounds.slacks - bounds.rows @ self.common_rates
 
     def assured_margins(
         self, bounds: Bounds, assurance: float, held_out_share: float, slip: float = 0
     ) -> Floats:
-        """By bound: how far inside it to aim, so that the whole interval on the held-out rows is
-        inside every bound with this chance. `held_out_share` is their number over the training
-        rows'. `slip` is the error of a model's rates that is not due to sampling."""
-        training = bounds.errors(self.covariance)
-        held_out = training / np.sqrt(held_out_share)
+        """Return how far inside each bound to aim, to meet them all with the chance `assurance`.
+
+        A bound is met if the whole 95% interval on the held-out rows is inside it. `held_out_share`
+        is the number of those rows over the number of training rows. `slip` is the error of a
+        model's rates that is not due to sampling.
+        """
+        training_errors = bounds.errors(self.covariance)
+        held_out_errors = training_errors / np.sqrt(held_out_share)
         # Each rate but one can end up on the limit, and each such has its own chance to miss.
-        binding = max(len(self.columns) - len(self.compared), 1)
-        luck = ndtri(assurance ** (1 / binding)) * np.sqrt(training**2 + held_out**2 + slip**2)
-        return np.asarray(normal_quantile() * held_out + luck)
+        binding_rates = max(len(self.columns) - len(self.compared), 1)
+        allowance = ndtri(assurance ** (1 / binding_rates)) * np.sqrt(
+            training_errors**2 + held_out_errors**2 + slip**2
+        )
+        return np.asarray(normal_quantile() * held_out_errors + allowance)

@@ -1,4 +1,14 @@
-"""Step 3 of `calibrated`: choose the prices, and say what the training rows can show of them."""
+"""Step 3 of `calibrated`: choose the rule's prices, and say what the training rows can show.
+
+The *rule* decides positive where gain(x) ≥ λ · φ(x). The gain follows from η(x), a row's chance of
+a positive label. φ(x) says how much a positive decision for the row adds to each group's rate of
+positive decisions, and λ holds a *price* for each rate. φ has a *column* for each group within each
+*condition* (a set of rows in which the rates should match), and a last one for everyone.
+
+The limit is a *distance* from parity: the largest gap between rates, or 1 minus their lowest ratio.
+An *assurance* is the wanted chance that the report's verdict, on held-out rows, is that the limit
+is met. The model aims inside the limit for that (statistics.md, "Assurance").
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,35 +31,48 @@ from core.methods.task import Task
 from core.tables.names import quote_all
 
 _FINEST_LIMIT = 0.01
-"""A limit of zero could never be shown, so it is taken as one point here."""
+"""The smallest limit that a comparison's standard error is checked against. A limit of zero could
+never be shown, so it is taken as one percentage point here."""
 _SLIP = 0.04
-"""Of the whole correction: how far the trees that ship usually are from the rule's rates."""
-_MOST_MARGIN = 0.9
-"""Of the room inside the limit. With more, only exactly equal rates would do."""
+"""How far the released trees' rates usually are from the rule's, as a share of the whole change
+that the prices make to a gap. An assurance allows for it."""
+_MAX_MARGIN_SHARE = 0.9
+"""The largest share of the room inside the limit that an assurance may use up as its safety margin.
+With more, only exactly equal rates would do."""
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """The chosen prices, and the reasons to doubt that they reach the limit."""
+
     path: Path
+    """The family of rules, from equal rates to no limit, that the choice was made from."""
     choice: Choice
+    """The prices, and the distance from parity that they were found for."""
     settings: CalibratedSettings
     estimator: str
+    """The name of the way in which the groups' rates were estimated from the answers."""
     unheld_groups: list[str]
-    blurred_groups: list[str]
-    """They were held, but their rates' error is larger than the limit."""
+    """The groups that were not held to the limit, being too small to measure or to steer."""
+    noisy_groups: list[str]
+    """The groups that were held, but whose comparisons have a standard error larger than the
+    limit."""
     misses_assurance: bool
+    """Whether an assurance was asked for, and no useful rule was far enough inside the limit."""
 
     @property
     def sits_on_limit(self) -> bool:
+        """Return whether the rule needed prices, and aims exactly at the requested limit."""
         is_aimed_at = self.choice.obstacle is None and self.settings.assurance is None
         return is_aimed_at and bool(self.choice.prices.any())
 
     def details(self) -> dict[str, Any]:
+        """Return the report's facts on whether the target was reached, and what was trained to."""
         trained_to = self.path.target(self.choice.distance)
         doubts = (
             self.choice.obstacle,
             self.unheld_groups,
-            self.blurred_groups,
+            self.noisy_groups,
             self.misses_assurance,
         )
         return {
@@ -61,7 +84,9 @@ class Calibration:
         }
 
     def warnings(self) -> list[str]:
-        warnings, choice = [], self.choice
+        """Return a warning for each reason to doubt that the target was reached."""
+        warnings = []
+        choice = self.choice
         if choice.obstacle == NOTHING_USEFUL:
             warnings.append(f"The target cannot be reached on this data: {choice.obstacle}.")
         elif choice.obstacle:
@@ -82,34 +107,48 @@ class Calibration:
                 "Groups too small to measure, or to steer, were not held to the limit: "
                 f"{quote_all(self.unheld_groups)}."
             )
-        if self.blurred_groups:
+        if self.noisy_groups:
             warnings.append(
                 "The training rows are too few to show that the target is reached. For these "
                 "groups the error of the comparison is larger than the limit: "
-                f"{quote_all(self.blurred_groups)}."
+                f"{quote_all(self.noisy_groups)}."
             )
         return warnings
 
 
 def calibrate(
-    task: Task, settings: CalibratedSettings, rule: Rule, predicted: Predicted, own_pi: Floats
+    task: Task,
+    settings: CalibratedSettings,
+    rule: Rule,
+    predicted: Predicted,
+    group_chances: Floats,
 ) -> Calibration:
-    """`own_pi` is π at each row's own label."""
+    """Choose the prices that keep the rule to the settings' limit, or as near as is useful.
+
+    `predicted` has the training rows' out-of-fold η and φ. `group_chances` has each row's chance of
+    each group, given its features and its actual label.
+    """
+    # Find how to measure each group's rate from the randomized answers.
     row_gains = gains(predicted.eta, rule.threshold)
-    free = row_gains >= 0
-    grouped = _grouped(task, free, own_pi)
+    unconstrained_decisions = row_gains >= 0
+    grouped = _grouped(task, unconstrained_decisions, group_chances)
     if not (task.attribute.random_disclosure or settings.assurance):
-        steadier = blended(grouped.membership, task.sampling, own_pi, 2 * task.labels + free)
+        # Where people chose whether to disclose, the unbiased membership weights are noisy. Move
+        # them towards the efficient ones, as far as the two agree for each label and decision.
+        cells = 2 * task.labels + unconstrained_decisions
+        steadier = blended(grouped.membership, task.sampling, group_chances, cells)
         grouped = replace(grouped, membership=steadier)
     measurable = _measurable(grouped, rule.conditions)
     terms = _rate_terms(grouped, rule.conditions, measurable)
     # An assurance rests on the rates' errors, so they must have no bias.
     rates = Rates(predicted.phi, terms, task.sampling, blends=settings.assurance is None)
+
+    # Choose the prices for the limit.
     aim = _aim(
         task,
         settings,
         measurable & task.judged,
-        _even_rates(task, rule.conditions, free),
+        _overall_rates(task, rule.conditions, unconstrained_decisions),
         rates.terms,
     )
     # With its rate held, a rule need only beat a random choice of as many people.
@@ -120,22 +159,33 @@ def calibrate(
     misses_assurance = False
     if settings.assurance is not None and choice.obstacle is None:
         assured = _assured(path, choice, settings, settings.assurance)
-        choice, misses_assurance = assured or choice, assured is None
+        if assured is None:
+            misses_assurance = True
+        else:
+            choice = assured
 
-    groups, aim = np.array(task.attribute.groups * len(rule.conditions)), path.aim
-    wanted = np.flatnonzero(np.tile(task.judged, len(rule.conditions)))
+    # Name the groups for which the limit was not held, or cannot be confirmed.
+    group_of_column = np.array(task.attribute.groups * len(rule.conditions))
+    judged_columns = np.flatnonzero(np.tile(task.judged, len(rule.conditions)))
+    unheld = group_of_column[np.setdiff1d(judged_columns, path.aim.columns)]
+    noisy = group_of_column[_noisy_columns(path.aim, choice.distance)]
     return Calibration(
         path,
         choice,
         settings,
         task.attribute.estimator(grouped),
-        unheld_groups=list(dict.fromkeys(groups[np.setdiff1d(wanted, aim.columns)].tolist())),
-        blurred_groups=list(dict.fromkeys(groups[_blurred(aim, choice.distance)].tolist())),
+        unheld_groups=list(dict.fromkeys(unheld.tolist())),
+        noisy_groups=list(dict.fromkeys(noisy.tolist())),
         misses_assurance=misses_assurance,
     )
 
 
 def _grouped(task: Task, decisions: Bools, prior: Floats | None = None) -> GroupedDecisions:
+    """Return these decisions with the training rows' groups, ready to measure rates.
+
+    Where those who disclosed their group are a random sample, it uses the efficient membership
+    weights. `prior`, each row's predicted chance of each group, makes those more precise.
+    """
     attribute = task.attribute
     return GroupedDecisions(
         attribute.groups, attribute.membership, task.labels, decisions, task.sampling
@@ -143,38 +193,49 @@ def _grouped(task: Task, decisions: Bools, prior: Floats | None = None) -> Group
 
 
 def _measurable(grouped: GroupedDecisions, conditions: list[Labels]) -> Bools:
-    """By condition and group."""
+    """Return whether each group is large enough to have a rate, by condition and group."""
     return np.array([grouped.rates(labels).measurable for labels in conditions])
 
 
 def _rate_terms(grouped: GroupedDecisions, conditions: list[Labels], measurable: Bools) -> Floats:
-    """By row and column of φ: s·w / Σ s·w, so that decisions · rate_terms is the measured rate."""
+    """Return the matrix, by row and column, for which `decisions @ terms` are the measured rates.
+
+    Within a condition, a row's term is s·w / Σ s·w. Here s is its sampling weight, and w its
+    membership weight: an unbiased estimate, from its answer, of whether it is in the group. A
+    column that cannot be measured is all zeros.
+    """
     mass = grouped.sampling.relative_weights[:, None]
     weights = grouped.membership.row_weights() * mass
-    terms = np.hstack(
-        [*(weights * np.isin(grouped.labels, own)[:, None] for own in conditions), mass]
-    )
-    return np.asarray(terms / np.where(np.append(measurable, True), terms.sum(axis=0), np.inf))
+    by_condition = [weights * np.isin(grouped.labels, labels)[:, None] for labels in conditions]
+    terms = np.hstack([*by_condition, mass])
+    is_measurable = np.append(measurable, True)  # The last column, for everyone, always is.
+    return np.asarray(terms / np.where(is_measurable, terms.sum(axis=0), np.inf))
 
 
-def _even_rates(task: Task, conditions: list[Labels], decisions: Bools) -> Floats:
-    """By condition: everyone's rate, which the groups' rates will be brought near."""
-    among = (np.isin(task.labels, own) for own in conditions)
+def _overall_rates(task: Task, conditions: list[Labels], decisions: Bools) -> Floats:
+    """Return everyone's rate in each condition, which the groups' rates will be brought near."""
+    masks = (np.isin(task.labels, labels) for labels in conditions)
     return np.array(
-        [task.sampling.mean(own & decisions) / max(task.sampling.mean(own), 1e-9) for own in among]
+        [
+            task.sampling.mean(rows & decisions) / max(task.sampling.mean(rows), 1e-9)
+            for rows in masks
+        ]
     )
 
 
 def _aim(
-    task: Task, settings: CalibratedSettings, held: Bools, even_rates: Floats, terms: Floats
+    task: Task, settings: CalibratedSettings, held: Bools, overall_rates: Floats, terms: Floats
 ) -> Aim:
-    """φ has a column for each group within each condition, and a last one for everyone. Rates are
-    compared within a condition."""
+    """Return which columns' rates should match, with the errors of measuring them.
+
+    `held` says, by condition and group, which rates the limit applies to. They are compared within
+    a condition. `terms` is the result of `_rate_terms`.
+    """
     columns = np.arange(held.size).reshape(held.shape)
-    compared = [own[kept].tolist() for own, kept in zip(columns, held, strict=True)]
-    common_rates = np.append(np.repeat(even_rates, held.shape[1]), 0)
+    compared = [indices[is_held].tolist() for indices, is_held in zip(columns, held, strict=True)]
+    common_rates = np.append(np.repeat(overall_rates, held.shape[1]), 0)
     return Aim(
-        [own for own in compared if len(own) > 1],
+        [indices for indices in compared if len(indices) > 1],
         task.sampling.covariance_of_people(terms),
         by_ratio=settings.min_ratio is not None,
         positive_is_favorable=task.positive_is_favorable,
@@ -182,24 +243,30 @@ def _aim(
     )
 
 
-def _blurred(aim: Aim, distance: float) -> list[int]:
-    """The noisier column of each pair whose comparison has an error larger than the limit."""
-    bounds, variances = aim.bounds(distance), np.diag(aim.covariance)
-    blurred = bounds.errors(aim.covariance) > np.maximum(aim.room(bounds), _FINEST_LIMIT)
-    return sorted({int((variances * (row != 0)).argmax()) for row in bounds.rows[blurred]})
+def _noisy_columns(aim: Aim, distance: float) -> list[int]:
+    """Return the noisier column of each pair whose standard error is larger than the limit."""
+    bounds = aim.bounds(distance)
+    variances = np.diag(aim.covariance)
+    is_noisy = bounds.errors(aim.covariance) > np.maximum(aim.room(bounds), _FINEST_LIMIT)
+    return sorted({int(np.where(row != 0, variances, 0).argmax()) for row in bounds.rows[is_noisy]})
 
 
 def _assured(
     path: Path, choice: Choice, settings: CalibratedSettings, assurance: float
 ) -> Choice | None:
-    """A rule far enough inside the limit that the verdict is judged by, if a useful one is."""
-    aim, judged = path.aim, path.aim.bounds(settings.judged_distance())
-    correction = (judged.rows @ (path.free_rates - aim.common_rates)).max(initial=0)
+    """Return prices far enough inside the limit to give the assurance.
+
+    The limit is the one that the verdict is judged by. The result is None if no useful rule gets
+    that far inside it.
+    """
+    aim = path.aim
+    judged_bounds = aim.bounds(settings.judged_distance())
+    correction = (judged_bounds.rows @ (path.free_rates - aim.common_rates)).max(initial=0)
     held_out_share = path.task.held_out_rows / len(path.task)
-    margins = aim.assured_margins(judged, assurance, held_out_share, _SLIP * correction)
-    margins = np.minimum(margins, aim.room(judged))
+    margins = aim.assured_margins(judged_bounds, assurance, held_out_share, _SLIP * correction)
+    margins = np.minimum(margins, aim.room(judged_bounds))
     bounds = aim.bounds(choice.distance)
-    bounds = replace(bounds, slacks=np.minimum(bounds.slacks, judged.slacks - margins))
+    bounds = replace(bounds, slacks=np.minimum(bounds.slacks, judged_bounds.slacks - margins))
     prices = path.prices_within(bounds)
     if path.obstacle(prices, choice.distance) or not path.keeps_to(bounds, prices):
         return None
@@ -207,7 +274,10 @@ def _assured(
 
 
 def require_rows_for_assurance(task: Task, settings: CalibratedSettings) -> None:
-    """Before any training, with the labels in place of the decisions."""
+    """Refuse an assurance that these rows cannot give, and say how many rows it would take.
+
+    This runs before any training, so the labels stand in for the model's decisions.
+    """
     if settings.assurance is None:
         return
     if task.attribute.correction and task.attribute.correction.method == "regression":
@@ -215,33 +285,35 @@ def require_rows_for_assurance(task: Task, settings: CalibratedSettings) -> None
             "assurance: no verdict can be met on probabilities alone. Ask some people for their "
             "group, or leave assurance out."
         )
-    conditions, grouped = task.conditions(settings.constraint), _grouped(task, task.labels == 1)
+    conditions = task.conditions(settings.constraint)
+    grouped = _grouped(task, task.labels == 1)
     measurable = _measurable(grouped, conditions)
-    if small := [
-        name
-        for name, own in zip(grouped.names, ~measurable.all(axis=0) & task.judged, strict=True)
-        if own
-    ]:
+    is_too_small = ~measurable.all(axis=0) & task.judged
+    if is_too_small.any():
+        small = [grouped.names[group] for group in np.flatnonzero(is_too_small)]
         raise InputError(
             "assurance: no verdict can be met while groups are too small to measure: "
             f"{quote_all(small)}. Merge them with others, or give min_share to leave them out."
         )
-    even_rates = np.full(len(conditions), 0.5)  # The worst case.
+    overall_rates = np.full(len(conditions), 0.5)  # The worst case.
     if settings.constraint == "demographic_parity":
-        even_rates[:] = settings.selection_rate or task.sampling.mean(task.labels)
+        overall_rates[:] = settings.selection_rate or task.sampling.mean(task.labels)
     aim = _aim(
         task,
         settings,
         measurable & task.judged,
-        even_rates,
+        overall_rates,
         _rate_terms(grouped, conditions, measurable),
     )
     bounds = aim.bounds(settings.judged_distance())
     margins = aim.assured_margins(bounds, settings.assurance, task.held_out_rows / len(task))
-    excess = (margins / np.maximum(_MOST_MARGIN * aim.room(bounds), 1e-9)).max(initial=0)
+    excess = (margins / np.maximum(_MAX_MARGIN_SHARE * aim.room(bounds), 1e-9)).max(initial=0)
     if excess > 1:
         rows = len(task) + task.held_out_rows
-        advice = " A test_fraction of 0.5 would need fewer." * (task.held_out_rows < 0.4 * rows)
+        advice = ""
+        if task.held_out_rows < 0.4 * rows:
+            advice = " A test_fraction of 0.5 would need fewer."
+        # The margins shrink with the square root of the number of rows.
         raise InputError(
             f"assurance: a chance of {settings.assurance:.0%} that the verdict is met would take "
             f"about {round_rows(rows * excess**2):,} rows like these, and there are {rows:,}."

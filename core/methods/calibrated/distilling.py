@@ -1,4 +1,15 @@
-"""One set of trees that gives the rule's decisions, and holds no predictor of the attribute."""
+"""Step 4 of `calibrated`: distil the fair decision rule into one set of trees.
+
+The *rule* uses a predictor of the sensitive attribute, so it must not be released. Trees learn to
+imitate its log-odds from the features alone. Their leaves are then adjusted until each group's rate
+of positive decisions matches the rule's (statistics.md, "Distilling").
+
+The rule's models are cross-fitted, so it has two forms. The *mean* rule averages all the folds'
+models, and is what the trees imitate. The *out-of-fold* rule scores each row with the models that
+did not see it, and is the one whose *prices* were tuned to keep to the fairness limit. φ has a
+column for each rate, and says how much a positive decision for a row adds to it. A *margin* is a
+score whose decision is positive from zero up.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,29 +26,39 @@ from core.methods.task import Task, UnseenMargins, part
 from core.model.encoder import Features
 from core.model.trees import TreeScorer
 
-_MOST_ROWS = 150_000
-"""The rule has no noise in it, so the trees need fewer rows than the labels did."""
+_MAX_ROWS = 150_000
+"""The most rows that distilling uses. The rule has no noise in it, so the trees need fewer rows
+than the model of the labels did."""
 _CHECKING_SHARE = 0.2
-"""Of those, the rows that the trees do not see, and on which their rates are matched."""
+"""The share of those rows that the trees do not see, and on which their rates are matched. A larger
+share matches more precisely, and leaves fewer rows to learn from."""
 _DIRECTION_ROWS = 30_000
+"""The most rows that the adjustments to the leaves are fitted on. It trades their precision against
+time."""
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """The rows that the trees learn the rule from, with the mean of the folds' predictions."""
+class DistillingRows:
+    """The sample of training rows that the trees learn the rule from."""
 
-    places: Ints
+    indices: Ints
+    """The sampled rows' indices among the training rows."""
     features: Features
     sampling: Sampling
     predicted: Predicted
+    """The mean rule's chance of a positive label, and its φ, for each sampled row."""
 
     @classmethod
     def of(cls, task: Task, rule: Rule) -> Self:
-        features, places = task.features.sample(_MOST_ROWS)
-        return cls(places, features, task.sampling.take(places), rule.predict(features))
+        """Sample the task's rows, and run the rule's models on them."""
+        features, indices = task.features.sample(_MAX_ROWS)
+        return cls(indices, features, task.sampling.take(indices), rule.predict(features))
 
     def cut(self, margins: Floats, selection_rate: float | None) -> float:
-        """The margin from which that share of these rows is positive."""
+        """Return the margin from which a share `selection_rate` of these rows is positive.
+
+        With no selection rate to hold, it is zero.
+        """
         if selection_rate is None:
             return 0
         return quantile_of(margins, self.sampling, 1 - selection_rate)
@@ -45,36 +66,50 @@ class Lesson:
 
 def distil(
     task: Task,
-    lesson: Lesson,
+    rows: DistillingRows,
     log_odds: Floats,
-    unseen: Floats,
+    out_of_fold_log_odds: Floats,
     columns: list[int],
     selection_rate: float | None,
 ) -> tuple[TreeScorer, UnseenMargins]:
-    """`log_odds` are the rule's, and `unseen` those of its out-of-fold form, on the lesson's rows.
-    The rates of φ's `columns` are matched to the second's, since the prices were found for it."""
-    codes, sampling = lesson.features.codes, lesson.sampling
+    """Return the trees to release, and the margins that they would give had they not seen the rows.
+
+    `log_odds` are the mean rule's and `out_of_fold_log_odds` the out-of-fold rule's, both for
+    `rows`. The rates of φ's `columns` are matched to the out-of-fold rule's. With no columns, the
+    trees only imitate.
+    """
+    codes = rows.features.codes
+    sampling = rows.sampling
     order, count = sampling.shuffled_places(task.seed + 1)
-    checking = order < _CHECKING_SHARE * count * bool(columns)
+    checking_share = _CHECKING_SHARE if columns else 0
+    checking = order < checking_share * count
     progress = part(task.progress, 0.75, 0.95)
     imitation = imitate(task, codes[~checking], log_odds[~checking], progress)
 
-    leaves, values = imitation.leaves(codes), imitation.values
+    leaves = imitation.leaves(codes)
+    values = imitation.values
     if columns:
-        phi, taught = lesson.predicted.phi[:, columns], np.flatnonzero(~checking)[:_DIRECTION_ROWS]
+        # For each rate, find changes to the leaves that act as a change in its price would.
+        phi = rows.predicted.phi[:, columns]
+        taught = np.flatnonzero(~checking)[:_DIRECTION_ROWS]
         directions = fit_directions(leaves[taught], log_odds[taught], phi[taught], values.shape[1])
-        # The two forms of the rule are compared on all the rows, which is less noisy.
+
+        # The wanted rates are the mean rule's on the checking rows, plus what the out-of-fold rule
+        # differs from it by. That difference is taken on all the rows, which is less noisy.
         terms = phi * sampling.relative_weights[:, None] / len(phi)
-        between_forms = ((unseen >= 0) * 1.0 - (log_odds >= 0)) @ terms
-        terms = terms[checking] / checking.mean()
-        wanted = (log_odds[checking] >= 0) @ terms + between_forms
-        margins, moves = (sum_leaves(leaves[checking], own) for own in (values, directions))
-        values = values + directions @ match_rates(margins, moves, terms, wanted)
+        decision_changes = (out_of_fold_log_odds >= 0).astype(float) - (log_odds >= 0)
+        rate_changes = decision_changes @ terms
+        checking_terms = terms[checking] / checking.mean()
+        wanted_rates = (log_odds[checking] >= 0) @ checking_terms + rate_changes
+
+        margins = sum_leaves(leaves[checking], values)
+        moves = sum_leaves(leaves[checking], directions)
+        values = values + directions @ match_rates(margins, moves, checking_terms, wanted_rates)
 
     margins = sum_leaves(leaves, values)
-    cut = lesson.cut(margins, selection_rate)
-    values[0] -= cut
-    as_if_unseen = margins - cut + unseen - log_odds
+    cut = rows.cut(margins, selection_rate)
+    values[0] -= cut  # Every row reaches one leaf of the first tree, so this shifts all margins.
+    as_if_unseen = margins - cut + out_of_fold_log_odds - log_odds
     return imitation.scorer(values), UnseenMargins(
-        as_if_unseen, task.labels[lesson.places], sampling
+        as_if_unseen, task.labels[rows.indices], sampling
     )

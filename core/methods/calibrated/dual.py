@@ -1,7 +1,13 @@
-"""Find the prices λ at which the rule keeps to a limit (statistics.md, "Finding the prices").
+"""Find the prices at which a decision rule keeps the groups' rates within linear bounds.
 
-With implied rates the problem is convex. So their bias is held fixed while it is solved, and is
-then measured again.
+The rule decides positive where its *margin*, gain(x) - λ · φ(x), is at least zero. The gain is what
+a positive decision for row x is worth. φ(x) has a *column* for each rate of positive decisions, and
+says how much that decision adds to it. λ has a *price* for each column, and is found by minimising
+the Lagrangian dual (statistics.md, "Finding the prices").
+
+The *implied* rates, the means of decision · φ, trust the models behind φ, and make the problem
+convex. Their *bias* is how far they are from the rates that people's answers show. It is held fixed
+while the problem is solved, and is then measured again.
 """
 
 from dataclasses import dataclass
@@ -13,76 +19,115 @@ from core.arrays import Floats, Ints
 from core.methods.calibrated.rates import Rates
 
 _SMOOTHING = 0.02
-"""A decision becomes sigmoid(margin / this), so that rates have a gradient. That blurs only rows
-whose η is within a point or two of their threshold."""
+"""The scale of a smoothed decision, sigmoid(margin / this), which gives the rates a gradient. It
+blurs only rows whose chance of a positive label is within a point or two of their threshold."""
 _RIDGE = 1e-4
-"""Keeps λ finite when the limit cannot be reached. A price of 1 moves a rate by this much."""
-_REFRESHES, _SETTLED = 12, 3e-4
-"""Each refresh halves the bias's error. The search ends once it moves by under 0.03 points."""
-_STEERING_ROWS, _STEERING_ROWS_A_RATE, _MOST_STEERING_ROWS = 3_000, 500, 12_000
-"""The convex problem is solved on a sample. The bias is measured on every row, and so absorbs the
-sample's error."""
+"""The weight of a penalty on ‖λ‖² / 2, which keeps λ finite when the limit cannot be reached. It is
+small enough to be harmless: a price of 1 moves a rate by this much."""
+_MAX_REFRESHES = 12
+"""The most times that the bias is measured and the problem solved again. Each refresh halves the
+bias's error, so few are needed."""
+_SETTLED = 3e-4
+"""The change in the bias under which the search ends: 0.03 percentage points of a rate. A smaller
+one costs more refreshes."""
+_STEERING_ROWS = 3_000
+"""The base size of the *steering sample*, on which the convex problem is solved. It can be small,
+because the bias is measured on every row, and so absorbs the sample's error."""
+_STEERING_ROWS_PER_RATE = 500
+"""The rows that the steering sample gains for each rate, since each has a price to be found."""
+_MAX_STEERING_ROWS = 12_000
+"""The largest steering sample. It bounds the solver's time when there are many groups."""
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """Linear bounds on the rates of φ's columns: rows · rates ≤ slacks."""
+    """Linear bounds on a vector of rates: `rows @ rates <= slacks`."""
 
     rows: Floats
+    """The coefficients, with a row per bound and a column per rate."""
     slacks: Floats
+    """Each bound's right side: the most that its combination of the rates may be."""
 
     @classmethod
     def on_pairs(cls, pairs: Ints, columns: int, *, slack: float, ratio: float = 1) -> "Bounds":
-        """For each pair (a, b): ratio · rate a - rate b ≤ slack."""
-        unit = np.eye(columns)
-        return cls(ratio * unit[pairs[:, 0]] - unit[pairs[:, 1]], np.full(len(pairs), slack))
+        """Return the bounds ratio · rate[a] - rate[b] ≤ slack, for each row (a, b) of `pairs`.
+
+        `columns` is the number of rates.
+        """
+        identity = np.eye(columns)
+        return cls(
+            ratio * identity[pairs[:, 0]] - identity[pairs[:, 1]], np.full(len(pairs), slack)
+        )
 
     def of_complements(self) -> "Bounds":
-        """The same bounds, on 1 minus each rate."""
+        """Return the same bounds, applied to 1 minus each rate."""
         return Bounds(-self.rows, self.slacks - self.rows.sum(axis=1))
 
     def holding_last(self, rate: float | None) -> "Bounds":
-        """With the last column's rate fixed too."""
+        """Return the bounds with the last column's rate, which is everyone's, fixed at `rate`.
+
+        None adds nothing.
+        """
         if rate is None:
             return self
         last = np.eye(self.rows.shape[1])[-1]
         return Bounds(np.vstack([self.rows, last, -last]), np.append(self.slacks, [rate, -rate]))
 
     def errors(self, covariance: Floats) -> Floats:
-        """Of each bound's left side."""
+        """Return the standard error of each bound's left side, given the rates' covariance."""
         variances = ((self.rows @ covariance) * self.rows).sum(axis=1)
         return np.asarray(np.sqrt(np.maximum(variances, 0)))
 
 
 class Dual:
+    """The dual problem on the training rows: it gives the prices for any bounds.
+
+    `gains` has each row's gain, and `rates` has φ and estimates the rates under any decisions. The
+    attribute `no_prices` is the λ of all zeros, which gives the unconstrained rule.
+    """
+
     def __init__(self, gains: Floats, rates: Rates) -> None:
-        self._gains, self._rates = gains, rates
+        self._gains = gains
+        self._rates = rates
         self.no_prices: Floats = np.zeros(rates.phi.shape[1])
-        size = _STEERING_ROWS + _STEERING_ROWS_A_RATE * len(self.no_prices)
-        steering = rates.sampling.in_proportion(min(size, _MOST_STEERING_ROWS))
+        size = _STEERING_ROWS + _STEERING_ROWS_PER_RATE * len(self.no_prices)
+        steering = rates.sampling.in_proportion(min(size, _MAX_STEERING_ROWS))
         self._steering_gains = gains[steering].astype(float)
         self._steering_phi = rates.phi[steering].astype(float)
 
     def margins(self, prices: Floats) -> Floats:
+        """Return each training row's margin at these prices."""
         return self._gains - self._rates.phi @ prices.astype(np.float32)
 
     def rates(self, prices: Floats) -> Floats:
-        """Each column's rate under the rule. A tight limit puts many rows near the threshold, where
-        smoothing would flatter it. So the more rows there are, the less they are smoothed."""
+        """Return the best estimate of each column's rate under the rule with these prices.
+
+        A tight limit puts many rows near the threshold, where smoothing would make the rates look
+        closer than they are. So the more rows there are, the less their decisions are smoothed.
+        """
         smoothing = _SMOOTHING * min(_STEERING_ROWS / len(self._gains), 1) ** 0.5
         ramp = self.margins(prices) / (4 * smoothing) + 0.5  # A sigmoid's slope, at far less cost.
-        return self._rates.likeliest(ramp.clip(0, 1))
+        return self._rates.estimate(ramp.clip(0, 1))
 
     def solve(self, bounds: Bounds) -> Floats:
-        """λ = μ · rows, with a multiplier μ ≥ 0 for each bound."""
-        multipliers, bias = np.zeros(len(bounds.slacks)), None
-        for _ in range(_REFRESHES if len(multipliers) else 0):
+        """Return the prices of the rule that gains the most within the bounds.
+
+        They are λ = μ @ bounds.rows, with a Lagrange multiplier μ ≥ 0 for each bound.
+        """
+        multipliers = np.zeros(len(bounds.slacks))
+        if not len(multipliers):
+            return multipliers @ bounds.rows
+        bias = None
+        for _ in range(_MAX_REFRESHES):
             prices = multipliers @ bounds.rows
-            # Against the steering sample's implied rates, so that it holds that sample's error too.
-            fresh = self.rates(prices) - self._smoothed(prices)[1]
-            if bias is not None and np.abs(fresh - bias).max() < _SETTLED:
+            # The bias is taken against the steering sample, so it covers that sample's error too.
+            _, implied_rates = self._smoothed(prices)
+            new_bias = self.rates(prices) - implied_rates
+            if bias is not None and np.abs(new_bias - bias).max() < _SETTLED:
                 break
-            bias = fresh if bias is None else (bias + fresh) / 2  # A full step could oscillate.
+            bias = (
+                new_bias if bias is None else (bias + new_bias) / 2
+            )  # A full step could oscillate.
             multipliers = minimize(
                 self._objective,
                 multipliers,
@@ -95,14 +140,16 @@ class Dual:
         return multipliers @ bounds.rows
 
     def _objective(self, multipliers: Floats, bounds: Bounds, bias: Floats) -> tuple[float, Floats]:
-        """The dual function, and its gradient: how far inside each bound the rates are."""
+        """Return the dual function, and its gradient: how far inside each bound the rates are."""
         prices = multipliers @ bounds.rows
         value, implied = self._smoothed(prices)
         value += float(bounds.slacks @ multipliers + prices @ (_RIDGE / 2 * prices - bias))
         return value, bounds.slacks - bounds.rows @ (implied + bias - _RIDGE * prices)
 
     def _smoothed(self, prices: Floats) -> tuple[float, Floats]:
-        """On the steering sample: the mean softplus of the margins, and the implied rates."""
+        """Return the steering sample's mean of max(margin, 0), and its implied rates, both
+        smoothed.
+        """
         z = (self._steering_gains - self._steering_phi @ prices) / _SMOOTHING
         tail = np.exp(-np.abs(z))  # One exponential serves both softplus and sigmoid.
         value = _SMOOTHING * (np.maximum(z, 0) + np.log1p(tail)).mean()

@@ -1,9 +1,15 @@
-"""`calibrated`, in four steps.
+"""The method `calibrated`, which trains a model to a fairness limit, in four steps.
 
-1. Learn η(x) = P(y = 1 | x) and π(group | x, y), and predict them for rows that they did not see.
-2. From those, find what each row adds to each group's rate: φ(x).
-3. Find the prices λ at which "positive when gain(x) ≥ λ · φ(x)" keeps to the limit.
+1. Learn η(x) = P(y = 1 | x), the chance of a positive label given the features, and
+   π(group | x, y), the chance of each group. Predict both for rows that the models did not see.
+2. From those, find φ(x): how much a positive decision for a row adds to each group's rate of
+   positive decisions. It has a column for each rate, and a last one for everyone's.
+3. Find the *prices* λ at which the *rule* "positive when gain(x) ≥ λ · φ(x)" keeps to the limit.
+   The gain is what a positive decision is worth in accuracy, and follows from η.
 4. Distil that rule into one set of trees, and match their rates to the rule's.
+
+The report also gets the *frontier*: the rules at tighter and looser limits
+(statistics.md, "Calibrated").
 """
 
 import numpy as np
@@ -12,7 +18,7 @@ from core.arrays import Floats, Ints
 from core.fairness.measures.score_bins import quantile_of
 from core.methods.calibrated.boosting import LabelModel, fit_labels
 from core.methods.calibrated.calibration import Calibration, calibrate, require_rows_for_assurance
-from core.methods.calibrated.distilling import Lesson, distil
+from core.methods.calibrated.distilling import DistillingRows, distil
 from core.methods.calibrated.group_model import GroupModel
 from core.methods.calibrated.rule import OtherLimits, Predicted, Priced, Rule, joint_chances
 from core.methods.settings import CalibratedSettings
@@ -20,36 +26,51 @@ from core.methods.task import Fit, Task, part
 from core.tables.columns import height
 from core.threads import together
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 50_000, 500_000, 25_000_000
-"""Larger tables are sampled. At 500,000 rows a rate's sampling error is a tenth of a point."""
-_FOLDS = ((12_000, 8), (60_000, 4), (np.inf, 2))
-"""By rows, which count for more past 50 features. With few rows, a fold's models must see nearly
-all of them to stand for the final one."""
+_MAX_ROWS = 500_000
+"""The most rows to train on. Larger tables are sampled, since at this size a rate's sampling error
+is a tenth of a percentage point."""
+_MAX_CELLS = 25_000_000
+"""The most rows times columns to train on. It bounds memory and time, by sampling a wide table
+sooner."""
+_MIN_SAMPLED_ROWS = 50_000
+"""The fewest rows that a wide table is sampled down to. Fewer would save time, and make the groups'
+rates noisier."""
+_FOLDS_BY_ROWS = ((12_000, 8), (60_000, 4), (np.inf, 2))
+"""Pairs of a largest number of rows and the cross-fitting folds that such a table gets. Rows count
+for more past 50 features. With few rows, a fold's models must see nearly all of them to stand for
+the final model. With many, fewer folds save time."""
 _EXTREME_THRESHOLD = 1e-4
-_HELD_RATE = 0.03
-"""A point of the frontier that misses the selection rate by more is no fair comparison."""
+"""The nearest that the threshold on η may come to 0 or 1. The gain divides by
+threshold · (1 - threshold), which must not be zero."""
+_MAX_SELECTION_RATE_MISS = 0.03
+"""The most by which a point of the frontier may miss the requested share of positive decisions. One
+that misses by more is no fair comparison, and is left out."""
 
 
 def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
+    """Train trees that keep to the settings' fairness limit, by the four steps above."""
     require_rows_for_assurance(task, settings)
-    task = _affordable(task)
-    rule, out_of_fold, own_pi = _cross_fit(task, settings)
+    task = _sample_if_large(task)
+    rule, out_of_fold, group_chances = _cross_fit(task, settings)
     task.progress("calibrating", 0.7)
-    calibration = calibrate(task, settings, rule, out_of_fold, own_pi)
-    path, prices = calibration.path, calibration.choice.prices
+    calibration = calibrate(task, settings, rule, out_of_fold, group_chances)
+    path = calibration.path
+    prices = calibration.choice.prices
 
-    lesson, everyone = Lesson.of(task, rule), len(prices) - 1
+    sample = DistillingRows.of(task, rule)
+    everyones_column = len(prices) - 1
+    matched_columns = [*path.aim.columns, everyones_column] if prices.any() else []
     trees, unseen = distil(
         task,
-        lesson,
-        rule.log_odds(lesson.predicted, prices),
-        rule.log_odds(out_of_fold, prices)[lesson.places],
-        [*path.aim.columns, everyone] if prices.any() else [],
+        sample,
+        rule.log_odds(sample.predicted, prices),
+        rule.log_odds(out_of_fold, prices)[sample.indices],
+        matched_columns,
         settings.selection_rate,
     )
     return Fit(
         trees,
-        _other_limits(rule, lesson, calibration) if task.wants_companions else None,
+        _other_limits(rule, sample, calibration) if task.wants_companions else None,
         details=calibration.details()
         | {"threshold": rule.threshold, "selection_rate": settings.selection_rate},
         warnings=calibration.warnings(),
@@ -59,43 +80,56 @@ def fit_calibrated(task: Task, settings: CalibratedSettings) -> Fit:
     )
 
 
-def _other_limits(rule: Rule, lesson: Lesson, calibration: Calibration) -> OtherLimits:
-    path, choice = calibration.path, calibration.choice
+def _other_limits(rule: Rule, sample: DistillingRows, calibration: Calibration) -> OtherLimits:
+    """Return the rules that the report compares the model with: the frontier, and no limit."""
+    path = calibration.path
+    choice = calibration.choice
 
     def priced(prices: Floats) -> Priced:
         return Priced(
-            prices, lesson.cut(rule.log_odds(lesson.predicted, prices), path.selection_rate)
+            prices, sample.cut(rule.log_odds(sample.predicted, prices), path.selection_rate)
         )
 
-    def holds_rate(own: Priced | None) -> bool:
-        """Where many rows are alike, no cut may give it."""
-        if own is None or path.selection_rate is None:
+    def holds_rate(point: Priced | None) -> bool:
+        """Return whether the point keeps the selection rate. With many tied rows, no cut may."""
+        if point is None or path.selection_rate is None:
             return True
-        rate = lesson.sampling.mean(rule.log_odds(lesson.predicted, own.prices) >= own.cut)
-        return abs(rate - path.selection_rate) <= _HELD_RATE
+        rate = sample.sampling.mean(rule.log_odds(sample.predicted, point.prices) >= point.cut)
+        return abs(rate - path.selection_rate) <= _MAX_SELECTION_RATE_MISS
 
-    points = [(limit, None if own is None else priced(own)) for limit, own in path.frontier(choice)]
-    frontier = [(limit, own) for limit, own in points if holds_rate(own)]
+    points = [
+        (limit, None if prices is None else priced(prices))
+        for limit, prices in path.frontier(choice)
+    ]
+    frontier = [(limit, point) for limit, point in points if holds_rate(point)]
     return OtherLimits(rule, frontier, priced(path.dual.no_prices) if choice.prices.any() else None)
 
 
-def _affordable(task: Task) -> Task:
+def _sample_if_large(task: Task) -> Task:
+    """Return the task, with its rows sampled if they would take too much time or memory."""
     # Each group adds about four numbers a row: π and φ, for each label.
     width = len(task.features.encoder.features) + 4 * len(task.attribute.groups)
-    return task.sample(min(_MOST_ROWS, max(_MOST_CELLS // width, _FEWEST_ROWS)))
+    return task.sample(min(_MAX_ROWS, max(_MAX_CELLS // width, _MIN_SAMPLED_ROWS)))
 
 
 def _deal_folds(task: Task) -> Ints:
-    effort = len(task) * max(len(task.features.encoder.features) / 50, 1)
-    count = next(count for most, count in _FOLDS if effort <= most)
-    places, _ = task.sampling.shuffled_places(task.seed)
-    return places % count
+    """Return each row's cross-fitting fold, at random. A person's rows share one."""
+    effective_rows = len(task) * max(len(task.features.encoder.features) / 50, 1)
+    count = next(count for max_rows, count in _FOLDS_BY_ROWS if effective_rows <= max_rows)
+    positions, _ = task.sampling.shuffled_places(task.seed)
+    return positions % count
 
 
 def _cross_fit(task: Task, settings: CalibratedSettings) -> tuple[Rule, Predicted, Floats]:
-    """Steps 1 and 2. Predictions for a model's own rows would be too sure, and λ too weak. So each
-    row's come from the models of the folds that it is not in. The last is π, at its own label."""
-    folds, conditions = _deal_folds(task), task.conditions(settings.constraint)
+    """Fit the models of η and π, and predict the training rows out of fold (steps 1 and 2).
+
+    This returns the rule without its prices, each row's η and φ, and each row's π at its actual
+    label. Predictions for rows that a model was trained on would be too sure, and make λ too weak.
+    So each row's come from the models that left its fold out.
+    """
+    folds = _deal_folds(task)
+    conditions = task.conditions(settings.constraint)
+    # The group model may resample its rows, so it looks their folds up by row of the whole table.
     fold_of_row = np.zeros(height(task.features.table), dtype=np.int8)
     fold_of_row[task.features.rows] = folds
     features = task.features.encoded()

@@ -1,7 +1,12 @@
-"""Make the trees that ship give each group the rule's rate (statistics.md, "Distilling").
+"""Adjust the released trees' leaves until each group gets the rate that the fair rule gives it.
 
-Trees that imitate the rule correct less than it does. So their leaves are moved, along directions
-that follow φ, until the rates agree on rows that the trees were not fitted to.
+The trees are trained to imitate that rule, but narrow the gaps between the groups' rates of
+positive decisions less than it does. φ has a column for each rate, and says how much a positive
+decision for a row adds to it. A *direction* is a change to all the leaves' values that shifts each
+row's score by about one column of φ. The leaves are moved along the directions until the rates
+agree, on rows that the trees were not fitted to (statistics.md, "Distilling").
+
+A *margin* is a row's score in log-odds, whose decision is positive from zero up.
 """
 
 import numpy as np
@@ -11,66 +16,92 @@ from scipy.special import expit
 from core.arrays import Floats, Ints
 
 _SMOOTHING = 0.05
-"""In log-odds. A decision becomes sigmoid(margin / this), so that rates have a gradient."""
+"""The scale, in log-odds, of a smoothed decision: sigmoid(margin / this). That gives the rates a
+gradient. A smaller one is nearer the real decisions, and rests on fewer rows."""
 _NEAR = 0.5
-"""In log-odds. Directions are fitted mainly to rows this near the threshold."""
-_STEP, _LEAF_PRIOR = 0.3, 1.0
-"""Of the boosting that fits the directions. Each leaf is shrunk as if by a row of zeros."""
-_NEWTON_STEPS, _DAMPING = 8, 0.6
-"""Real decisions can move faster than smoothed ones, so a full step could overshoot."""
+"""The margin, in log-odds, at which a row counts half when the directions are fitted. Only rows
+near the threshold can change their decision, so they count the most."""
+_LEARNING_RATE = 0.3
+"""The share of the remaining residual that each tree takes when the directions are fitted. A lower
+one spreads a direction over more trees, and leaves more of it unfitted."""
+_LEAF_PRIOR = 1.0
+"""The weight of an imagined row of zeros in each leaf. It shrinks the leaves that have few rows."""
+_NEWTON_STEPS = 8
+"""The number of Newton steps that match the rates. Each takes a pass over the rows, and the best of
+them is kept."""
+_DAMPING = 0.6
+"""The share of each Newton step that is taken. Real decisions can move faster than smoothed ones,
+so a full step could overshoot."""
 _RIDGE = 0.003
-"""A move of 1 in log-odds must be worth this much of a rate. It stops moves that do nothing."""
+"""The change in a rate that a move of 1 in log-odds must be worth. It stops moves that do
+nothing."""
 
 
-def fit_directions(leaves: Ints, margins: Floats, phi: Floats, most_leaves: int) -> Floats:
-    """By tree, leaf and column: leaf values whose sum over the trees follows that column of φ.
+def fit_directions(leaves: Ints, margins: Floats, phi: Floats, max_leaves: int) -> Floats:
+    """Return leaf values whose sum over the trees follows each column of φ, by tree, leaf and
+    column.
 
-    `leaves` is by row and tree.
+    This is boosting with the trees' shapes fixed. `leaves` gives the leaf that each row reaches, by
+    row and tree, and `margins` are the rule's.
     """
     weights = (1 / (1 + (margins / _NEAR) ** 2)).astype(np.float32)
     rows, trees = leaves.shape
-    directions = np.zeros((trees, most_leaves, phi.shape[1]), dtype=np.float32)
+    directions = np.zeros((trees, max_leaves, phi.shape[1]), dtype=np.float32)
     directions[0] = np.average(phi, axis=0, weights=weights)
-    rest, starts = phi - directions[0, 0], np.arange(rows + 1, dtype=np.int32)
-    for tree, own in enumerate(np.ascontiguousarray(leaves.T)):
-        members = scipy.sparse.csc_array((weights, own, starts), shape=(most_leaves, rows))
-        step = (
-            _STEP
-            * (members @ rest)
-            / (np.bincount(own, weights, most_leaves) + _LEAF_PRIOR)[:, None]
-        )
+    residuals = phi - directions[0, 0]
+    starts = np.arange(rows + 1, dtype=np.int32)
+    for tree, leaf_of_row in enumerate(np.ascontiguousarray(leaves.T)):
+        # By leaf and row: the row's weight, in the one leaf that it reaches.
+        members = scipy.sparse.csc_array((weights, leaf_of_row, starts), shape=(max_leaves, rows))
+        leaf_weights = np.bincount(leaf_of_row, weights, max_leaves) + _LEAF_PRIOR
+        step = _LEARNING_RATE * (members @ residuals) / leaf_weights[:, None]
         directions[tree] += step
-        rest -= step.astype(np.float32).take(own, axis=0)
+        residuals -= step.astype(np.float32).take(leaf_of_row, axis=0)
     return directions
 
 
 def sum_leaves(leaves: Ints, values: Floats) -> Floats:
-    """By row: the sum over the trees of its leaves' values, which are by tree and leaf."""
+    """Return, for each row, the sum over the trees of the values of the leaves that it reaches.
+
+    `leaves` is by row and tree, and `values` by tree and leaf. Any further axis of `values` is
+    kept.
+    """
     rows, trees = leaves.shape
-    places = (leaves + np.arange(trees, dtype=np.int32) * values.shape[1]).ravel()
+    leaf_indices = (leaves + np.arange(trees, dtype=np.int32) * values.shape[1]).ravel()
+    # By row, and by leaf of any tree: 1 where the row reaches the leaf.
     members = scipy.sparse.csr_array(
-        (np.ones(len(places), values.dtype), places, np.arange(rows + 1, dtype=np.int32) * trees),
+        (
+            np.ones(len(leaf_indices), values.dtype),
+            leaf_indices,
+            np.arange(rows + 1, dtype=np.int32) * trees,
+        ),
         shape=(rows, trees * values.shape[1]),
     )
     return np.asarray(members @ values.reshape(-1, *values.shape[2:]))
 
 
-def match_rates(margins: Floats, moves: Floats, terms: Floats, wanted: Floats) -> Floats:
-    """How far to go along each of `moves`, so that decisions · `terms` are the wanted rates.
+def match_rates(margins: Floats, moves: Floats, terms: Floats, wanted_rates: Floats) -> Floats:
+    """Return how far to go along each direction, so that the trees give the wanted rates.
 
-    By Newton's method. The slopes are of smoothed decisions, and the rates of real ones.
+    `moves` is the change in each margin for one unit of each direction, by row and direction.
+    `decisions @ terms` gives the rates. This is Newton's method, with the slopes of smoothed
+    decisions and the rates of real ones.
     """
 
-    def misses(steps: Floats) -> Floats:
-        return np.asarray((margins + moves @ steps >= 0) @ terms - wanted)
+    def misses(amounts: Floats) -> Floats:
+        return np.asarray((margins + moves @ amounts >= 0) @ terms - wanted_rates)
 
-    ridge, tried = _RIDGE**2 * np.eye(moves.shape[1]), [np.zeros(moves.shape[1])]
+    def penalised_error(amounts: Floats) -> float:
+        return float(misses(amounts) @ misses(amounts) + amounts @ ridge @ amounts)
+
+    ridge = _RIDGE**2 * np.eye(moves.shape[1])
+    tried = [np.zeros(moves.shape[1])]
     for _ in range(_NEWTON_STEPS):
-        steps = tried[-1]
-        soft = expit((margins + moves @ steps) / _SMOOTHING)
-        slopes = (terms.T * (soft * (1 - soft) / _SMOOTHING)) @ moves
+        amounts = tried[-1]
+        smoothed = expit((margins + moves @ amounts) / _SMOOTHING)
+        slopes = (terms.T * (smoothed * (1 - smoothed) / _SMOOTHING)) @ moves
         change = np.linalg.solve(
-            slopes.T @ slopes + ridge, slopes.T @ misses(steps) + ridge @ steps
+            slopes.T @ slopes + ridge, slopes.T @ misses(amounts) + ridge @ amounts
         )
-        tried.append(steps - _DAMPING * change)
-    return min(tried, key=lambda own: float(misses(own) @ misses(own) + own @ ridge @ own))
+        tried.append(amounts - _DAMPING * change)
+    return min(tried, key=penalised_error)

@@ -1,7 +1,11 @@
-"""The groups' rates under a rule, on the training rows (statistics.md, "Finding the prices").
+"""Estimate each group's rate of positive decisions on the training rows, in two ways.
 
-A rate can be found in two ways. The *implied* rate, the mean of decision · φ, trusts the models.
-The *measured* rate uses the answers, and is the one that counts. Their difference is the *bias*.
+- The *implied* rate is the mean of decision · φ, where φ is a model's prediction of how much each
+  row adds to each rate. It has little noise, but trusts the model.
+- The *measured* rate uses people's randomized answers about their group. It is noisy, but is the
+  one that a report judges.
+
+The measured rate minus the implied one is the *bias* (statistics.md, "Finding the prices").
 """
 
 import numpy as np
@@ -11,19 +15,31 @@ from core.fairness.sampling import Sampling
 
 
 class Rates:
+    """An estimator of the groups' rates under any decisions on the training rows.
+
+    `phi` and `terms` each have a row per training row and a column per rate. `decisions @ terms`
+    gives the measured rates. With `blends` false, those are used as they are.
+    """
+
     def __init__(
         self, phi: Floats, terms: Floats, sampling: Sampling, *, blends: bool = True
     ) -> None:
         """decisions · `terms` are the measured rates, with φ's columns."""
-        self.phi, self.terms, self.sampling = phi, terms.astype(np.float32), sampling
+        self.phi = phi
+        self.terms = terms.astype(np.float32)
+        self.sampling = sampling
         self._blends = blends
         self._implied_terms = phi * (sampling.relative_weights[:, None] / np.float32(len(phi)))
         self._bias_terms = (terms - self._implied_terms).astype(np.float32)
         self._squared_bias_terms = self._bias_terms**2
 
-    def likeliest(self, decisions: Floats) -> Floats:
-        """A small group's measured rate is noisy. So we blend it with the implied rate, and trust
-        the measurement less the noisier it is: by bias² / (bias² + its variance)."""
+    def estimate(self, decisions: Floats) -> Floats:
+        """Return the best estimate of each rate, for decisions that may be smoothed between 0 and
+        1.
+
+        A small group's measured rate is noisy. So the estimate is the implied rate plus only a
+        share of the bias, which is bias² / (bias² + its variance).
+        """
         if not self._blends:
             return np.asarray(decisions @ self.terms, dtype=np.float64)
         bias = (decisions @ self._bias_terms).astype(float)
@@ -32,12 +48,16 @@ class Rates:
             variance = centred**2 @ self._squared_bias_terms
         else:
             variance = self.sampling.variance_of_sum(centred[:, None] * self._bias_terms)
-        believed = bias**2 / (bias**2 + variance + 1e-30)
-        return np.asarray(decisions @ self._implied_terms + bias * believed)
+        trust = bias**2 / (bias**2 + variance + 1e-30)
+        return np.asarray(decisions @ self._implied_terms + bias * trust)
 
     def standard_errors_above_zero(self, values: Floats, contrast: Floats) -> float:
-        """Of this contrast of the columns' measured means of the values."""
-        values, contrast = values.astype(np.float32), contrast.astype(np.float32)
+        """Return the z-score of a contrast between the groups' measured means of `values`.
+
+        `values` has a number for each row, and `contrast` a coefficient for each column.
+        """
+        values = values.astype(np.float32)
+        contrast = contrast.astype(np.float32)
         means = values @ self.terms
         influences = values * (self.terms @ contrast) - self.terms @ (contrast * means)
         error = np.sqrt(self.sampling.variance_of_sum(influences))

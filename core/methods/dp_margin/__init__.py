@@ -1,1 +1,1 @@
-"""`dp_margin`: margin classifiers that protect every training row."""
+"""The method `dp_margin`: linear and kernel classifiers with differential privacy for every row."""

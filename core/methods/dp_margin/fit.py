@@ -1,4 +1,12 @@
-"""Train a private margin classifier. Nothing but the noisy coefficients depends on the rows."""
+"""Train a logistic regression or an SVM with (ε, δ)-differential privacy for every training row.
+
+The budget is shared among three things that depend on the rows: the *schema* (each feature's range
+or categories, which is learnt before this file runs), a `balanced` threshold, and the coefficients.
+Each gets noise of its own.
+
+For the report only, two models are fitted without noise. The *ordinary* one has almost no penalty.
+The *twin* has the private learner's penalty and steps.
+"""
 
 from dataclasses import dataclass
 
@@ -16,19 +24,23 @@ from core.privacy.erm import Analysis, Huber, Logistic, Problem
 from core.privacy.noise import laplace, system_uniform
 from core.privacy.psgd import psgd
 
-ALGORITHMS = {"amp": amp, "psgd": psgd, "dpsgd": dpsgd}
-_MOST_CELLS = 50_000_000
-"""Rows times inputs: 400 MB."""
+_ALGORITHMS = {"amp": amp, "psgd": psgd, "dpsgd": dpsgd}
+"""The private learner for each value of the setting `algorithm`."""
+_MAX_CELLS = 50_000_000
+"""The most rows times inputs to train on. Larger tables are sampled, to keep the matrix to 400
+MB."""
 _THRESHOLD_SHARE = 0.05
-"""The share of the budget that `balanced` spends on the positive rate."""
+"""The share of ε that the threshold `balanced` spends on the rate of positive labels. One count
+needs little, and the coefficients get what is left."""
 _ORDINARY_PENALTY = 0.01
-"""Just enough to give the model without privacy one best solution."""
-_OBSERVED = (
+"""The ridge penalty on the ordinary model's summed loss. It is just enough to give that model one
+best solution."""
+_OBSERVED_SCHEMA_WARNING = (
     "With public_schema observed, the model file publishes each number's exact lowest and highest "
     "value, and up to 100 of each column's categories, even one that a single person has. The "
     "guarantee does not cover those."
 )
-_UNWEIGHTED = (
+_UNWEIGHTED_WARNING = (
     "The model was trained without the sampling weights, since a heavy row would need more noise "
     "to hide it. The report uses them."
 )
@@ -36,14 +48,19 @@ _UNWEIGHTED = (
 
 @dataclass(frozen=True)
 class _WithoutNoise:
-    """The ordinary model, and the private one's twin."""
+    """The two noise-free models that the report compares the private one with."""
 
     released: MarginScorer
+    """The private model."""
     ordinary: Floats
+    """The ordinary model's coefficients."""
     analysis: Analysis
+    """The twin's coefficients, and how far from them the noise can move a private model."""
 
     def score(self, features: Features) -> CompanionScores:
-        cut, analysis = self.released.cut, self.analysis
+        """Return both models' margins for these rows, and what the noise may do to the twin's."""
+        cut = self.released.cut
+        analysis = self.analysis
         parts = [
             (rows @ self.ordinary, rows @ analysis.twin, analysis.positive_chance(rows, cut))
             for rows in map(self.released.rows.of, features.parts())
@@ -55,43 +72,55 @@ class _WithoutNoise:
 
 
 def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
+    """Train a private classifier, and return it with the guarantee that it gives."""
     # The guarantee is for replacing one row, so it covers a person only if they have one.
     if task.sampling.people is not None:
         task = task.take(task.sampling.one_row_a_person(task.seed))
     delta = settings.delta_for(len(task))
     schema_cost = settings.schema_cost(len(task))
     threshold, threshold_cost = _threshold(task, settings)
-    logistic = settings.model == "logistic"
-    # The hinge loss has no probabilities. Huber's minimiser is about 2p - 1 near the boundary.
-    cut = float(logit(threshold)) if logistic else 2 * threshold - 1
+    is_logistic = settings.model == "logistic"
+    # Turn the threshold on the chance p of a positive label into a cut on the score. The SVMs have
+    # no probabilities, but near the boundary the score that minimises their loss is about 2p - 1.
+    cut = float(logit(threshold)) if is_logistic else 2 * threshold - 1
 
     encoder = task.features.encoder
-    unit = UnitRows(_frequencies(encoder, settings, task.seed))
-    width = max(
-        len(encoder.dense_columns), 2 * settings.kernel_features * (unit.frequencies is not None)
-    )
-    task = task.sample(_MOST_CELLS // width)
-    signed = unit.of(task.features)
-    signed *= (2.0 * task.labels - 1)[:, None]
+    unit_rows = UnitRows(_frequencies(encoder, settings, task.seed))
+    width = len(encoder.dense_columns)
+    if unit_rows.frequencies is not None:
+        width = max(width, 2 * settings.kernel_features)
+    task = task.sample(_MAX_CELLS // width)
+    signed = unit_rows.of(task.features)
+    signed *= (2.0 * task.labels - 1)[:, None]  # The learners take each row times its label, as ±1.
     problem = Problem(
         signed,
-        Logistic() if logistic else Huber(),
+        Logistic() if is_logistic else Huber(),
         settings.model_epsilon - schema_cost.epsilon - threshold_cost,
         delta - schema_cost.delta,
         system_uniform,
         task.threads,
         tick=lambda fraction: task.progress("private training", fraction),
     )
-    release = ALGORITHMS[settings.algorithm](problem)
+    release = _ALGORITHMS[settings.algorithm](problem)
     # Single precision drops the low bits, where floating-point noise is least random.
-    scorer = MarginScorer(unit, release.coefficients.astype(np.float32).astype(np.float64), cut)
+    scorer = MarginScorer(
+        unit_rows, release.coefficients.astype(np.float32).astype(np.float64), cut
+    )
 
     companions = None
     if task.wants_companions:
-        start, penalty = scorer.coefficients, _ORDINARY_PENALTY / len(signed)
-        ordinary = minimise(problem, penalty, np.zeros(len(start)), 1e-6, start)
+        start = scorer.coefficients
+        penalty = _ORDINARY_PENALTY / len(signed)
+        ordinary = minimise(
+            problem, penalty, tilt=np.zeros(len(start)), tolerance=1e-6, start=start
+        )
         companions = _WithoutNoise(scorer, ordinary, release.analyse())
     schema = "declared" if isinstance(settings.public_schema, dict) else settings.public_schema
+    warnings = []
+    if task.sampling.weights is not None:
+        warnings.append(_UNWEIGHTED_WARNING)
+    if schema == "observed":
+        warnings.append(_OBSERVED_SCHEMA_WARNING)
     return Fit(
         scorer,
         companions,
@@ -100,14 +129,16 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
             "rows_used": len(task),
             "schema_epsilon": schema_cost.epsilon,
         },
-        warnings=[_UNWEIGHTED] * (task.sampling.weights is not None)
-        + [_OBSERVED] * (schema == "observed"),
+        warnings=warnings,
         guarantee=Guarantee(settings.model_epsilon, delta, schema, release.noise),
     )
 
 
 def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
-    """The threshold, and the epsilon that it cost."""
+    """Return the threshold on the chance of a positive label, and the ε that finding it cost.
+
+    `balanced` is the rate of positive labels, with Laplace noise. A number is free.
+    """
     if settings.threshold != "balanced":
         return settings.threshold, 0
     noise = laplace(1 / (_THRESHOLD_SHARE * settings.model_epsilon), system_uniform)
@@ -116,12 +147,15 @@ def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
 
 
 def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Floats | None:
+    """Return the frequencies of the kernel's random Fourier features, or None for a linear model.
+
+    They are by input and frequency, and approximate the kernel exp(-gamma · ‖x - x'‖²).
+    """
     if settings.model != "kernel_svm":
         return None
     # The default is the inverse of a typical squared distance between two rows, by the schema.
     categories = len(encoder.categorical)
-    gamma = settings.kernel_gamma or 1 / (
-        1.2 * categories + 0.5 * (len(encoder.features) - categories)
-    )
+    numbers = len(encoder.features) - categories
+    gamma = settings.kernel_gamma or 1 / (1.2 * categories + 0.5 * numbers)
     shape = (len(encoder.dense_columns), settings.kernel_features)
     return np.random.default_rng(seed).normal(0, np.sqrt(2 * gamma), shape)

@@ -1,5 +1,12 @@
-"""Learn each feature's range or categories under differential privacy (statistics.md, "A private
-schema"). Every choice here is made from noisy counts, never from the rows."""
+"""Learn each feature's range or categories under differential privacy.
+
+Those make up the model's *schema*, which its file publishes. So every choice here is made from
+counts with Gaussian noise, never from the rows (statistics.md, "A private schema").
+
+The *first round* finds whether each column holds numbers, dates or categories, and its categories
+or a rough range. Each *zoom* then narrows the ranges with a noisy histogram. Throughout, `sigma` is
+the standard deviation of the noise in one count.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,34 +17,44 @@ import polars as pl
 from scipy.special import ndtri
 
 from core.arrays import Floats
-from core.methods.dp_margin.schema import MOST_CATEGORIES, PublicRules, number_feature
+from core.methods.dp_margin.schema import MAX_CATEGORIES, PublicRules, number_feature
 from core.model.schema import Feature, category_feature
 from core.privacy.gaussian import analytic_sigma
 from core.privacy.noise import Uniform, gaussian
 from core.tables.cells import Rule, read_category
 from core.tables.columns import read_numbers, spellings
 
-_FIRST_ROUND, _ZOOMS = 0.6, 2
-"""The first round finds the categories, and needs the most: this share of the noise's budget. Each
-zoom then narrows a range up to 32 times, and they share the rest."""
+_FIRST_ROUND_SHARE = 0.6
+"""The share of the noise's budget that the first round gets. It finds the categories, and so needs
+the most. The zooms share the remainder."""
+_ZOOMS = 2
+"""The number of zooms. Each narrows a range up to 32 times, and takes a part of the budget."""
 _MAGNITUDES = 16.0 ** np.arange(-4, 14)
-"""The upper ends of the first round's bins for a number's size. They are few, so each is well
-filled."""
-_DATES = (-25_567.0, 47_482.0)
-"""1900 to 2100, in days since 1970."""
+"""The upper ends of the first round's bins for a number's absolute value. They are few, so each is
+well filled."""
+_DATE_RANGE = (-25_567.0, 47_482.0)
+"""The range that the zooms start from for a date: 1900 to 2100, in days since 1970."""
 _ZOOM_BINS = 32
-_CLEAR = 3
-"""Deviations of the noise. An empty bin reaches that once in 740 times."""
+"""The number of bins in a zoom's histogram. More narrow a range faster, but each holds fewer people
+against the same noise."""
+_CLEAR_SIGMAS = 3
+"""The standard deviations of noise that a count must pass to be taken as real. An empty bin does so
+once in 740 times."""
 
-Noisy = Callable[[Floats], Floats]
+AddNoise = Callable[[Floats], Floats]
+"""A function that returns counts with fresh noise added."""
 
 
 @dataclass(frozen=True)
 class _Range:
+    """A column of numbers or dates, with the rough range that the first round found for it."""
+
     rule: Rule
+    """How the column's cells are parsed."""
     low: float
     high: float
     values: Floats
+    """Each person's exact value, or NaN. Only noisy counts of these may shape the result."""
 
 
 def learn_features(
@@ -48,79 +65,112 @@ def learn_features(
     delta: float,
     uniform: Uniform,
 ) -> list[Feature]:
-    """`columns` gives each one's text, with a row for each person. One that shows nothing through
-    the noise is left out."""
-    unit = analytic_sigma(epsilon, delta / 2)
+    """Return how to encode each column, learnt within the budget (`epsilon`, `delta`).
 
-    def noise(share: float, count: int) -> tuple[float, Noisy]:
-        """Replacing a person takes 1 from a count of each column, and adds 1 to another."""
-        sigma = unit * math.sqrt(2 * count / share)
+    `columns` maps each name to a function that reads its text, with a row for each person. A column
+    that shows nothing through the noise is left out.
+    """
+    unit_sigma = analytic_sigma(epsilon, delta / 2)
+
+    def noise(share: float, column_count: int) -> tuple[float, AddNoise]:
+        """Return sigma, and a function that adds it, for a round with this share of the budget.
+
+        Replacing a person takes 1 from a count of each column, and adds 1 to another.
+        """
+        sigma = unit_sigma * math.sqrt(2 * column_count / share)
         return sigma, lambda counts: counts + gaussian(len(counts), sigma, uniform)
 
-    sigma, noisy = noise(_FIRST_ROUND, len(columns))
-    # A category of one person's shows that they are here. The other half of delta bounds that.
+    sigma, add_noise = noise(_FIRST_ROUND_SHARE, len(columns))
+    # Publishing a category that only one person has would show that they are in the data. The
+    # threshold is set so that the other half of delta bounds the chance of that.
     chance = delta / 2 / (1 + math.exp(epsilon)) / len(columns)
     threshold = 1 - sigma * float(ndtri(chance))
-    found = {
-        name: _first_round(name, cells(), rules, noisy, sigma, threshold)
-        for name, cells in columns.items()
+    rough_features = {
+        name: _first_round(name, read_cells(), rules, add_noise, sigma, threshold)
+        for name, read_cells in columns.items()
     }
 
-    ranges = {name: own for name, own in found.items() if isinstance(own, _Range)}
-    sigma, noisy = noise((1 - _FIRST_ROUND) / _ZOOMS, len(ranges))
+    range_count = sum(isinstance(rough, _Range) for rough in rough_features.values())
+    sigma, add_noise = noise((1 - _FIRST_ROUND_SHARE) / _ZOOMS, range_count)
     features: list[Feature] = []
-    for name, own in found.items():
-        if isinstance(own, _Range):
-            low, high = own.low, own.high
+    for name, rough in rough_features.items():
+        if isinstance(rough, _Range):
+            low, high = rough.low, rough.high
             for _ in range(_ZOOMS):
-                low, high = _zoom(own.values, low, high, noisy, sigma)
-            features.append(number_feature(name, own.rule, low, high))
-        elif own is not None:
-            features.append(own)
+                low, high = _zoom(rough.values, low, high, add_noise, sigma)
+            features.append(number_feature(name, rough.rule, low, high))
+        elif rough is not None:
+            features.append(rough)
     return features
 
 
 def _first_round(
-    name: str, cells: pl.Series, rules: PublicRules, noisy: Noisy, sigma: float, threshold: float
+    name: str,
+    cells: pl.Series,
+    rules: PublicRules,
+    add_noise: AddNoise,
+    sigma: float,
+    threshold: float,
 ) -> Feature | _Range | None:
-    """Each cell adds 1 to one count: its number's size, the dates, or its own text."""
+    """Return a column's categories as a feature, or its rough range, or None if nothing shows.
+
+    Each cell adds 1 to one count: that of its number's magnitude, that of all dates, or that of its
+    exact text. A text is published only if its noisy count is above `threshold`.
+    """
     numbers = dates = np.full(len(cells), np.nan)
     if not rules.is_category(name):
         numbers = read_numbers(cells, rules.number).values
         dates = read_numbers(cells.set(pl.Series(~np.isnan(numbers)), None), rules.date).values
-    sizes = np.abs(numbers[~np.isnan(numbers)])
-    by_size = noisy(
-        np.bincount(_MAGNITUDES[:-1].searchsorted(sizes), minlength=len(_MAGNITUDES)) * 1.0
-    )
-    (dated,) = noisy(np.array([np.count_nonzero(~np.isnan(dates))]) * 1.0)
-    texts, codes = spellings(cells.filter(pl.Series(np.isnan(numbers) & np.isnan(dates))))
-    by_text = noisy(np.bincount(codes, minlength=len(texts)) * 1.0)
+    is_number = ~np.isnan(numbers)
+    is_date = ~np.isnan(dates)
 
+    # Take the noisy counts.
+    magnitude_bins = _MAGNITUDES[:-1].searchsorted(np.abs(numbers[is_number]))
+    by_magnitude = add_noise(np.bincount(magnitude_bins, minlength=len(_MAGNITUDES)).astype(float))
+    (date_count,) = add_noise(np.array([np.count_nonzero(is_date)], dtype=float))
+    texts, codes = spellings(cells.filter(pl.Series(~is_number & ~is_date)))
+    by_text = add_noise(np.bincount(codes, minlength=len(texts)).astype(float))
+
+    # Total each kind of cell, over the counts that stand clear of the noise.
     category = Rule("category")
-    common = [at for at in np.argsort(-by_text)[:MOST_CATEGORIES] if by_text[at] > threshold]
-    worded = sum(by_text[at] for at in common if read_category(texts[at], category))
-    filled = np.flatnonzero(by_size > _CLEAR * sigma)
-    numbered, dated = by_size[filled].sum(), dated * (dated > _CLEAR * sigma)
-    if rules.is_category(name) or worded > max(numbered, dated):
-        known = sorted(texts[at] for at in common)
-        keys = sorted({read_category(text, category) for text in known})
-        return category_feature(name, category, keys, known, len(keys)) if worded else None
-    if dated > numbered:
-        return _Range(rules.date, *_DATES, dates)
-    if not len(filled) or not filled[-1]:  # The first bin is that of zero.
+    commonest = np.argsort(-by_text)[:MAX_CATEGORIES]
+    published = [index for index in commonest if by_text[index] > threshold]
+    # A text that stands for a missing value reads as empty, and is no evidence of a category.
+    text_count = sum(by_text[index] for index in published if read_category(texts[index], category))
+    filled_bins = np.flatnonzero(by_magnitude > _CLEAR_SIGMAS * sigma)
+    number_count = by_magnitude[filled_bins].sum()
+    if date_count <= _CLEAR_SIGMAS * sigma:
+        date_count = 0
+
+    # The commonest kind gives the column's type.
+    if rules.is_category(name) or text_count > max(number_count, date_count):
+        if not text_count:
+            return None
+        published_texts = sorted(texts[index] for index in published)
+        keys = sorted({read_category(text, category) for text in published_texts})
+        return category_feature(name, category, keys, published_texts, len(keys))
+    if date_count > number_count:
+        return _Range(rules.date, *_DATE_RANGE, dates)
+    if not len(filled_bins) or filled_bins[-1] == 0:  # The first bin is that of zero.
         return None
-    return _Range(rules.number, -_MAGNITUDES[filled[-1]], _MAGNITUDES[filled[-1]], numbers)
+    largest = _MAGNITUDES[filled_bins[-1]]
+    return _Range(rules.number, -largest, largest, numbers)
 
 
 def _zoom(
-    values: Floats, low: float, high: float, noisy: Noisy, sigma: float
+    values: Floats, low: float, high: float, add_noise: AddNoise, sigma: float
 ) -> tuple[float, float]:
-    """Cut off each end for as long as all that it holds could be noise."""
+    """Return a narrower range, with each end cut off for as long as all it holds could be noise."""
     edges = np.linspace(low, high, _ZOOM_BINS + 1)
-    counts = noisy(np.histogram(values[~np.isnan(values)].clip(low, high), edges)[0] * 1.0)
-    reach = _CLEAR * sigma * np.sqrt(np.arange(1, _ZOOM_BINS + 1))
-    from_low, from_high = (
-        (own.cumsum() > reach) | (own > (_CLEAR + 0.5) * sigma) for own in (counts, counts[::-1])
-    )
-    first, last = from_low.argmax(), _ZOOM_BINS - from_high.argmax()
+    exact_counts, _ = np.histogram(values[~np.isnan(values)].clip(low, high), edges)
+    counts = add_noise(exact_counts.astype(float))
+    noise_in_sums = _CLEAR_SIGMAS * sigma * np.sqrt(np.arange(1, _ZOOM_BINS + 1))
+
+    def empty_leading_bins(counts: Floats) -> int:
+        """Count the bins before the running sum, or one bin alone, stands clear of the noise."""
+        is_clear = (counts.cumsum() > noise_in_sums) | (counts > (_CLEAR_SIGMAS + 0.5) * sigma)
+        return int(is_clear.argmax())
+
+    first = empty_leading_bins(counts)
+    last = _ZOOM_BINS - empty_leading_bins(counts[::-1])
     return (float(edges[first]), float(edges[last])) if first < last else (low, high)

@@ -1,4 +1,11 @@
-"""What a private model may know of its features without paying for it."""
+"""Build a private model's features from what is treated as public, at no cost in privacy.
+
+The model's file publishes its *schema*: each feature's range or categories. The setting
+`public_schema` may *declare* them, or have them *observed* from the dataset with no protection.
+
+A `Rule` says how a column's text is parsed. The dataset's own rules were inferred from its rows,
+and could leak something about them, so `PublicRules` gives rules that do not depend on the rows.
+"""
 
 from dataclasses import dataclass
 from datetime import date
@@ -20,10 +27,15 @@ from core.tables.infer import CONSTANT, EMPTY
 from core.tables.names import by_column, quote, quote_all
 
 _KNOTS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
-"""Shares of a number's range. Amounts and counts crowd at the low end, so it is cut finer there."""
-_MOST_INPUTS = 2_500
-MOST_CATEGORIES = 100
+"""Where a number's range is cut, as shares of it. Each piece becomes one input, a ramp from 0 to 1.
+Amounts and counts crowd at the low end, so the range is cut finer there."""
+_MAX_INPUTS = 2_500
+"""The most inputs that a private model may have. The noise and the training time grow with each."""
+MAX_CATEGORIES = 100
+"""The most categories that are kept of a column that was not declared. Each is one more input, and
+adds noise."""
 Bound = Annotated[float, Field(ge=-1e30, le=1e30)] | date
+"""One end of a declared range: a date, or a number that fits in single precision."""
 
 
 class Bounds(Strict):
@@ -34,11 +46,13 @@ class Bounds(Strict):
 
     @property
     def numbers(self) -> list[float]:
+        """Return the two ends as numbers. A date becomes its days since 1970."""
         ends = (self.min, self.max)
         return [(end - date(1970, 1, 1)).days if isinstance(end, date) else end for end in ends]
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
+        """Refuse ends that are out of order, or of different kinds."""
         if (
             isinstance(self.min, date) != isinstance(self.max, date)
             or self.numbers[0] >= self.numbers[1]
@@ -54,16 +68,19 @@ class Categories(Strict):
 
 
 def number_feature(name: str, rule: Rule, low: float, high: float) -> NumberFeature:
+    """Return the encoding of a number or date with this range. A missing value counts as `low`."""
     knots = np.unique((low + (high - low) * _KNOTS).astype(np.float32))
-    knots = knots if len(knots) > 1 else np.array([low, low + 1 + abs(low)])
+    if len(knots) == 1:  # The range is a single value, and a ramp needs two ends.
+        knots = np.array([low, low + 1 + abs(low)])
     return NumberFeature(name, rule, knots, fill=low, middle=float(low + high) / 2)
 
 
-def within_limit(features: list[Feature]) -> list[Feature]:
+def require_few_inputs(features: list[Feature]) -> list[Feature]:
+    """Return the features unchanged, or refuse them if they give the model too many inputs."""
     inputs = sum(feature.width for feature in features)
-    if inputs > _MOST_INPUTS:
+    if inputs > _MAX_INPUTS:
         raise InputError(
-            f"public_schema gives {inputs:,} inputs, past dp_margin's limit of {_MOST_INPUTS:,}. "
+            f"public_schema gives {inputs:,} inputs, past dp_margin's limit of {_MAX_INPUTS:,}. "
             "Noise grows with each, so exclude some columns or declare fewer categories."
         )
     return features
@@ -71,27 +88,34 @@ def within_limit(features: list[Feature]) -> list[Feature]:
 
 @dataclass(frozen=True)
 class PublicRules:
-    """How cells are read, from the upload's fields and the columns' names alone."""
+    """Rules for parsing cells that follow from the upload's fields and the columns' names alone."""
 
     spec: DatasetSpec
+    """The fields that the dataset was uploaded with."""
 
     @property
     def number(self) -> Rule:
+        """Return the rule for numbers, with the stated decimal mark or else a point."""
         return Rule("number", decimal=self.spec.decimal or ".", bounds=True)
 
     @property
     def date(self) -> Rule:
+        """Return the rule for dates, with the day first only if the upload said so."""
         return Rule("date", day_first=bool(self.spec.day_first))
 
     def is_category(self, name: str) -> bool:
+        """Return whether the column is stated to be categorical, or its name suggests a code."""
         stated = fold(name) in map(fold, self.spec.categorical)
         return stated or names_postcode(name) or names_code(name)
 
-    def require_stated(self, name: str, read_as: Rule) -> None:
-        """Where the rows showed another convention than the stated one, cells would be misread."""
-        if read_as.kind == "number" and read_as.decimal != self.number.decimal:
+    def require_stated(self, name: str, inferred_rule: Rule) -> None:
+        """Refuse a column whose rows showed another decimal mark or date order than the stated one.
+
+        The public rules would misread its cells.
+        """
+        if inferred_rule.kind == "number" and inferred_rule.decimal != self.number.decimal:
             field = "decimal"
-        elif read_as.kind == "date" and read_as.day_first != self.date.day_first:
+        elif inferred_rule.kind == "date" and inferred_rule.day_first != self.date.day_first:
             field = "day_first"
         else:
             return
@@ -102,7 +126,10 @@ class PublicRules:
 
 
 def usable_columns(summary: Summary, features: list[str]) -> list[str]:
-    """The features, and the columns that one more person could make into features."""
+    """Return the names of the features, and of the columns left out as empty or constant.
+
+    One more person could make those into features, so leaving them out would depend on the rows.
+    """
     return [
         column.name
         for column in summary.columns
@@ -113,43 +140,51 @@ def usable_columns(summary: Summary, features: list[str]) -> list[str]:
 def declared_features(
     schema: dict[str, Bounds | Categories], features: list[str], description: Description
 ) -> list[Feature]:
-    """Features made from the user's words alone. The dataset is only checked against them."""
-    rules, names = PublicRules(description.spec), usable_columns(description.summary, features)
+    """Return the features' encodings, made from the user's declared `schema` alone.
+
+    The dataset is only checked against it, and a missing or unsuitable entry is refused.
+    """
+    rules = PublicRules(description.spec)
+    names = usable_columns(description.summary, features)
     declared = by_column(schema, names, "public_schema must name features")
     if missing := [name for name in features if name not in declared]:
         raise InputError(
             f"public_schema has no entry for {quote_all(missing)}. Give each its min and max or "
             "its categories, or upload the table with those columns in exclude."
         )
-    found: list[Feature] = []
-    for name in filter(declared.__contains__, names):
-        entry, read_as = declared[name], description.summary.rules[name]
+    encodings: list[Feature] = []
+    for name in names:
+        if name not in declared:
+            continue
+        entry = declared[name]
+        inferred_rule = description.summary.rules[name]
         if isinstance(entry, Categories):
             rule = Rule("category", na_is_value="NA" in entry.categories)
             keys = list(dict.fromkeys(read_category(text, rule) for text in entry.categories))
-            found.append(category_feature(name, rule, keys, entry.categories, len(keys)))
+            encodings.append(category_feature(name, rule, keys, entry.categories, len(keys)))
             continue
         rule = rules.date if isinstance(entry.min, date) else rules.number
-        rules.require_stated(name, read_as)
-        if read_as.unit or {rule.kind, read_as.kind} == {"number", "date"}:
+        rules.require_stated(name, inferred_rule)
+        if inferred_rule.unit or {rule.kind, inferred_rule.kind} == {"number", "date"}:
             raise InputError(
                 f"public_schema: column {quote(name)} does not hold plain {rule.kind}s. Bound a "
                 "date column with dates, and keep units out of the cells."
             )
-        found.append(number_feature(name, rule, *entry.numbers))
-    return within_limit(found)
+        encodings.append(number_feature(name, rule, *entry.numbers))
+    return require_few_inputs(encodings)
 
 
 def observed_features(table: Table, rules: dict[str, Rule]) -> list[Feature]:
+    """Return encodings with the table's exact ranges and categories, which get no protection."""
     features: list[Feature] = []
     for name, rule in rules.items():
         cells = table[name]
         if rule.kind == "category":
             # The categories are public, and their counts are not. Too many are cut by name.
             texts, _ = spellings(cells)
-            keys = sorted({read_category(text, rule) for text in texts})[:MOST_CATEGORIES]
+            keys = sorted({read_category(text, rule) for text in texts})[:MAX_CATEGORIES]
             features.append(category_feature(name, rule, keys, texts, len(keys)))
         else:
             numbers = np.clip(cells.to_numpy(), -1e30, 1e30)
             features.append(number_feature(name, rule, np.nanmin(numbers), np.nanmax(numbers)))
-    return within_limit(features)
+    return require_few_inputs(features)

@@ -1,4 +1,9 @@
-"""From dense inputs to rows of norm 1, and on to a margin. Training runs these same nodes."""
+"""The ONNX nodes that score a row with a differentially private linear or kernel classifier.
+
+A row's *codes*, one number for each feature, become *dense* inputs from 0 to 1. Those are scaled to
+a norm of 1, which bounds any one row's influence on training, and multiplied by the coefficients.
+Training runs these same nodes, so it sees exactly what the exported model will.
+"""
 
 from dataclasses import dataclass
 
@@ -10,21 +15,27 @@ from core.model.graph import DOUBLE, FLOAT, Graph
 from core.model.runtime import open_session, run_in_batches
 
 _KERNEL_INTERCEPT = 0.3
+"""The size of the kernel model's constant input, relative to the norm of its other inputs. A larger
+one makes the intercept easier to learn through the noise, and leaves less of a row's norm for
+them."""
 
 
 @dataclass(frozen=True)
 class UnitRows:
-    """Append the intercept, then scale each row to norm 1."""
+    """The map from a row's features to a vector of norm 1, whose last entry is the intercept's."""
 
     frequencies: Floats | None
-    """For the kernel's random Fourier features. They are drawn without looking at the data."""
+    """The frequencies of the random Fourier features that approximate a Gaussian kernel, by dense
+    input and frequency. They are drawn without looking at the data. None gives a linear model."""
 
     def add(self, graph: Graph, encoder: Encoder, codes: str) -> str:
+        """Add the map's nodes to the graph after `codes`, and return their output's name."""
         dense = graph.op("Transpose", encoder.add_dense(graph, codes))
-        rows, intercept = graph.op("Cast", dense, to=DOUBLE), 1.0
+        rows = graph.op("Cast", dense, to=DOUBLE)
+        intercept = 1.0
         if self.frequencies is not None:
             angles = graph.op("MatMul", rows, self.frequencies)
-            waves = (
+            waves = (  # The sines, and the cosines as sin(angle + π/2).
                 graph.op("Sin", angles),
                 graph.op("Sin", graph.op("Add", angles, np.float64(np.pi / 2))),
             )
@@ -34,7 +45,9 @@ class UnitRows:
         return graph.op("Div", rows, graph.op("ReduceL2", rows, np.array([1])))
 
     def of(self, features: Features) -> Floats:
-        encoder, graph = features.encoder, Graph()
+        """Return the vector of norm 1 for each of these rows, by running the nodes."""
+        encoder = features.encoder
+        graph = Graph()
         width = (
             len(encoder.dense_columns)
             if self.frequencies is None
@@ -49,10 +62,14 @@ class UnitRows:
 
 @dataclass(frozen=True)
 class MarginScorer:
+    """A trained classifier, whose margin is coefficients · the row's unit vector - cut."""
+
     rows: UnitRows
     coefficients: Floats
     cut: float
+    """The value of that product from which the decision is positive."""
 
     def add_margin(self, graph: Graph, encoder: Encoder, codes: str) -> str:
+        """Add the nodes that turn `codes` into margins, and return their output's name."""
         margin = graph.op("MatMul", self.rows.add(graph, encoder, codes), self.coefficients)
         return graph.op("Sub", margin, np.float64(self.cut))

@@ -1,8 +1,11 @@
 """CorScale: Lamy and others (2019), "Noise-tolerant fair classification".
 
-Noise shrinks the gap between answered groups by a known factor. So an ordinary constrained learner,
-held to a tolerance shrunk by that factor, holds the true gap. Here that learner is the shared
-network, with a Lagrange multiplier for each ordered pair of answered groups.
+People's answers about their group are randomized, which shrinks the gap between the *answered*
+groups' rates of positive decisions by a known factor. So an ordinary constrained learner, held to a
+tolerance shrunk by that factor, holds the true gap. Here that learner is a small network, with a
+Lagrange multiplier for each ordered pair of answered groups.
+
+A *condition* is a set of rows in which the rates should match, such as those with a positive label.
 """
 
 import numpy as np
@@ -16,27 +19,36 @@ from core.methods.settings import DEFAULT_MAX_GAP, CorScaleSettings
 from core.methods.task import Fit, Task
 
 _DUAL_RATE = 0.3
-_LARGEST_MULTIPLIER = 5.0
+"""How far a multiplier moves in one step, for each unit by which its gap exceeds the tolerance. A
+higher rate enforces the limit sooner, and follows more of each batch's noise."""
+_MAX_MULTIPLIER = 5.0
+"""The cap on a Lagrange multiplier. It keeps a limit that cannot be met from drowning out the
+label's loss."""
 _SHARPNESS = 3.0
-"""Decisions are smoothed into sigmoid(sharpness · margin), so that the rates have a gradient."""
+"""The slope of a smoothed decision, sigmoid(sharpness · (logit - cut)), which gives the rates a
+gradient. A steeper one is nearer the real decision, and leaves fewer rows with a gradient."""
 
 
 def tolerance_scales(channel: Floats, answered_shares: Floats) -> Floats:
-    """By pair of answered groups: the largest gap between them that a true gap of 1 can give.
+    """Return, for each pair of answered groups, the largest gap that a true gap of 1 can give.
 
-    For two groups that is (1 - 2p) · s(1 - s) / (s̃(1 - s̃)), with s and s̃ the true and answered
-    shares. Every row is taken to be noisy, as in the paper.
+    `channel[a, r]` is the chance that a member of group a answers r. For two groups the result is
+    (1 - 2p) · s(1 - s) / (s̃(1 - s̃)), where p is the chance of a wrong answer, and s and s̃ are a
+    group's true and answered shares. Every row is taken to be noisy, as in the paper.
     """
-    shares = np.maximum(np.linalg.solve(channel.T, answered_shares), 0.01)
-    origins = shares[:, None] * channel
+    true_shares = np.maximum(np.linalg.solve(channel.T, answered_shares), 0.01)
+    # origins[a, r] is the share of the people who answered r whose true group is a.
+    origins = true_shares[:, None] * channel
     origins /= origins.sum(axis=0)
     return np.asarray(np.abs(origins[:, :, None] - origins[:, None, :]).sum(axis=0) / 2)
 
 
 def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
+    """Train a network whose gaps between answered groups keep to the scaled-down `max_gap`."""
     trainer = Trainer(task, settings)
     task = trainer.task
     limit = DEFAULT_MAX_GAP if settings.max_gap is None else settings.max_gap
+    # By row, condition and group: 1 if the row is in the condition and answered that group.
     members = np.stack(
         [
             answers_as_true(task) * np.isin(task.labels, labels)[:, None]
@@ -47,22 +59,28 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
     sizes = members.sum(axis=0)
     channel = task.attribute.channel
     scales = np.array([tolerance_scales(channel, size / max(size.sum(), 1)) for size in sizes])
-    present = (sizes[:, :, None] > 0) & (sizes[:, None, :] > 0)
-    tolerances, membership = tensor_of(np.where(present, limit * scales, 1)), tensor_of(members)
+    both_present = (sizes[:, :, None] > 0) & (sizes[:, None, :] > 0)
+    # By condition and ordered pair of groups. A tolerance of 1 leaves an empty group unconstrained.
+    tolerances = tensor_of(np.where(both_present, limit * scales, 1))
+    membership = tensor_of(members)
     shares = tensor_of(np.maximum(sizes, 1) / len(task))
-    rows = membership.sum(dim=2)
+    in_condition = membership.sum(dim=2)
     multipliers = torch.zeros_like(tolerances)
     network = trainer.network()
 
     def loss(batch: Tensor) -> Tensor:
+        """Return a batch's Lagrangian, after moving the multipliers one step."""
         logits = network(rows_of(trainer.inputs, batch))
         decisions = ((logits - trainer.cut) * _SHARPNESS).sigmoid()
         # Rates are taken about each condition's mean, which removes most of a batch's noise.
-        concerned = rows_of(rows, batch)
-        centred = decisions - (decisions * concerned).sum(dim=0) / concerned.sum(dim=0).clamp_min(1)
+        batch_in_condition = rows_of(in_condition, batch)
+        centred = decisions - (decisions * batch_in_condition).sum(dim=0) / batch_in_condition.sum(
+            dim=0
+        ).clamp_min(1)
         rates = (centred[:, :, None] * rows_of(membership, batch)).mean(dim=0) / shares
         excess = rates[:, :, None] - rates[:, None, :] - tolerances
-        multipliers.add_(_DUAL_RATE * excess.detach()).clamp_(0, _LARGEST_MULTIPLIER)
+        # Dual ascent: a multiplier grows while its pair is past the tolerance, or else shrinks.
+        multipliers.add_(_DUAL_RATE * excess.detach()).clamp_(0, _MAX_MULTIPLIER)
         return trainer.label_loss(logits, batch) + (multipliers * excess).sum()
 
     trainer.train("constrained training", network.layers, loss, task.progress)

@@ -1,4 +1,13 @@
-"""FairRF: Zhao and others (2022), "Towards Fair Classifiers Without Sensitive Attributes"."""
+"""FairRF: Zhao and others (2022), "Towards Fair Classifiers Without Sensitive Attributes".
+
+It never trains on the sensitive attribute. It penalises the network's covariance with *related
+features*, which are thought to be proxies of the attribute:
+
+    label loss + η · Σⱼ λⱼ · |covariance of the logit with related feature j|
+
+The weights λ add up to 1, and are learnt too. η is the setting `eta`. β, the setting `beta`, keeps
+the weights even.
+"""
 
 import numpy as np
 from torch import Tensor
@@ -10,52 +19,69 @@ from core.methods.settings import FairRFSettings
 from core.methods.task import Fit, Task
 from core.tables.names import find_columns, quote_all
 
-_DEFAULT_FEATURES = 3
+_DEFAULT_RELATED_COUNT = 3
+"""The number of related features that are chosen if the request names none. More would cover more
+proxies, but spread the penalty over features that say little of the attribute."""
 
 
 def project_to_simplex(point: Floats) -> Floats:
-    """The nearest weights that are non-negative and add up to 1."""
+    """Return the nearest vector to `point` whose entries are non-negative and add up to 1."""
     shifts = (np.cumsum(np.sort(point)[::-1]) - 1) / np.arange(1, len(point) + 1)
     return np.asarray(np.maximum(point - shifts.max(), 0))
 
 
 def fit_fairrf(task: Task, settings: FairRFSettings) -> Fit:
+    """Train a network whose logit has little covariance with the related features."""
     trainer = Trainer(task, settings)
-    task, encoder = trainer.task, task.features.encoder
+    encoder = task.features.encoder
+    task = trainer.task
     related = find_columns(settings.related_features, encoder.rules, "related_features")
     warnings = []
     if not related:
         as_true = task.attribute.taken_as_true()
         proxies = AttributeModel(task.features, as_true, task.sampling).proxies()
-        related = [proxy.column for proxy in proxies[:_DEFAULT_FEATURES]]
+        related = [proxy.column for proxy in proxies[:_DEFAULT_RELATED_COUNT]]
         warnings.append(
             "No related_features were named, so those most associated with the attribute's "
             f"answers were used: {quote_all(related)}."
         )
     related = list(dict.fromkeys(related))
 
-    # A category is its one-hot inputs, and its covariance is the sum of theirs. A number is the
-    # mean of its ramps, which is its rank from 0 to 1.
-    sources = np.array(encoder.dense_columns, dtype=object)
-    parts, owners = [], []
-    for place, name in enumerate(related):
-        own = task.features.dense[:, sources == name]
-        parts.append(
-            own if encoder.rules[name].kind == "category" else own.mean(axis=1, keepdims=True)
-        )
-        owners += [place] * parts[-1].shape[1]
-    features, owner = tensor_of(np.hstack(parts)), tensor_of(np.eye(len(related))[owners])
+    related_inputs, feature_of_input = _related_inputs(task, related)
     network = trainer.network()
     weights = np.full(len(related), 1 / len(related))
 
     def loss(batch: Tensor) -> Tensor:
+        """Return a batch's penalised loss, and update the features' weights λ."""
         logits = network(rows_of(trainer.inputs, batch))
         centred = (logits - logits.mean())[:, 0]
-        covariances = (centred @ rows_of(features, batch) / len(batch)).abs() @ owner
+        input_covariances = centred @ rows_of(related_inputs, batch) / len(batch)
+        covariances = input_covariances.abs() @ feature_of_input
         penalty = covariances @ tensor_of(weights)
+        # These weights minimise Σ λⱼ · covarianceⱼ + β · ‖λ‖², and serve for the next batch.
         weights[:] = project_to_simplex(-covariances.detach().numpy() / (2 * settings.beta))
         return trainer.label_loss(logits, batch) + settings.eta * penalty
 
     trainer.train("decorrelating", network.layers, loss, task.progress)
     details = {"related_features": related, "weights": weights.round(4).tolist()}
     return Fit(trainer.scorer(network), trainer.baseline(), details, warnings)
+
+
+def _related_inputs(task: Task, related: list[str]) -> tuple[Tensor, Tensor]:
+    """Return the related features as numeric inputs, and which feature each input belongs to.
+
+    The first is by row and input. The second is one-hot, by input and feature. A category keeps its
+    one-hot inputs, and its covariance is the sum of theirs. A number is encoded as several ramps
+    from 0 to 1 across its quantiles, so their mean, which is its rank, becomes its one input.
+    """
+    encoder = task.features.encoder
+    column_of_input = np.array(encoder.dense_columns, dtype=object)
+    blocks = []
+    feature_indices: list[int] = []
+    for index, name in enumerate(related):
+        block = task.features.dense[:, column_of_input == name]
+        if encoder.rules[name].kind != "category":
+            block = block.mean(axis=1, keepdims=True)
+        blocks.append(block)
+        feature_indices.extend(index for _ in range(block.shape[1]))
+    return tensor_of(np.hstack(blocks)), tensor_of(np.eye(len(related))[feature_indices])
