@@ -1,1 +1,2 @@
-"""What users call: the HTTP API, its HTML pages and the command line."""
+"""The interfaces that users call: the HTTP API, the browser console, their HTML pages, and the
+command line."""

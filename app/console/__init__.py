@@ -1,1 +1,1 @@
-"""The console: forms and pages over the API's own routes."""
+"""The console: the service's pages and forms for a browser, whose routes call the API's own."""

@@ -1,16 +1,21 @@
-// Sends forms without leaving the page, so that a refusal loses nothing that was typed or chosen.
-// The server renders everything that is shown.
+// The console's script. It sends forms without leaving the page, so that a refusal loses nothing that
+// was typed or chosen. The server renders everything that is shown, and marks elements with data-
+// attributes to say what this script should do with them.
 
+// Marks a request as this script's. The server then answers with a part of a page, an error as plain
+// text, or a 204 with a Location in place of a redirect.
 const HEADERS = { "FairSP-Console": "1" };
 
-function say(form, message, kind) {
+// Show a message under a form, or clear it. `kind` is a CSS class: "not_met" for an error, "met" for success.
+function showMessage(form, message, kind) {
   const box = form.querySelector(".message");
   box.className = `message ${message ? `box ${kind}` : ""}`;
   box.textContent = message;
   if (message && kind === "not_met") box.focus();
 }
 
-async function save(response) {
+// Save a response as a download, and return a message with its name and any warnings.
+async function saveDownload(response) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob());
   link.download = response.headers.get("Content-Disposition").split('"')[1];
@@ -18,30 +23,32 @@ async function save(response) {
   return [`Saved ${link.download}.`, ...JSON.parse(response.headers.get("FairSP-Warnings"))].join(" ");
 }
 
-async function send(form, action, target) {
+// Post a form to `action`. Show a refusal, go to another page, save a file, or put the answer in `target`.
+async function sendForm(form, action, target) {
   if (form.ariaBusy === "true") return;
   form.ariaBusy = "true";
-  say(form, "Working…", "");
+  showMessage(form, "Working…", "");
   try {
     const response = await fetch(action, { method: "POST", body: new FormData(form), headers: HEADERS });
-    if (!response.ok) say(form, await response.text(), "not_met");
+    if (!response.ok) showMessage(form, await response.text(), "not_met");
     else if (response.status === 204) location.assign(response.headers.get("Location"));
-    else if (response.headers.has("Content-Disposition")) say(form, await save(response), "met");
+    else if (response.headers.has("Content-Disposition")) showMessage(form, await saveDownload(response), "met");
     else {
       target.innerHTML = await response.text();
-      say(form, "", "");
+      showMessage(form, "", "");
       showWhatApplies();
       target.focus();
     }
   } catch {
-    say(form, "The service did not answer, or the file has changed since you chose it. Try again.", "not_met");
+    showMessage(form, "The service did not answer, or the file has changed since you chose it. Try again.", "not_met");
   } finally {
     form.ariaBusy = "false";
   }
 }
 
-// An element with data-when="name" shows only while that input has one of data-is, or any value.
-// While it is hidden, its inputs are not sent.
+// Show or hide the questions that depend on another answer. An element with data-when="name" shows only
+// while that input has one of the values in data-is, or without data-is any value. While it is hidden,
+// its inputs are not sent.
 function showWhatApplies() {
   for (const element of document.querySelectorAll("[data-when]")) {
     const value = element.closest("form").elements[element.dataset.when].value;
@@ -51,7 +58,9 @@ function showWhatApplies() {
   }
 }
 
-async function follow(element) {
+// Keep an element filled with the progress at its data-follow address, and reload the page when the work
+// ends or the request is refused. The server holds each request for a while, so only a failure needs a pause.
+async function followProgress(element) {
   for (;;) {
     const response = await fetch(element.dataset.follow, { headers: HEADERS }).catch(() => null);
     if (response?.status === 204 || (response?.status >= 400 && response.status < 500)) return location.reload();
@@ -60,19 +69,21 @@ async function follow(element) {
   }
 }
 
+// Ask a form's data-confirm question. Then send it from here if it has a line for messages.
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return event.preventDefault();
   if (!form.querySelector(".message")) return;
   event.preventDefault();
-  send(form, form.getAttribute("action"), document.getElementById(form.dataset.target));
+  sendForm(form, form.getAttribute("action"), document.getElementById(form.dataset.target));
 });
 
+// If this input has a data-preview address and a file is chosen, load the questions about that file.
 function preview({ form, dataset }) {
   if (!dataset.preview || !form.elements.file.files.length) return;
   const target = document.getElementById(form.dataset.target);
   target.replaceChildren();
-  send(form, dataset.preview, target);
+  sendForm(form, dataset.preview, target);
 }
 
 document.addEventListener("change", (event) => {
@@ -86,4 +97,4 @@ addEventListener("pageshow", () => {
   const file = document.querySelector("[type=file][data-preview]");
   if (file && !document.getElementById(file.form.dataset.target).children.length) preview(file);
 });
-document.querySelectorAll("[data-follow]").forEach(follow);
+document.querySelectorAll("[data-follow]").forEach(followProgress);

@@ -1,4 +1,4 @@
-"""Upload a file, and see what was understood of it."""
+"""The console's pages for datasets: upload a file, and see what was understood of it."""
 
 import json
 from typing import Any
@@ -19,35 +19,49 @@ from core.tables.cells import value_key
 
 router = console_router("/datasets")
 _WAIT_SECONDS = 30
-_SINGLE = (
+"""How long a request waits for a file to be read. A longer wait shows more failures on the form,
+and keeps the person longer from the page that shows progress."""
+_SINGLE_FIELDS = (
     *("name", "mode", "label", "favorable_label", "person_column", "weight_column", "count_column"),
     *("column_names", "decimal", "day_first", "groups", "merge_groups", "bands"),
 )
-_SEVERAL = ("sensitive", "exclude", "include", "categorical", "cluster_column")
+"""The upload form's inputs that pass to the API as they are, with one value each."""
+_LIST_FIELDS = ("sensitive", "exclude", "include", "categorical", "cluster_column")
+"""The upload form's inputs that pass to the API as lists."""
 
 
 def _upload_fields(form: FormData) -> dict[str, Any]:
-    fields = forms.filled(form, *_SINGLE, lists=_SEVERAL)
+    """Turn the upload form's inputs into the fields of the API's upload."""
+    fields = forms.filled(form, *_SINGLE_FIELDS, lists=_LIST_FIELDS)
     if fields.get("mode") != "clean":
         fields |= forms.filled(form, "mechanism", "disclosure", lists=["epsilon", "clean_column"])
     if "sensitive" not in fields and not forms.texts(form, "probability_column"):
         raise InputError("Tick the column that holds the attribute, such as sex or race.")
     if "label" not in fields:
         fields.pop("favorable_label", None)
-    elif (wanted := fields.get("favorable_label")) and value_key(wanted) not in YES | NO:
-        fields["positive_label"] = [wanted]  # Either side would do, so nobody need be asked.
+    elif (favorable := fields.get("favorable_label")) and value_key(favorable) not in YES | NO:
+        # Either value would do as the positive one, so the form does not ask.
+        fields["positive_label"] = [favorable]
     if words := forms.text(form, "unknown_values"):
         fields["unknown_values"] = [word.strip() for word in words.split(",") if word.strip()]
     groups, columns = form.getlist("probability_group"), form.getlist("probability_column")
-    if named := {str(g).strip(): str(c) for g, c in zip(groups, columns, strict=False) if g and c}:
-        fields["probability_columns"] = json.dumps(named)
+    column_by_group = {
+        str(group).strip(): str(column)
+        for group, column in zip(groups, columns, strict=False)
+        if group and column
+    }
+    if column_by_group:
+        fields["probability_columns"] = json.dumps(column_by_group)
     return fields
 
 
 async def upload(call: Call, form: FormData, fields: dict[str, Any], wait: float) -> DatasetView:
-    """A refusal is shown on the form, so no failed dataset is left behind."""
-    given = validated(api.Upload, file=forms.chosen_file(form), **fields)
-    dataset = await api.create_dataset(call, given, wait)
+    """Create a dataset from the form's file, waiting up to `wait` seconds for it to be read.
+
+    If it fails in that time it is deleted, and its error is raised for the form to show.
+    """
+    request = validated(api.Upload, file=forms.chosen_file(form), **fields)
+    dataset = await api.create_dataset(call, request, wait)
     if dataset.error:
         await api.delete_dataset(call, dataset.id)
         raise InputError(dataset.error)
@@ -56,25 +70,30 @@ async def upload(call: Call, form: FormData, fields: dict[str, Any], wait: float
 
 @router.get("", openapi_extra=ALSO_READERS)
 async def list_datasets(call: Call, cursor: Cursor = None, name: str = "") -> Response:
+    """Show one page of the project's datasets, filtered by name."""
     listed = await api.list_datasets(call, cursor=cursor, name=forms.search(name))
-    return page(call, "datasets", listed=listed, filters={"name": name})
+    return page(call, "datasets/list", listed=listed, filters={"name": name})
 
 
 @router.get("/new")
 async def upload_form(call: Call) -> Response:
-    return page(call, "upload")
+    """Show the form that uploads a file."""
+    return page(call, "datasets/upload")
 
 
 @router.post("/preview")
 async def preview(call: Call) -> Response:
+    """Read the chosen file without keeping it, and show the questions about its columns."""
     form = await call.form()
-    file, names = forms.chosen_file(form), forms.text(form, "column_names") or None
-    found = await call.service.scorers.preview(file.file, file.size or 0, names)
-    return part(call, "upload_questions", preview=found)
+    file = forms.chosen_file(form)
+    column_names = forms.text(form, "column_names") or None
+    file_preview = await call.service.scorers.preview(file.file, file.size or 0, column_names)
+    return part(call, "datasets/upload_questions", preview=file_preview)
 
 
 @router.post("")
 async def create_dataset(call: Call) -> Response:
+    """Upload the form's file, and go to the new dataset."""
     form = await call.form()
     dataset = await upload(call, form, _upload_fields(form), _WAIT_SECONDS)
     return go_to(call, f"/console/datasets/{dataset.id}")
@@ -82,23 +101,27 @@ async def create_dataset(call: Call) -> Response:
 
 @router.post("/sample")
 async def add_sample(call: Call) -> Response:
+    """Add the service's made-up loan applications as a dataset, and go to it."""
     return go_to(call, f"/console/datasets/{(await api.add_sample(call, _WAIT_SECONDS)).id}")
 
 
 @router.get("/{dataset_id}", openapi_extra=ALSO_READERS)
 async def show_dataset(call: Call, dataset_id: Id) -> Response:
+    """Show a dataset and its jobs."""
     dataset = await api.read_dataset(call, dataset_id)
     jobs = await list_jobs(call, dataset_id=dataset.id)
-    return page(call, "dataset", dataset=dataset, jobs=jobs.items)
+    return page(call, "datasets/dataset", dataset=dataset, jobs=jobs.items)
 
 
 @router.get("/{dataset_id}/progress", openapi_extra=ALSO_READERS)
 async def follow_dataset(call: Call, dataset_id: Id) -> Response:
+    """Wait for a dataset's file to be read, and then send the browser back to its page."""
     dataset = await api.read_dataset(call, dataset_id, _WAIT_SECONDS)
     return go_to(call, f"/console/datasets/{dataset.id}")
 
 
 @router.post("/{dataset_id}/erase")
 async def erase_dataset(call: Call, dataset_id: ExactId) -> Response:
+    """Delete a dataset, and go to the list."""
     await api.delete_dataset(call, dataset_id)
     return go_to(call, "/console/datasets")

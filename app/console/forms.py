@@ -1,4 +1,4 @@
-"""From a form's inputs to the API's fields. An input has its field's name wherever it can."""
+"""Turn a form's inputs into the API's fields. An input has its field's name wherever it can."""
 
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
@@ -12,32 +12,40 @@ from core.tables.names import quote
 
 
 def text(form: FormData, name: str) -> str:
+    """Return an input's value without the space around it, or "" if it is missing."""
     return str(form.get(name) or "").strip()
 
 
 def texts(form: FormData, name: str) -> list[str]:
-    return list(dict.fromkeys(own for own in form.getlist(name) if own and isinstance(own, str)))
+    """Return the distinct non-empty values of a repeated input, such as checkboxes, in order."""
+    return list(
+        dict.fromkeys(value for value in form.getlist(name) if value and isinstance(value, str))
+    )
 
 
 def filled(form: FormData, *names: str, lists: Iterable[str] = ()) -> dict[str, Any]:
-    """Those of the inputs that are not empty."""
-    found = {name: text(form, name) for name in names} | {name: texts(form, name) for name in lists}
-    return {name: value for name, value in found.items() if value}
+    """Return the inputs that are not empty, by name: a text for each of `names`, and a list for
+    each of `lists`."""
+    values = {name: text(form, name) for name in names} | {
+        name: texts(form, name) for name in lists
+    }
+    return {name: value for name, value in values.items() if value}
 
 
-def fraction(given: str, what: str) -> float:
-    """From points or a percentage."""
+def fraction(typed: str, subject: str) -> float:
+    """Turn points or a percentage into a fraction. A refusal starts with `subject`."""
     try:
-        number = Decimal(given.removesuffix("%"))
+        number = Decimal(typed.removesuffix("%"))
         if 0 <= number <= 100:
             return float(number / 100)
     except InvalidOperation:
         pass
-    raise InputError(f"{what}: give a number from 0 to 100 (got {quote(given)}).")
+    raise InputError(f"{subject}: give a number from 0 to 100 (got {quote(typed)}).")
 
 
 def limit(form: FormData) -> dict[str, Any]:
-    """The fields of a `Target`."""
+    """Return the API's fields for the fairness limit that the form chose: an impact ratio, a gap,
+    or none."""
     kind = text(form, "limit")
     if kind == "ratio":
         return {"constraint": "demographic_parity", "min_ratio": text(form, "min_ratio")}
@@ -47,12 +55,13 @@ def limit(form: FormData) -> dict[str, Any]:
 
 
 def chosen_file(form: FormData) -> UploadFile:
+    """Return the form's file. Refuse a missing or empty one."""
     file = form.get("file")
     if file is None or isinstance(file, str) or not file.size:
         raise InputError("Choose a file that is not empty.")
     return UploadFile(file.file, size=file.size, filename=file.filename)
 
 
-def search(given: str) -> str | None:
-    """What was typed into a list's search box."""
-    return "".join(filter(str.isprintable, given)).strip() or None
+def search(typed: str) -> str | None:
+    """Return the printable text of a list's search box, or None if there is none."""
+    return "".join(filter(str.isprintable, typed)).strip() or None

@@ -1,4 +1,8 @@
-"""Start an audit, or a search for an alternative."""
+"""The console's forms that start a job on a dataset.
+
+An audit measures how a model's decisions differ between groups. A search trains a fairer
+alternative to the model in use, which the API calls the champion.
+"""
 
 from typing import Any
 
@@ -20,32 +24,45 @@ from core.store.models import Status
 
 router = console_router("/datasets/{dataset_id}")
 _WAIT_SECONDS = 1.5
-"""Most mistakes show by then, and can be put right on the form."""
-_OF_ANY_JOB = ("name", "favorable_label", "favorable_name", "higher_score_means", "segment_column")
+"""How long a form waits for its job. Most mistakes show by then, and can be put right on the
+form."""
+_SHARED_INPUTS = (
+    "name",
+    "favorable_label",
+    "favorable_name",
+    "higher_score_means",
+    "segment_column",
+)
+"""The inputs of both forms that pass to the API as they are."""
 
 
-async def _about(call: Call, dataset_id: str) -> dict[str, Any]:
+async def _form_context(call: Call, dataset_id: str) -> dict[str, Any]:
+    """Return what both forms show: the dataset's name, upload fields and summary, and the columns
+    to choose from."""
+
     def read(session: Session) -> dict[str, Any]:
         record = records.find_dataset(session, call.project_id, dataset_id)
         spec, summary = Description.read(*records.describe_dataset(record))
-        usable = [
-            c for c in summary.columns if c.name in summary.rules.keys() - summary.identifiers
-        ]
-        about = {"id": record.id, "name": dataset_name(record.spec)}
-        return {"dataset": about, "spec": spec, "summary": summary, "columns": usable}
+        usable_names = summary.rules.keys() - summary.identifiers
+        usable = [column for column in summary.columns if column.name in usable_names]
+        dataset = {"id": record.id, "name": dataset_name(record.spec)}
+        return {"dataset": dataset, "spec": spec, "summary": summary, "columns": usable}
 
     return await call.service.read(read)
 
 
 def _shared_fields(form: FormData, dataset_id: str) -> dict[str, Any]:
+    """Return the API's fields for the questions that both forms ask."""
     lists = ("reference_group", "controls", "positive_prediction")
-    fields = forms.filled(form, *_OF_ANY_JOB, "drivers", lists=lists) | forms.limit(form)
+    fields = forms.filled(form, *_SHARED_INPUTS, "drivers", lists=lists) | forms.limit(form)
     if share := forms.text(form, "min_share"):
         fields["min_share"] = forms.fraction(share, "The smallest group")
     return fields | {"dataset_id": dataset_id}
 
 
-async def _follow(call: Call, job: JobView) -> Response:
+async def _go_to_job(call: Call, job: JobView) -> Response:
+    """Go to a new job's page. If it has failed already, delete it and raise its error for the form
+    to show."""
     if job.status == Status.FAILED:
         await jobs.delete_job(call, job.id)
         raise InputError(job.error)
@@ -54,32 +71,36 @@ async def _follow(call: Call, job: JobView) -> Response:
 
 @router.get("/audit")
 async def audit_form(call: Call, dataset_id: Id) -> Response:
-    about = await _about(call, dataset_id)
+    """Show the form that starts an audit of a column or a stored model."""
+    context = await _form_context(call, dataset_id)
     models = await jobs.list_jobs(call, kind="train", status=Status.SUCCEEDED)
-    return page(call, "audit", models=models.items, **about)
+    return page(call, "job_forms/audit", models=models.items, **context)
 
 
 @router.post("/audit")
 async def start_audit(call: Call, dataset_id: Id) -> Response:
+    """Start an audit. The form's `source` is "column:NAME" or "model:JOB_ID"."""
     form = await call.form()
     fields = _shared_fields(form, dataset_id) | forms.filled(form, "threshold")
     kind, _, source = forms.text(form, "source").partition(":")
     fields |= {"job_id" if kind == "model" else "prediction_column": source or None}
     request = validated(AuditRequest, **fields)
-    return await _follow(call, await submissions.create_audit(call, request, _WAIT_SECONDS))
+    return await _go_to_job(call, await submissions.create_audit(call, request, _WAIT_SECONDS))
 
 
 @router.get("/search")
 async def search_form(call: Call, dataset_id: Id) -> Response:
-    return page(call, "search", **await _about(call, dataset_id))
+    """Show the form that starts a search for a fairer model."""
+    return page(call, "job_forms/search", **await _form_context(call, dataset_id))
 
 
 @router.post("/search")
 async def start_search(call: Call, dataset_id: Id) -> Response:
+    """Start a search, which is a training job with the method `calibrated`."""
     form = await call.form()
     fields = _shared_fields(form, dataset_id) | {"method": "calibrated"}
     fields |= forms.filled(form, "champion_column", "champion_threshold", "assurance")
     if "assurance" in fields:
-        fields["test_fraction"] = 0.5  # It needs the fewest rows.
+        fields["test_fraction"] = 0.5  # An even split needs the fewest rows.
     request = validated(JobRequest.model_validate, fields)
-    return await _follow(call, await submissions.create_job(call, request, _WAIT_SECONDS))
+    return await _go_to_job(call, await submissions.create_job(call, request, _WAIT_SECONDS))

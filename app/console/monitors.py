@@ -1,4 +1,8 @@
-"""Start a monitor, feed it batches, and answer its alarms."""
+"""The console's pages for monitors: start one, feed it batches, and answer its alarms.
+
+A monitor audits each new batch of a model's decisions, and raises an alarm if the model passes its
+fairness limit or its data drifts.
+"""
 
 from anyio.to_thread import run_sync
 from fastapi import Response
@@ -14,22 +18,30 @@ from core.jobs.validation import validated
 from core.monitors.types import BatchRequest, MonitorRequest
 
 router = console_router("/monitors")
-_UPLOAD_SECONDS, _AUDIT_SECONDS = 3_600, 20
-"""A batch cannot be added until it has been read, so that wait is as long as a job may take."""
+_UPLOAD_SECONDS = 3_600
+"""How long to wait for a batch's file to be read. The batch cannot be added until then, so this is
+as long as a job may take."""
+_AUDIT_SECONDS = 20
+"""How long to wait for a batch's audit. After that the monitor's page lists it as unfinished."""
 
 
 @router.get("", openapi_extra=ALSO_READERS)
 async def list_monitors(call: Call, cursor: Cursor = None) -> Response:
-    return page(call, "monitors", listed=await api.list_monitors(call, cursor=cursor), filters={})
+    """Show one page of the project's monitors."""
+    return page(
+        call, "monitors/list", listed=await api.list_monitors(call, cursor=cursor), filters={}
+    )
 
 
 @router.get("/new/{job_id}")
 async def monitor_form(call: Call, job_id: Id) -> Response:
-    return page(call, "new_monitor", job=await read_job(call, job_id))
+    """Show the form that starts a monitor of a job's model."""
+    return page(call, "monitors/new", job=await read_job(call, job_id))
 
 
 @router.post("/new/{job_id}")
 async def create_monitor(call: Call, job_id: Id) -> Response:
+    """Start a monitor of a job's model, and go to its page."""
     form = await call.form()
     fields = forms.filled(form, "name", "batches_per_person") | forms.limit(form)
     created = await api.create_monitor(call, validated(MonitorRequest, job_id=job_id, **fields))
@@ -38,34 +50,41 @@ async def create_monitor(call: Call, job_id: Id) -> Response:
 
 @router.get("/{monitor_id}", openapi_extra=ALSO_READERS)
 async def show_monitor(call: Call, monitor_id: Id) -> Response:
+    """Show a monitor. Its plots take time, so they are drawn in a thread."""
     stored = await api.read_stored(call, monitor_id)
-    return await run_sync(lambda: page(call, "monitor", monitor=stored.view()))
+    return await run_sync(lambda: page(call, "monitors/monitor", monitor=stored.view()))
 
 
 @router.post("/{monitor_id}/batches")
 async def add_batch(call: Call, monitor_id: Id) -> Response:
-    form, own_id = await call.form(), (await api.read_stored(call, monitor_id)).monitor.id
-    fields = {"like": own_id} | forms.filled(form, "name")
+    """Upload the form's file like the monitored job's dataset, and add it as a batch."""
+    form = await call.form()
+    # The path may say `latest` in place of an id.
+    exact_id = (await api.read_stored(call, monitor_id)).monitor.id
+    fields = {"like": exact_id} | forms.filled(form, "name")
     dataset = await upload(call, form, fields, _UPLOAD_SECONDS)
     request = validated(BatchRequest, dataset_id=dataset.id, **forms.filled(form, "date"))
-    await api.add_batch(call, own_id, request, _AUDIT_SECONDS)
-    return go_to(call, f"/console/monitors/{own_id}")
+    await api.add_batch(call, exact_id, request, _AUDIT_SECONDS)
+    return go_to(call, f"/console/monitors/{exact_id}")
 
 
 @router.post("/{monitor_id}/batches/{batch_id}/withdraw")
 async def withdraw_batch(call: Call, monitor_id: ExactId, batch_id: str) -> Response:
+    """Take a batch out of a monitor."""
     await api.withdraw_batch(call, monitor_id, batch_id)
     return go_to(call, f"/console/monitors/{monitor_id}")
 
 
 @router.post("/{monitor_id}/acknowledge")
 async def acknowledge(call: Call, monitor_id: Id) -> Response:
+    """Mark a monitor's open alarms as seen."""
     await api.acknowledge_alarms(call, monitor_id)
     return go_to(call, f"/console/monitors/{monitor_id}")
 
 
 @router.post("/{monitor_id}/restart")
 async def restart(call: Call, monitor_id: Id) -> Response:
+    """Close a monitor's alarms and gather evidence afresh, perhaps against new reference data."""
     request = api.Restart(new_reference="new_reference" in await call.form())
     await api.restart_monitor(call, monitor_id, request)
     return go_to(call, f"/console/monitors/{monitor_id}")
@@ -73,8 +92,10 @@ async def restart(call: Call, monitor_id: Id) -> Response:
 
 @router.post("/{monitor_id}/erase")
 async def erase_monitor(call: Call, monitor_id: ExactId) -> Response:
+    """Delete a monitor, and go to the list."""
     await api.delete_monitor(call, monitor_id)
     return go_to(call, "/console/monitors")
 
 
+# The download is the API's own route, behind the console's sign-in.
 router.get("/{monitor_id}/report.html", openapi_extra=ALSO_READERS)(api.read_monitor_page)

@@ -1,4 +1,4 @@
-"""Plan a study."""
+"""The console's page that plans a study: how precise a gap will be, or how many people it takes."""
 
 import re
 from typing import Any
@@ -18,25 +18,29 @@ _PERCENTAGES = {
     "width": "The width",
     "probability_strength": "The probabilities' strength",
 }
+"""The inputs that are typed in percent or points, each with what a refusal calls it."""
 
 
-def _listed(given: str) -> list[str]:
-    return re.findall(r"[^\s,;]+", given)
+def _split_list(typed: str) -> list[str]:
+    """Split a typed list at spaces, commas and semicolons."""
+    return re.findall(r"[^\s,;]+", typed)
 
 
 @router.get("")
 async def plan_form(call: Call) -> Response:
-    return page(call, "plan")
+    """Show the form that plans a study."""
+    return page(call, "plans/plan")
 
 
 @router.post("")
 async def plan(call: Call) -> Response:
+    """Work out the plan that the form asks for, and show it."""
     form = await call.form()
     fields: dict[str, Any] = forms.filled(form, "epsilon", "rows", "disclosure")
-    shares = _listed(forms.text(form, "shares"))
-    fields["group_shares"] = [forms.fraction(own, "A group's share") for own in shares]
-    fields["column_sizes"] = _listed(forms.text(form, "column_sizes"))
-    for name, given in forms.filled(form, *_PERCENTAGES).items():
-        fields[name] = forms.fraction(given, _PERCENTAGES[name])
+    shares = _split_list(forms.text(form, "shares"))
+    fields["group_shares"] = [forms.fraction(share, "A group's share") for share in shares]
+    fields["column_sizes"] = _split_list(forms.text(form, "column_sizes"))
+    for name, typed in forms.filled(form, *_PERCENTAGES).items():
+        fields[name] = forms.fraction(typed, _PERCENTAGES[name])
     request = validated(PlanRequest, **fields)
-    return part(call, "planned", study=request, plan=await run_sync(make_plan, request))
+    return part(call, "plans/planned", study=request, plan=await run_sync(make_plan, request))

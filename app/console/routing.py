@@ -1,5 +1,9 @@
-"""Routes for a browser. They check its sign-in before they read any of the body, and answer with
-pages."""
+"""The route classes and responses that the console's pages share.
+
+A route checks the browser's sign-in before it reads any of the body, and shows errors as pages.
+"The script" is console.js, which sends forms without leaving the page, and so needs other answers
+than a plain browser does. A `Call` is a request that also knows its caller and the service.
+"""
 
 import hmac
 from collections.abc import Callable, Coroutine
@@ -20,78 +24,104 @@ from core.store import sign_ins
 from core.store.keys import Caller
 
 COOKIE = "fairsp_session"
+"""The name of the cookie that holds a sign-in's token."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "script-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_FROM_SCRIPT = "FairSP-Console"
-"""The header on a form that the console's script sends, and whose answer it shows in place."""
+"""The headers of every page. It may load nothing from another site, and is never framed or
+cached."""
+_SCRIPT_HEADER = "FairSP-Console"
+"""The header that marks a request from the script, which shows the answer in place."""
 
 
 def form_token(request: Request) -> str:
-    """Each form has it. Another site cannot read the cookie that it comes from."""
+    """Return the token that each form must send back, against cross-site request forgery.
+
+    It is derived from the sign-in's cookie, which another site cannot read.
+    """
     return hmac.new(request.cookies.get(COOKIE, "").encode(), b"form", "sha256").hexdigest()
 
 
-def chrome(request: Request) -> dict[str, Any]:
-    """What every page of the console needs."""
+def console_context(request: Request) -> dict[str, Any]:
+    """Return what every template of the console gets as `console`: the caller's role, the form
+    token and the path."""
     caller: Caller | None = getattr(request.state, "caller", None)
-    return {"role": caller and caller.role, "token": form_token(request), "path": request.url.path}
+    role = caller.role if caller else None
+    return {"role": role, "token": form_token(request), "path": request.url.path}
 
 
 def html(content: str, status: int = 200) -> HTMLResponse:
+    """Return HTML as a response with the console's headers."""
     return HTMLResponse(content, status, HEADERS)
 
 
 def page(request: Request, name: str, status: int = 200, **context: Any) -> HTMLResponse:
-    return html(render(f"console/{name}.html", console=chrome(request), **context), status)
+    """Respond with the template `console/NAME.html`, rendered with this context."""
+    return html(render(f"console/{name}.html", console=console_context(request), **context), status)
 
 
 def part(request: Request, name: str, **context: Any) -> HTMLResponse:
-    """The answer to a form, which the script shows below it. With no script, it is a page."""
-    if _FROM_SCRIPT in request.headers:
+    """Respond to a form with a part of a page, which the script shows below it. Without the script,
+    the part is wrapped in a whole page."""
+    if _SCRIPT_HEADER in request.headers:
         return page(request, name, **context)
     return page(request, "answer", part=f"console/{name}.html", **context)
 
 
 def go_to(request: Request, path: str) -> Response:
-    if _FROM_SCRIPT in request.headers:
+    """Send the browser to a path. The script gets a 204, since `fetch` would follow a redirect
+    without changing the page."""
+    if _SCRIPT_HEADER in request.headers:
         return Response(status_code=204, headers={"Location": path})
     return RedirectResponse(path, 303)
 
 
 def _refusal(request: Request, status: int, message: str) -> Response:
-    if _FROM_SCRIPT in request.headers:
+    """Respond with an error: as plain text for the script, and otherwise as a page."""
+    if _SCRIPT_HEADER in request.headers:
         return PlainTextResponse(message, status, HEADERS)
     return page(request, "sign_in" if status == 401 else "refused", status, message=message)
 
 
 def _require_same_site(request: Request) -> None:
-    """Browsers say where a request comes from. Older ones give only its origin."""
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    is_own = origin is None or origin.partition("://")[2] == request.headers.get("host")
-    if not (site in ("same-origin", "none") if site else is_own):
+    """Refuse a request that another site made.
+
+    Browsers say where a request comes from in Sec-Fetch-Site. Older ones give only its origin.
+    """
+    origin = request.headers.get("origin")
+    if site := request.headers.get("sec-fetch-site"):
+        is_same_site = site in ("same-origin", "none")
+    else:
+        is_same_site = origin is None or origin.partition("://")[2] == request.headers.get("host")
+    if not is_same_site:
         raise ForbiddenError("This form came from another site.")
 
 
 async def signed_in(request: Request) -> Caller | None:
+    """Return the caller whom the cookie signs in, or None, and keep that on the request's state."""
     service: Service = request.app.state.service
     if not (token := request.cookies.get(COOKIE)):
         return None
     settings = service.store.settings
-    request.state.caller = await service.read(lambda s: sign_ins.find_caller(s, settings, token))
+    request.state.caller = await service.read(
+        lambda session: sign_ins.find_caller(session, settings, token)
+    )
     caller: Caller | None = request.state.caller
     return caller
 
 
 class OpenRoute(APIRoute):
-    """For the pages that sign a person in."""
+    """A console route that needs no sign-in, for the pages that sign a person in."""
 
     needs_sign_in: ClassVar[bool] = False
+    """Whether the route checks the sign-in, its role and the form token."""
 
     async def _admit(self, request: Request) -> Call:
+        """Check a request's site, sign-in and role, and return it with a limit on its body's
+        size."""
         is_form = request.method == "POST"
         if is_form:
             _require_same_site(request)
@@ -105,6 +135,8 @@ class OpenRoute(APIRoute):
         return call
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """Wrap FastAPI's handler, to admit the request, check a form's token and show any
+        refusal."""
         handler = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
@@ -113,9 +145,9 @@ class OpenRoute(APIRoute):
                 if request.method != "POST":
                     return await handler(call)
                 async with call.form() as form:  # Any file is closed, and so gone, after this.
-                    given = str(form.get("token")).encode()
+                    sent_token = str(form.get("token")).encode()
                     if self.needs_sign_in and not hmac.compare_digest(
-                        given, form_token(call).encode()
+                        sent_token, form_token(call).encode()
                     ):
                         raise ForbiddenError("This form is out of date. Load its page again.")
                     return await handler(call)
@@ -130,8 +162,11 @@ class OpenRoute(APIRoute):
 
 
 class SignedInRoute(OpenRoute):
+    """A console route that only a signed-in person with the right role may use."""
+
     needs_sign_in = True
 
 
 def console_router(prefix: str) -> APIRouter:
+    """Return a router under `/console` whose routes need a sign-in and are left out of OpenAPI."""
     return APIRouter(prefix=f"/console{prefix}", route_class=SignedInRoute, include_in_schema=False)

@@ -1,21 +1,33 @@
-"""An experiment's finding in plain sentences."""
+"""An experiment's finding in plain sentences.
+
+An experiment trains several methods over a grid of settings. A cell is one method at one point of
+that grid, with its results averaged over the seeds.
+"""
 
 from app.pages.numbers import percent, points
 from core.report.experiment import Cell, ExperimentReport, describe_settings
 
 
 def cell_name(cell: Cell, hidden: tuple[str, ...] = ()) -> str:
-    settings = describe_settings({k: v for k, v in cell.settings.items() if k not in hidden})
+    """Return a cell's method and its non-default settings, leaving out those named in `hidden`."""
+    settings = describe_settings(
+        {name: value for name, value in cell.settings.items() if name not in hidden}
+    )
     return f"{cell.method} ({settings})" if settings else cell.method
 
 
 def headline(report: ExperimentReport) -> str:
+    """Return the sentences that name the cell with the smallest gap and the most accurate cell.
+
+    A model that predicts nearly one class has a small gap for no good reason, so cells with such
+    runs count only if there are no others.
+    """
     cells = [cell for cell in report.cells if cell.demographic_parity.mean is not None]
     useful = [cell for cell in cells if not cell.one_class_runs] or cells
     if not useful:
         return "No run gave a gap that could be measured."
 
-    def described(cell: Cell) -> str:
+    def describe(cell: Cell) -> str:
         gap = cell.demographic_parity
         spread = "one seed" if gap.std is None else f"standard deviation {points(gap.std)}"
         return (
@@ -26,5 +38,5 @@ def headline(report: ExperimentReport) -> str:
 
     smallest = min(useful, key=lambda cell: cell.demographic_parity.mean or 0)
     best = max(useful, key=lambda cell: cell.accuracy.mean or 0)
-    rest = "" if best is smallest else f" The most accurate was {described(best)}."
-    return f"The smallest demographic parity gap came from {described(smallest)}.{rest}"
+    about_best = "" if best is smallest else f" The most accurate was {describe(best)}."
+    return f"The smallest demographic parity gap came from {describe(smallest)}.{about_best}"

@@ -1,67 +1,76 @@
-"""A report's finding in plain sentences, for the page and the terminal."""
+"""A report's finding in plain sentences, for the page and the terminal.
+
+The finding is the comparison of two groups that a report opens with. It is clear if chance is
+unlikely to explain it. It compares their rates of the favorable outcome, or their mean scores if
+the model gives "scores alone", with no decisions.
+"""
 
 from app.pages.numbers import percent, points, ratio, score_units, span, whole, with_interval
 from app.pages.terms import Terms
 from core.datasets.summary import is_about_unused_column
+from core.fairness.estimate import Estimate
 from core.report.types import Finding, Report
 
 
 def _sentence(text: str) -> str:
+    """Return the text with a capital letter and a full stop."""
     return f"{text[0].upper()}{text[1:]}."
 
 
 def headline(report: Report) -> str:
-    """It never leads with a difference that noise alone could give."""
-    terms, found = Terms(report), report.finding
+    """Return the report's opening sentence, which never leads with a difference that noise alone
+    could give."""
+    terms = Terms(report)
+    finding = report.finding
     if report.groups[0].count is None:
-        return _from_gap_alone(report)
-    if found is None:
+        return _headline_from_gap(report)
+    if finding is None:
         return (
             f"No two groups that each have {terms.min_share} of the {terms.people} are large "
             "enough to compare."
         )
     if terms.scores_alone:
-        return _of_scores(terms, found)
+        return _headline_for_scores(terms, finding)
     among = ""
-    if found.among != "everyone":
-        among = f"among those whose true outcome is “{terms.label(found.among == 'positive')}”, "
-    if not found.is_clear:
-        most = points(min(found.largest_difference or 1, 1))
+    if finding.among != "everyone":
+        among = f"among those whose true outcome is “{terms.label(finding.among == 'positive')}”, "
+    if not finding.is_clear:
+        largest = points(min(finding.largest_difference or 1, 1))
         return _sentence(
             f"{among}these rows show no clear difference in how often groups "
-            f"{terms.favored.rstrip(',')}. The largest may be anywhere from 0 to {most} points "
+            f"{terms.favored.rstrip(',')}. The largest may be anywhere from 0 to {largest} points "
             "(95% interval)"
         )
-    subject, rate = f"{among}{terms.who(found.group)}", terms.figure_of(found.against, "rate")
-    if found.ratio.value is None:
-        less = found.difference.negated()
-        return _sentence(
-            f"{subject} {terms.favored} at {with_interval(less, points, ' points')} below {rate}"
-        )
+    subject = f"{among}{terms.who(finding.group)}"
+    other_rate = terms.figure_of(finding.against, "rate")
+    if finding.ratio.value is None:
+        amount = with_interval(finding.difference.negated(), points, " points")
+        return _sentence(f"{subject} {terms.favored} at {amount} below {other_rate}")
     return _sentence(
-        f"{subject} {terms.favored} at {with_interval(found.ratio, ratio, f' of {rate}')}"
+        f"{subject} {terms.favored} at {with_interval(finding.ratio, ratio, f' of {other_rate}')}"
     )
 
 
-def _of_scores(terms: Terms, found: Finding) -> str:
+def _headline_for_scores(terms: Terms, finding: Finding) -> str:
+    """Return the opening sentence of a report that compares mean scores."""
     _, show = score_units(terms.report)
-    unit = " points" * (show is points)
-    if not found.is_clear:
+    unit = " points" if show is points else ""
+    if not finding.is_clear:
         return (
             f"These rows show no clear difference between the groups' mean {terms.score}. The "
-            f"largest may be anywhere from 0 to {show(found.largest_difference)}{unit} "
+            f"largest may be anywhere from 0 to {show(finding.largest_difference)}{unit} "
             "(95% interval)."
         )
-    is_lower = (found.difference.value or 0) < 0
-    size = found.difference.negated() if is_lower else found.difference
-    side = f"{unit} {'below' if is_lower else 'above'} {terms.figure_of(found.against, 'mean')}"
+    is_lower = (finding.difference.value or 0) < 0
+    size = finding.difference.negated() if is_lower else finding.difference
+    side = f"{unit} {'below' if is_lower else 'above'} {terms.figure_of(finding.against, 'mean')}"
     return _sentence(
-        f"the mean {terms.score} of {terms.who(found.group)} is {with_interval(size, show, side)}"
+        f"the mean {terms.score} of {terms.who(finding.group)} is {with_interval(size, show, side)}"
     )
 
 
-def _from_gap_alone(report: Report) -> str:
-    """Reports of release 0.1.0 hold no comparison of two groups."""
+def _headline_from_gap(report: Report) -> str:
+    """Return the opening sentence of a report of release 0.1.0, which has a gap but no finding."""
     gap = report.gaps.of(report.constraint)
     subject = f"The {report.constraint.replace('_', ' ')} gap for “{Terms(report).decision()}”"
     if gap.value is None:
@@ -72,58 +81,68 @@ def _from_gap_alone(report: Report) -> str:
 
 
 def support(report: Report) -> str | None:
-    """The figures behind a clear finding, and how sure it is."""
-    terms, found = Terms(report), report.finding
-    if found is None or not found.is_clear:
+    """Return the figures behind the finding and how sure it is, or None if it is not clear."""
+    terms = Terms(report)
+    finding = report.finding
+    if finding is None or not finding.is_clear:
         return None
     sentences = []
     show = score_units(report)[0] if terms.scores_alone else percent
-    if found.own.value is not None and found.other.value is not None:
-        apart = f", or {points(-(found.difference.value or 0))} points less"
-        sentences.append(
-            f"That is {show(found.own.value)} against {show(found.other.value)}"
-            f"{apart * (not terms.scores_alone)}."
-        )
-    group = next(group for group in report.groups if group.name == found.group)
-    if found.against == report.reference_group and found.among == "everyone":
+    if finding.own.value is not None and finding.other.value is not None:
+        both_figures = f"That is {show(finding.own.value)} against {show(finding.other.value)}"
+        if not terms.scores_alone:
+            both_figures += f", or {points(-(finding.difference.value or 0))} points less"
+        sentences.append(f"{both_figures}.")
+    group = next(group for group in report.groups if group.name == finding.group)
+    if finding.against == report.reference_group and finding.among == "everyone":
         if group.shortfall and group.count and group.shortfall.value is not None:
             sentences.append(
-                f"At {terms.figure_of(found.against, 'rate')}, about "
+                f"At {terms.figure_of(finding.against, 'rate')}, about "
                 f"{whole(group.shortfall.value)} more of these {whole(group.count.value)} "
                 f"{terms.people} would have that outcome."
             )
         if (adjusted := group.adjusted_difference) and adjusted.value is not None:
-            unit = score_units(report)[1] if terms.scores_alone else points
-            alike = ", ".join(report.run.settings["controls"]).replace("_", " ")
-            side = f"{' points' * (unit is points)} {'less' if adjusted.value < 0 else 'more'}"
-            size = adjusted.negated() if adjusted.value < 0 else adjusted
-            sentences.append(
-                f"Among {terms.people} who are alike in {alike}, it is "
-                f"{with_interval(size, unit, side)}."
-            )
-    several = ", even allowing for the number of groups compared" * (len(report.groups) > 2)
-    sentences.append(f"Chance is unlikely to explain the difference{several}.")
-    ratios = [own.impact_ratio.value for own in report.groups if own.small]
-    if any(own is not None and own < (group.impact_ratio.value or 0) for own in ratios):
+            sentences.append(_adjusted_sentence(terms, adjusted))
+    allowance = ""
+    if len(report.groups) > 2:
+        allowance = ", even allowing for the number of groups compared"
+    sentences.append(f"Chance is unlikely to explain the difference{allowance}.")
+    small_ratios = [other.impact_ratio.value for other in report.groups if other.small]
+    if any(value is not None and value < (group.impact_ratio.value or 0) for value in small_ratios):
         sentences.append(f"Some groups under {terms.min_share} may fare worse still.")
     return " ".join(sentences)
 
 
+def _adjusted_sentence(terms: Terms, adjusted: Estimate) -> str:
+    """Return the sentence on the difference that remains when the controls are held equal."""
+    show = score_units(terms.report)[1] if terms.scores_alone else points
+    controls = ", ".join(terms.report.run.settings["controls"]).replace("_", " ")
+    unit = " points" if show is points else ""
+    is_lower = (adjusted.value or 0) < 0
+    size = adjusted.negated() if is_lower else adjusted
+    side = f"{unit} {'less' if is_lower else 'more'}"
+    amount = with_interval(size, show, side)
+    return f"Among {terms.people} who are alike in {controls}, it is {amount}."
+
+
 def measured_on(report: Report) -> str:
-    rows, sampled = report.run.measured_rows, report.sampling
+    """Return a sentence on how many rows were measured, and how they were sampled."""
+    rows = report.run.measured_rows
+    sampling = report.sampling
     text = f"Measured on {rows:,} {'held-out rows' if report.kind == 'train' else 'rows'}"
-    if sampled is None:
+    if sampling is None:
         return f"{text}."
-    if sampled.people != rows:
-        text += f" of {sampled.people:,} people"
-    if sampled.clusters:
-        text += f" in {sampled.clusters:,} clusters"
-    if sampled.weighted:
+    if sampling.people != rows:
+        text += f" of {sampling.people:,} people"
+    if sampling.clusters:
+        text += f" in {sampling.clusters:,} clusters"
+    if sampling.weighted:
         text += ", with sampling weights"
     return f"{text}. The intervals allow for that."
 
 
 def estimated_how(report: Report) -> str:
+    """Return a sentence on how groups were estimated from probabilities, or "" if none were."""
     if report.probabilities is None or not report.privacy.measured_counts.estimated:
         return ""
     if report.probabilities.method == "regression":
@@ -132,6 +151,7 @@ def estimated_how(report: Report) -> str:
 
 
 def sort_warnings(report: Report) -> tuple[list[str], list[str]]:
-    """Those that may change the reading, and those that only say that a column was not used."""
+    """Split the report's warnings into those that may change how it is read, and those that only
+    say that a column was not used."""
     unused = list(filter(is_about_unused_column, report.warnings))
     return [warning for warning in report.warnings if warning not in unused], unused

@@ -1,4 +1,9 @@
-"""Plots with two axes, as inline SVG. Series differ in marker and dash as well as in colour."""
+"""Plots of reports and experiments, as inline SVG.
+
+Series differ in marker and dash as well as in colour. A gap is the highest group's rate minus the
+lowest's, and an impact ratio is one group's rate over another's. In an experiment, a cell is one
+method at one point of the grid of settings, with each metric's mean and spread over the seeds.
+"""
 
 import io
 import re
@@ -16,21 +21,35 @@ from matplotlib.figure import Figure
 
 from app.pages.experiments import cell_name
 from app.pages.terms import GAP_NAMES, Terms
+from core.arrays import Floats
+from core.fairness.estimate import Estimate
 from core.report.experiment import Cell, Spread
 from core.report.types import Report
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
-"""Okabe and Ito's palette, which stays distinct under colour blindness."""
-_MARKERS, _DASHES = "osD^vP*Xh<>", ("-", "--", "-.", ":")
-_MOST_SERIES = 24
-_METRICS = {
+"""The series' colours: Okabe and Ito's palette, which stays distinct under colour blindness."""
+_MARKERS = "osD^vP*Xh<>"
+"""The series' markers, as matplotlib's one-letter codes."""
+_DASHES = ("-", "--", "-.", ":")
+"""The series' line styles."""
+_MAX_SERIES = 24
+"""The most series in an experiment's plot. More would show more cells, and be harder to read. The
+experiment's page states this number."""
+_METRIC_LABELS = {
     "accuracy": "Accuracy (%)",
     "f1": "F1 (%)",
     "demographic_parity": "Demographic parity gap",
     "equal_opportunity": "Equal opportunity gap",
 }
-_AXES = {"epsilon": "Epsilon", "clean_ratio": "Clean ratio", "model_epsilon": "Model epsilon"}
-_drawing = threading.Lock()
+"""The axis label of each metric of a cell that is plotted."""
+_SETTING_LABELS = {
+    "epsilon": "Epsilon",
+    "clean_ratio": "Clean ratio",
+    "model_epsilon": "Model epsilon",
+}
+"""The axis label of each setting that an experiment's grid can vary."""
+_drawing_lock = threading.Lock()
+"""Held while a figure is drawn, because matplotlib is not thread-safe."""
 
 matplotlib.rcParams.update(
     {
@@ -47,13 +66,25 @@ matplotlib.rcParams.update(
 
 
 def svg(title: str, panels: int, series: int, draw: Callable[[Sequence[Axes]], None]) -> Markup:
-    """Margins are fixed, since matplotlib's own layout would draw everything twice."""
-    rows, columns = ceil(panels / 2), min(panels, 2)
-    legend = 0.2 * ceil(series / 2) + 0.1
-    height = 2.7 * rows + legend
-    with _drawing:
+    """Return the SVG of a figure whose `panels`, two to a row, are filled in by `draw`.
+
+    `series` is the number of legend entries to leave room for, and `title` is for screen readers.
+    Margins are fixed, since matplotlib's own layout would draw everything twice.
+    """
+    rows = ceil(panels / 2)
+    columns = min(panels, 2)
+    legend_height = 0.2 * ceil(series / 2) + 0.1
+    height = 2.7 * rows + legend_height
+    with _drawing_lock:
         figure = Figure(figsize=(8, height))
-        figure.subplots_adjust(0.08, (legend + 0.45) / height, 0.98, 1 - 0.1 / height, 0.22, 0.3)
+        figure.subplots_adjust(
+            left=0.08,
+            bottom=(legend_height + 0.45) / height,
+            right=0.98,
+            top=1 - 0.1 / height,
+            wspace=0.22,
+            hspace=0.3,
+        )
         axes = figure.subplots(rows, columns, squeeze=False).ravel().tolist()
         draw(axes)
         figure.legend(*axes[0].get_legend_handles_labels(), loc="lower center", ncols=2)
@@ -61,12 +92,24 @@ def svg(title: str, panels: int, series: int, draw: Callable[[Sequence[Axes]], N
         figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )
+    # The opening tag is replaced by one that has a title and scales. An inch is 72 of its units.
     box = f"0 0 576 {72 * height:.0f}"
     opening = f'<svg class="plot" role="img" aria-label="{escape(title)}" viewBox="{box}">'
     return Markup(opening + re.split(r"<svg [^>]*>", text.getvalue(), maxsplit=1)[1])
 
 
+def low_value_high(estimates: Sequence[Estimate], scale: float = 1) -> Floats:
+    """Return three rows: the estimates' low ends, values and high ends, each times `scale`.
+
+    A missing figure is NaN.
+    """
+    figures = [(estimate.low, estimate.value, estimate.high) for estimate in estimates]
+    return np.asarray(scale * np.array(figures, dtype=float).T)
+
+
 def frontier_plot(report: Report) -> Markup | None:
+    """Plot accuracy against the gap or the lowest impact ratio, for each limit that training tried.
+    Return None if none could be measured."""
     by_ratio = any(point.min_ratio is not None for point in report.frontier or ())
     scale = 1 if by_ratio else 100
     shown = [
@@ -76,7 +119,7 @@ def frontier_plot(report: Report) -> Markup | None:
     ]
     if not shown:
         return None
-    low, value, high = scale * np.array([(e.low, e.value, e.high) for _, e in shown]).T
+    low, value, high = low_value_high([estimate for _, estimate in shown], scale)
     accuracy = 100 * np.array([point.accuracy for point, _ in shown])
     chosen = np.array([point.chosen for point, _ in shown])
 
@@ -114,7 +157,8 @@ def frontier_plot(report: Report) -> Markup | None:
 
 
 def curve_plot(report: Report) -> Markup | None:
-    """The impact ratio against the threshold, for the largest groups."""
+    """Plot the largest groups' impact ratios against the threshold on the score. Return None if
+    there is no curve to draw."""
     cuts = report.scores.curve if report.scores else []
     others = [
         group
@@ -129,91 +173,116 @@ def curve_plot(report: Report) -> Markup | None:
     thresholds = [cut.threshold for cut in cuts]
 
     def draw(axes: Sequence[Axes]) -> None:
-        plot, highest = axes[0], 1.0
+        plot = axes[0]
+        highest = 1.0
         for group, (colour, marker, dash) in zip(shown, styles(), strict=False):
             ratios = [cut.impact_ratios[group.name] for cut in cuts]
-            low, value, high = np.array([(e.low, e.value, e.high) for e in ratios], dtype=float).T
+            low, value, high = low_value_high(ratios)
             label = f" {group.name[:60]}"  # matplotlib hides a label that starts with "_".
             plot.plot(thresholds, value, color=colour, marker=marker, ls=dash, ms=3, label=label)
             plot.fill_between(thresholds, low, high, color=colour, alpha=0.15, lw=0)
             highest = max(highest, np.nanmax(value))
         plot.axhline(0.8, color="#555", linestyle="--", linewidth=1, label="Four fifths")
-        in_use = (
+        threshold_in_use = (
             0.5
             if "prediction_column" not in report.run.settings
             else report.run.settings.get("threshold")
         )
-        if isinstance(in_use, float):
-            plot.axvline(in_use, color="#555", linestyle=":", label="The threshold in use")
+        if isinstance(threshold_in_use, float):
+            plot.axvline(
+                threshold_in_use, color="#555", linestyle=":", label="The threshold in use"
+            )
         xlabel = f"Threshold on {Terms(report).score[:60]}"
         plot.set(xlabel=xlabel, ylabel="Impact ratio", ylim=(0, 1.1 * highest))
 
     return svg("Impact ratio against threshold", 1, len(shown) + 2, draw)
 
 
-def _series(cells: list[Cell], along: str | None) -> dict[str, list[Cell]]:
-    """One series for each method and each value of the other settings that vary."""
+def _split_into_series(cells: list[Cell], along: str | None) -> dict[str, list[Cell]]:
+    """Return the cells of each series, by its legend label.
+
+    `along` is the setting on the horizontal axis. There is a series for each method and each value
+    of the other settings that vary. With no `along`, epsilon and the clean ratio do not split a
+    series.
+    """
     varied = [
-        axis for axis in ("epsilon", "clean_ratio") if len({getattr(c, axis) for c in cells}) > 1
+        axis
+        for axis in ("epsilon", "clean_ratio")
+        if len({getattr(cell, axis) for cell in cells}) > 1
     ]
     series: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
-        rest = [
-            f"{_AXES[axis].lower()} {getattr(cell, axis):g}"
+        other_settings = [
+            f"{_SETTING_LABELS[axis].lower()} {getattr(cell, axis):g}"
             for axis in varied
             if along and axis != along
         ]
         hidden = ("public_schema", along or "model_epsilon")
-        series[", ".join([cell_name(cell, hidden)[:60], *rest])].append(cell)
-    return dict(list(series.items())[:_MOST_SERIES])
+        series[", ".join([cell_name(cell, hidden)[:60], *other_settings])].append(cell)
+    return dict(list(series.items())[:_MAX_SERIES])
 
 
-def _values(spreads: list[Spread]) -> tuple[list[float], list[float]]:
+def _means_and_deviations(spreads: list[Spread]) -> tuple[list[float], list[float]]:
+    """Return the means and the standard deviations, in percent. A missing mean is NaN."""
     means = [np.nan if spread.mean is None else 100 * spread.mean for spread in spreads]
-    return means, [100 * (spread.std or 0) for spread in spreads]
+    return means, [0 if spread.std is None else 100 * spread.std for spread in spreads]
 
 
 def styles() -> "zip[tuple[str, str, str]]":
+    """Return an endless iterator of (colour, marker, dash), one for each series."""
     return zip(cycle(COLOURS), cycle(_MARKERS), cycle(_DASHES))
 
 
 def metric_plots(cells: list[Cell]) -> dict[str, Markup]:
-    """Each metric against each setting that the grid varies, or against epsilon if none does."""
-    varied = [axis for axis in _AXES if len({getattr(cell, axis) for cell in cells} - {None}) > 1]
-    return {_AXES[axis]: _metrics_along(cells, axis) for axis in varied or ["epsilon"]}
+    """Plot the metrics against each setting that the grid varies, or against epsilon if none does.
+    Return the plots by their setting's label."""
+    varied = [
+        axis
+        for axis in _SETTING_LABELS
+        if len({getattr(cell, axis) for cell in cells} - {None}) > 1
+    ]
+    return {_SETTING_LABELS[axis]: _metrics_along(cells, axis) for axis in varied or ["epsilon"]}
 
 
 def _metrics_along(cells: list[Cell], along: str) -> Markup:
+    """Plot each metric in a panel of its own, against the setting `along`."""
     cells = [cell for cell in cells if getattr(cell, along) is not None]
     ticks = sorted({getattr(cell, along) for cell in cells})
-    series = _series(cells, along)
+    series = _split_into_series(cells, along)
 
     def draw(axes: Sequence[Axes]) -> None:
-        for plot, (metric, name) in zip(axes, _METRICS.items(), strict=True):
-            for place, ((label, own), (colour, marker, dash)) in enumerate(
-                zip(series.items(), styles(), strict=False)
-            ):
-                own = sorted(own, key=lambda cell: getattr(cell, along))
-                nudge = 0.25 * ((place + 0.5) / len(series) - 0.5)  # Keeps the bars apart.
-                x = [ticks.index(getattr(cell, along)) + nudge for cell in own]
-                y, error = _values([getattr(cell, metric) for cell in own])
+        for plot, (metric, name) in zip(axes, _METRIC_LABELS.items(), strict=True):
+            for index, (label, style) in enumerate(zip(series, styles(), strict=False)):
+                colour, marker, dash = style
+                series_cells = sorted(series[label], key=lambda cell: getattr(cell, along))
+                nudge = 0.25 * ((index + 0.5) / len(series) - 0.5)  # Keeps the bars apart.
+                x = [ticks.index(getattr(cell, along)) + nudge for cell in series_cells]
+                y, error = _means_and_deviations([getattr(cell, metric) for cell in series_cells])
                 plot.errorbar(
                     x, y, error, color=colour, marker=marker, ls=dash, ms=4, lw=1, label=label
                 )
             plot.set_xticks(range(len(ticks)), [f"{tick:g}" for tick in ticks])
-            plot.set(xlabel=_AXES[along], ylabel=name)
+            plot.set(xlabel=_SETTING_LABELS[along], ylabel=name)
 
-    return svg(f"Each metric against {_AXES[along].lower()}", len(_METRICS), len(series), draw)
+    return svg(
+        f"Each metric against {_SETTING_LABELS[along].lower()}",
+        len(_METRIC_LABELS),
+        len(series),
+        draw,
+    )
 
 
 def trade_off_plot(cells: list[Cell]) -> Markup:
-    series = _series(cells, None)
+    """Plot each cell's accuracy against its gaps in demographic parity and equal opportunity."""
+    series = _split_into_series(cells, None)
 
     def draw(axes: Sequence[Axes]) -> None:
         for plot, gap in zip(axes, ("demographic_parity", "equal_opportunity"), strict=True):
-            for (label, own), (colour, marker, _) in zip(series.items(), styles(), strict=False):
-                x, x_error = _values([getattr(cell, gap) for cell in own])
-                y, y_error = _values([cell.accuracy for cell in own])
+            for (label, series_cells), (colour, marker, _) in zip(
+                series.items(), styles(), strict=False
+            ):
+                x, x_error = _means_and_deviations([getattr(cell, gap) for cell in series_cells])
+                y, y_error = _means_and_deviations([cell.accuracy for cell in series_cells])
                 plot.errorbar(
                     x,
                     y,
@@ -226,6 +295,6 @@ def trade_off_plot(cells: list[Cell]) -> Markup:
                     elinewidth=0.5,
                     label=label,
                 )
-            plot.set(xlabel=f"{_METRICS[gap]} (points)", ylabel=_METRICS["accuracy"])
+            plot.set(xlabel=f"{_METRIC_LABELS[gap]} (points)", ylabel=_METRIC_LABELS["accuracy"])
 
     return svg("Accuracy against gap", 2, len(series), draw)

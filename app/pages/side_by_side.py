@@ -1,7 +1,6 @@
-"""Two reports, figure by figure."""
+"""Line up two reports figure by figure, for the console's comparison page."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from app.pages import numbers
 from app.pages.render import Filed
@@ -14,47 +13,97 @@ from core.tables.names import quote_all
 
 @dataclass(frozen=True)
 class Line:
+    """One row of a table: a figure's name, and its estimate in each report."""
+
     name: str
     figures: list[Estimate]
     show: numbers.Show
+    """The function that formats the estimates."""
 
 
 @dataclass(frozen=True)
 class SideBySide:
+    """Everything that the comparison page shows."""
+
     filed: list[Filed]
+    """The two reports, each with its job."""
     overall: list[Line]
+    """The lowest impact ratio, the gaps and the model's performance."""
     rates: list[Line]
+    """Each group's rate of the favorable outcome."""
     ratios: list[Line]
+    """Each group's impact ratio: its rate over the reference group's."""
     cautions: list[str]
+    """Reasons that the figures may not be comparable."""
 
 
-def _exact(value: float | None) -> Estimate:
+def _without_interval(value: float | None) -> Estimate:
+    """Wrap a plain number as an estimate whose interval has no width. None shows as a dash."""
     return Estimate(value=value, low=value, high=value, reason=numbers.ABSENT)
 
 
 def _by_group(reports: list[Report], figure: str, show: numbers.Show) -> list[Line]:
-    found: list[dict[str, Any]] = [
-        {g.name: getattr(g, figure) for g in own.groups} for own in reports
-    ]
+    """Return a line for each group of either report, with the group's field named `figure`."""
+    first, second = (
+        {group.name: getattr(group, figure) for group in report.groups} for report in reports
+    )
     return [
-        Line(name, [own.get(name) or _exact(None) for own in found], show)
-        for name in found[0] | found[1]
+        Line(
+            name,
+            [figures.get(name) or _without_interval(None) for figures in (first, second)],
+            show,
+        )
+        for name in first | second
     ]
+
+
+def _cautions(reports: list[Report], *, same_dataset: bool) -> list[str]:
+    """Return a sentence for each reason that the two reports' figures may not be comparable."""
+    first, second = reports
+    cautions = []
+    first_left_out = set(first.gaps.demographic_parity.left_out)
+    second_left_out = set(second.gaps.demographic_parity.left_out)
+    if measured_by_one := first_left_out ^ second_left_out:
+        cautions.append(
+            "Their overall gaps and ratios cannot be compared, because only one of them could "
+            f"measure {quote_all(sorted(measured_by_one))}. Go by each group's own figures."
+        )
+    if not same_dataset or first.run.measured_rows != second.run.measured_rows:
+        cautions.append(
+            "They were measured on different rows, so part of any difference is chance, or the "
+            "data."
+        )
+    if first.outcome.favorable != second.outcome.favorable:
+        outcomes = " and ".join(f"“{Terms(report).decision()}”" for report in reports)
+        cautions.append(f"Their favorable outcomes differ: {outcomes}.")
+    if first.reference_group != second.reference_group:
+        cautions.append("Their impact ratios are against different reference groups.")
+    return cautions
 
 
 def side_by_side(*filed: Filed) -> SideBySide:
-    reports = [own.report for own in filed if isinstance(own.report, Report)]
+    """Line up two reports of audits or models. Refuse an experiment's."""
+    reports = [entry.report for entry in filed if isinstance(entry.report, Report)]
     if len(reports) < len(filed):
         raise InputError("An experiment compares its methods itself. Choose audits or models.")
-    first, second = reports
     overall = [
-        Line("Lowest impact ratio", [own.lowest_impact_ratio for own in reports], numbers.ratio),
+        Line(
+            "Lowest impact ratio", [report.lowest_impact_ratio for report in reports], numbers.ratio
+        ),
         *(
-            Line(f"{name} gap, in points", [own.gaps.of(key) for own in reports], numbers.points)
+            Line(
+                f"{name} gap, in points",
+                [report.gaps.of(key) for report in reports],
+                numbers.points,
+            )
             for key, name in GAP_NAMES.items()
         ),
         *(
-            Line(name, [_exact(getattr(own.performance, key)) for own in reports], numbers.percent)
+            Line(
+                name,
+                [_without_interval(getattr(report.performance, key)) for report in reports],
+                numbers.percent,
+            )
             for key, name in (
                 ("selection_rate", "Selection rate"),
                 ("accuracy", "Accuracy"),
@@ -62,28 +111,10 @@ def side_by_side(*filed: Filed) -> SideBySide:
             )
         ),
     ]
-    outcomes = " and ".join(f"“{Terms(own).decision()}”" for own in reports)
-    left_out = [set(own.gaps.demographic_parity.left_out) for own in reports]
-    cautions = {
-        "Their overall gaps and ratios cannot be compared, because only one of them could measure "
-        f"{quote_all(sorted(left_out[0] ^ left_out[1]))}. Go by each group's own figures.": (
-            left_out[0] != left_out[1]
-        ),
-        "They were measured on different rows, so part of any difference is chance, or the data.": (
-            filed[0].dataset_id != filed[1].dataset_id
-            or first.run.measured_rows != second.run.measured_rows
-        ),
-        f"Their favorable outcomes differ: {outcomes}.": (
-            first.outcome.favorable != second.outcome.favorable
-        ),
-        "Their impact ratios are against different reference groups.": (
-            first.reference_group != second.reference_group
-        ),
-    }
     return SideBySide(
         list(filed),
         overall,
         _by_group(reports, "favorable_rate", numbers.percent),
         _by_group(reports, "impact_ratio", numbers.ratio),
-        [caution for caution, holds in cautions.items() if holds],
+        _cautions(reports, same_dataset=filed[0].dataset_id == filed[1].dataset_id),
     )

@@ -1,4 +1,9 @@
-"""A report's verdict in plain sentences, for the page and the terminal."""
+"""A report's verdict in plain sentences, for the page and the terminal.
+
+The verdict says whether a model keeps to its limit: met, not met or inconclusive. The limit is a
+largest gap between groups' rates, or a lowest impact ratio. The judgement holds the limit, the
+figure that was measured against it, and the reasons.
+"""
 
 from app.pages.numbers import points, ratio, span, with_interval
 from app.pages.terms import Terms
@@ -9,42 +14,49 @@ from core.tables.names import quote_all
 
 
 def explain_verdict(report: Report) -> str | None:
-    judged = report.judgement
-    if judged is None:
+    """Return a paragraph that explains the verdict, or None if the job had no limit."""
+    judgement = report.judgement
+    if judgement is None:
         return None
-    sentences = [_outcome(report, judged), _measured(report, judged), *judged.reasons]
-    if judged.max_gap is not None:
-        sentences.insert(0, f"A gap of {points(judged.max_gap)} points was asked for.")
-    if judged.rows_to_settle:
+    sentences = [
+        _verdict_sentence(report, judgement),
+        _measured_sentences(report, judgement),
+        *judgement.reasons,
+    ]
+    if judgement.max_gap is not None:
+        sentences.insert(0, f"A gap of {points(judgement.max_gap)} points was asked for.")
+    if judgement.rows_to_settle:
         rows = report.run.measured_rows
         sentences.append(
-            f"About {judged.rows_to_settle:,} rows would settle it half of the time; {rows:,} were "
-            "measured."
+            f"About {judgement.rows_to_settle:,} rows would settle it half of the time; "
+            f"{rows:,} were measured."
         )
-    if judged.reference_group:
+    if judgement.reference_group:
         sentences.append(
-            f"Each group was judged against {judged.reference_group}, in both directions."
+            f"Each group was judged against {judgement.reference_group}, in both directions."
         )
-    if open_segments := [
-        n for n, own in (report.segments or {}).items() if own.verdict == "inconclusive"
-    ]:
+    segments = report.segments or {}
+    inconclusive = [name for name, segment in segments.items() if segment.verdict == "inconclusive"]
+    if inconclusive:
         column = report.run.settings["segment_column"]
-        sentences.append(f"It is inconclusive where {column} is {quote_all(open_segments)}.")
-    if judged.not_judged:
+        sentences.append(f"It is inconclusive where {column} is {quote_all(inconclusive)}.")
+    if judgement.not_judged:
         sentences.append(
             f"As asked, groups under {Terms(report).min_share} were not judged: "
-            f"{quote_all(judged.not_judged)}."
+            f"{quote_all(judgement.not_judged)}."
         )
     return " ".join(filter(None, sentences))
 
 
-def _outcome(report: Report, judged: Judgement) -> str:
-    limit = f"a gap of at most {points(judged.limit)} points between groups"
-    if judged.max_gap is not None:
-        limit = f"the tolerance of {points(judged.limit)} points"
-    if judged.measure == "impact_ratio":
+def _verdict_sentence(report: Report, judgement: Judgement) -> str:
+    """Return the sentence that states the limit and whether it is met."""
+    limit = f"a gap of at most {points(judgement.limit)} points between groups"
+    if judgement.max_gap is not None:
+        limit = f"the tolerance of {points(judgement.limit)} points"
+    if judgement.measure == "impact_ratio":
         limit = (
-            f"an impact ratio (one group's rate over another's) of at least {ratio(judged.limit)}"
+            "an impact ratio (one group's rate over another's) of at least "
+            f"{ratio(judgement.limit)}"
         )
     if report.verdict == "met":
         return f"The limit, {limit}, is met, even allowing for chance. That is no legal finding."
@@ -53,43 +65,53 @@ def _outcome(report: Report, judged: Judgement) -> str:
     return f"These rows cannot show whether the model keeps to {limit}."
 
 
-def _measured(report: Report, judged: Judgement) -> str | None:
-    found = judged.measured
-    if found.value is None:
+def _measured_sentences(report: Report, judgement: Judgement) -> str | None:
+    """Return the sentences on the gap or ratio that was judged, or None if it has no value."""
+    estimate = judgement.measured
+    if estimate.value is None:
         return None
-    if judged.measure == "gap":
-        anywhere = f"may be anywhere from {span(found)} points"
-        size = anywhere if found.low == 0 else f"is {with_interval(found, points, ' points')}"
+    if judgement.measure == "gap":
+        anywhere = f"may be anywhere from {span(estimate)} points"
+        size = anywhere if estimate.low == 0 else f"is {with_interval(estimate, points, ' points')}"
         sentence = f"The largest gap {size}."
     elif (opposite := report.lowest_opposite_ratio) and opposite.value is not None:
-        favorable, other = (Terms(report).decision(side) for side in (True, False))
+        favorable = Terms(report).decision()
+        other = Terms(report).decision(favorable=False)
         sentence = (
-            f"The lowest ratio {_ratio(found)} if people want “{favorable}”, and "
-            f"{_ratio(opposite)} if they want “{other}”."
+            f"The lowest ratio {_describe_ratio(estimate)} if people want “{favorable}”, and "
+            f"{_describe_ratio(opposite)} if they want “{other}”."
         )
     else:
-        sentence = f"The lowest ratio {_ratio(found)}."
+        sentence = f"The lowest ratio {_describe_ratio(estimate)}."
     if len(report.groups) == 2:
         return sentence
-    sentence = f"Over all the groups at once, which widens the interval, t{sentence[1:]}"
-    if small := _small_extremes(report, judged):
+    continued = sentence[0].lower() + sentence[1:]
+    sentence = f"Over all the groups at once, which widens the interval, {continued}"
+    if small := _small_extremes(report, judgement):
         sentence += f" That figure rests on few people, in {quote_all(small)}."
-    if judged.furthest:
-        sentence += " The clearest case is {} against {}.".format(*judged.furthest)
+    if judgement.furthest:
+        sentence += " The clearest case is {} against {}.".format(*judgement.furthest)
     return sentence
 
 
-def _small_extremes(report: Report, judged: Judgement) -> list[str]:
-    """Those of the groups with the highest and the lowest selection rate that are small."""
-    groups = [own for own in report.groups if own.name not in judged.not_judged]
-    groups = [own for own in groups if own.selection_rate.value is not None]
-    if report.constraint != "demographic_parity" or judged.reference_group or not groups:
+def _small_extremes(report: Report, judgement: Judgement) -> list[str]:
+    """Return the names of the groups with the lowest and highest selection rates, if they are
+    small.
+
+    The list is empty unless the verdict rests on those two, as it does for demographic parity with
+    no named reference group.
+    """
+    groups = [group for group in report.groups if group.name not in judgement.not_judged]
+    groups = [group for group in groups if group.selection_rate.value is not None]
+    if report.constraint != "demographic_parity" or judgement.reference_group or not groups:
         return []
-    ranked = sorted(groups, key=lambda own: own.selection_rate.value or 0)
-    return [own.name for own in (ranked[0], ranked[-1]) if own.small]
+    ranked = sorted(groups, key=lambda group: group.selection_rate.value or 0)
+    return [group.name for group in (ranked[0], ranked[-1]) if group.small]
 
 
-def _ratio(found: Estimate) -> str:
-    if found.high == 1:
-        return f"may be anywhere from {span(found, ratio)}"
-    return f"is {with_interval(found, ratio)}"
+def _describe_ratio(estimate: Estimate) -> str:
+    """Return the words that follow "The lowest ratio". If its interval reaches 1, they give only
+    that interval."""
+    if estimate.high == 1:
+        return f"may be anywhere from {span(estimate, ratio)}"
+    return f"is {with_interval(estimate, ratio)}"
