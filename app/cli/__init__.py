@@ -1,1 +1,1 @@
-"""The `fairsp` command."""
+"""The `fairsp` command, which runs the service and calls it from a terminal."""

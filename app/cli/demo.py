@@ -1,10 +1,14 @@
-"""`fairsp serve --demo`: train on the bundled sample through the HTTP API."""
+"""`fairsp serve --demo`: train on the bundled sample through the HTTP API, and print the results.
+
+A gap is the difference between the sexes' approval rates. The naive gap reads randomized answers as
+true. The true gap is known because the sample's randomization is simulated.
+"""
 
 from typing import Any
 
 from rich.table import Table
 
-from app.cli.display import console, estimate
+from app.cli.display import console, format_estimate
 from app.pages.numbers import percent, points
 from core.report.types import Report
 from fairsp import Client, FairSPError
@@ -13,9 +17,12 @@ _JOBS: tuple[dict[str, Any], ...] = (
     {"name": "Sample: the paper's method", "method": "fairsp"},
     {"name": "Sample: a gap within 10 points", "max_gap": 0.1, "assurance": 0.9},
 )
+"""The settings of the demo's two training jobs. `assurance` is the wanted chance that the model is
+shown to meet its limit."""
 
 
 def run_demo(url: str, key: str, closing_lines: list[str]) -> None:
+    """Run the demo against the service at `url`, and print `closing_lines` even if it fails."""
     try:
         _train_and_show(Client(url, key, progress=False))
     except FairSPError as error:
@@ -24,12 +31,14 @@ def run_demo(url: str, key: str, closing_lines: list[str]) -> None:
 
 
 def _train_and_show(client: Client) -> None:
+    """Add the sample to an empty project, train on it, and print a table and the reports' links."""
     if any(client.datasets(limit=1)) or any(client.jobs(limit=1)):
         print("The project has work in it already, so the sample was not added.")
         return
     dataset = client.add_sample()
-    jobs = [client.train(dataset, test_fraction=0.5, **job) for job in _JOBS]
-    reports, counts = [Report(**job.report) for job in jobs], dataset.counts
+    jobs = [client.train(dataset, test_fraction=0.5, **settings) for settings in _JOBS]
+    reports = [Report(**job.report) for job in jobs]
+    counts = dataset.counts
 
     console.print(
         f"Trained on {dataset.rows:,} made-up loan applications. {counts['clean']:,} disclose "
@@ -40,13 +49,13 @@ def _train_and_show(client: Client) -> None:
     if baseline := reports[0].baseline:
         gap = baseline.gaps.demographic_parity
         table.add_row(
-            "unconstrained", percent(baseline.performance.accuracy), estimate(gap, points)
+            "unconstrained", percent(baseline.performance.accuracy), format_estimate(gap, points)
         )
     for report in reports:
         table.add_row(
             report.run.method,
             percent(report.performance.accuracy),
-            estimate(report.gaps.demographic_parity, points),
+            format_estimate(report.gaps.demographic_parity, points),
             points(report.naive_gaps.demographic_parity.value),
             points(report.true_gaps.demographic_parity.value if report.true_gaps else None),
         )

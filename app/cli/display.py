@@ -1,4 +1,4 @@
-"""A report in the terminal."""
+"""Print a report or a monitor in the terminal."""
 
 from typing import Any
 
@@ -14,25 +14,32 @@ from core.monitors.types import MonitorSummary
 from core.report.types import Report
 
 console = Console(markup=False, emoji=False, highlight=False)
+"""The terminal. It reads no markup, because the text holds users' column and group names."""
 
 
-def plain(text: str) -> str:
-    """Users' text without the control characters that a terminal would obey."""
+def printable(text: str) -> str:
+    """Return the text with a placeholder for each control character, which a terminal would
+    obey."""
     return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
 
 
-def estimate(found: Estimate | None, show: Show) -> str:
-    if found is None or found.value is None:
+def format_estimate(estimate: Estimate | None, show: Show) -> str:
+    """Format an estimate with `show`, and add its interval in brackets if that has any width."""
+    if estimate is None or estimate.value is None:
         return numbers.ABSENT
-    interval = f" ({numbers.span(found, show)})" * (found.low != found.high)
-    return f"{show(found.value)}{interval}"
+    if estimate.low == estimate.high:
+        return show(estimate.value)
+    return f"{show(estimate.value)} ({numbers.span(estimate, show)})"
 
 
-def _groups(report: Report) -> Table:
-    terms, (score, score_difference) = Terms(report), numbers.score_units(report)
+def _groups_table(report: Report) -> Table:
+    """Return a table of each group's size, rate or mean score, and impact ratio."""
+    terms = Terms(report)
+    show_score, show_score_difference = numbers.score_units(report)
+    # Each column is a field of the group, its heading, and the function that formats it.
     columns: list[tuple[str, str, Show]] = [
         ("count", terms.people.capitalize(), whole),
-        ("mean_score", f"Mean {terms.score}", score)
+        ("mean_score", f"Mean {terms.score}", show_score)
         if terms.scores_alone
         else ("favorable_rate", f"Rate of {terms.decision()}", percent),
         ("impact_ratio", "Impact ratio", ratio),
@@ -40,43 +47,54 @@ def _groups(report: Report) -> Table:
     if report.lowest_opposite_ratio:
         columns.append(("opposite_impact_ratio", f"Ratio of {terms.decision(False)}", ratio))
     if report.groups[0].adjusted_difference:
-        show = score_difference if terms.scores_alone else points
+        show = show_score_difference if terms.scores_alone else points
         columns.append(("adjusted_difference", "Adjusted difference", show))
-    table = Table("Group", *(plain(heading) for _, heading, _ in columns))
+    table = Table("Group", *(printable(heading) for _, heading, _ in columns))
     for group in report.groups:
-        cells = (estimate(getattr(group, field), show) for field, _, show in columns)
-        table.add_row(plain(group.name), *cells)
+        cells = (format_estimate(getattr(group, field), show) for field, _, show in columns)
+        table.add_row(printable(group.name), *cells)
     return table
 
 
-def _gaps(report: Report) -> Table:
-    others = {}
+def _gaps_table(report: Report) -> Table:
+    """Return a table of each kind of gap, which is the highest group's rate minus the lowest's.
+
+    Where they apply, further columns give the naive gap (which reads randomized answers as true),
+    the weighted gap (which takes group probabilities as they stand) and the unconstrained model's
+    gap.
+    """
+    other_gaps = {}
     if report.privacy.measured_counts.private:
-        others["Naive"] = report.naive_gaps
+        other_gaps["Naive"] = report.naive_gaps
     if report.probabilities:
-        others["Weighted"] = report.probabilities.weighted_gaps
-    heading = "Corrected" if others else "Measured"
+        other_gaps["Weighted"] = report.probabilities.weighted_gaps
+    heading = "Corrected" if other_gaps else "Measured"
     if report.privacy.estimator == "regression":
         heading = "Regression"
     if report.baseline:
-        others["Unconstrained"] = report.baseline.gaps
-    table = Table("Gap in points", heading, *others)
+        other_gaps["Unconstrained"] = report.baseline.gaps
+    table = Table("Gap in points", heading, *other_gaps)
     for key, name in GAP_NAMES.items():
-        beside = (points(gaps.of(key).value) for gaps in others.values())
-        table.add_row(name, estimate(report.gaps.of(key), points), *beside)
+        beside = (points(gaps.of(key).value) for gaps in other_gaps.values())
+        table.add_row(name, format_estimate(report.gaps.of(key), points), *beside)
     return table
 
 
 def show_report(fields: dict[str, Any]) -> None:
+    """Print a report's finding, verdict, tables and warnings, from the API's JSON."""
     report = Report.model_validate(fields)
     sentences = [finding.headline(report), explain_verdict(report), search.rate_moved(report)]
-    if own := report.comparison:
-        sentences[:0] = search.headline(report, own), search.cost(report, own)
+    if comparison := report.comparison:
+        sentences = [
+            search.headline(report, comparison),
+            search.cost(report, comparison),
+            *sentences,
+        ]
     for sentence in filter(None, sentences):
-        console.print(plain(sentence), style="bold")
-    console.print(finding.measured_on(report), _groups(report))
+        console.print(printable(sentence), style="bold")
+    console.print(finding.measured_on(report), _groups_table(report))
     if not Terms(report).scores_alone:
-        console.print(_gaps(report))
+        console.print(_gaps_table(report))
     if report.performance.accuracy is not None:
         line = (
             f"Accuracy {percent(report.performance.accuracy)}, F1 {percent(report.performance.f1)}"
@@ -85,22 +103,23 @@ def show_report(fields: dict[str, Any]) -> None:
             line += f"; unconstrained accuracy {percent(report.baseline.performance.accuracy)}"
         console.print(f"{line}.")
     for warning in report.warnings:
-        console.print(f"Note: {plain(warning)}")
+        console.print(f"Note: {printable(warning)}")
 
 
 def show_monitor(fields: dict[str, Any]) -> None:
+    """Print a monitor's state, alarms and recent rates, from the API's JSON."""
     monitor = MonitorSummary.model_validate(fields)
     state = "is in alarm" if monitor.state == "alarm" else "has no alarm"
     console.print(f"The monitor {state}. Batches: {monitor.batch_count:,}.", style="bold")
     for alarm in monitor.alarms:
         if alarm.status != "closed":
             began = f"From {alarm.began}" if alarm.began != alarm.batch else f"In {alarm.batch}"
-            console.print(plain(f"{began}: {alarm.message} ({alarm.status})"))
+            console.print(printable(f"{began}: {alarm.message} ({alarm.status})"))
     if pooled := monitor.pooled:
         table = Table("Group", f"Favorable rate, newest {pooled.batches}")
         for group in pooled.groups:
-            table.add_row(plain(group.name), estimate(group.rate, percent))
-        console.print(table, f"Gap in points: {estimate(pooled.gap, points)}")
+            table.add_row(printable(group.name), format_estimate(group.rate, percent))
+        console.print(table, f"Gap in points: {format_estimate(pooled.gap, points)}")
     for warning in monitor.warnings:
-        console.print(f"Note: {plain(warning)}")
+        console.print(f"Note: {printable(warning)}")
     print(f"\nMonitor: {monitor.id}\nLink: {monitor.report_url}")

@@ -1,4 +1,8 @@
-"""`fairsp keys`. These work on the database, so they run where the service's settings are."""
+"""`fairsp keys`: create, list and revoke API keys.
+
+These commands work on the database, so they must run where the service's settings are. Each imports
+what it needs when it runs, so that `--help` is quick.
+"""
 
 import time
 from typing import Annotated, Literal

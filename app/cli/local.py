@@ -1,4 +1,8 @@
-"""`fairsp randomize`: randomized response on the data owner's own machine."""
+"""`fairsp randomize`: randomized response on the data owner's own machine.
+
+It writes a copy of a table in which the sensitive attribute is randomized, and prints the fields to
+upload that copy with. Epsilon is the privacy budget: a smaller one means more noise.
+"""
 
 import json
 import shlex
@@ -8,7 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from app.cli.options import given
+from app.cli.options import without_none
 from core.errors import InputError
 
 
@@ -53,20 +57,24 @@ def randomize(
     from core.store.settings import Settings
 
     if destination.exists():
-        same = destination.samefile(source)
+        is_source = destination.samefile(source)
         raise InputError(
             f"{destination} is the input file, which is never overwritten. Choose another name."
-            if same
+            if is_source
             else f"{destination} exists. Each new draw for the same people spends epsilon again, "
             "so reuse that file, or delete it first."
         )
-    shared = given(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
-    shared |= given(unknown_values=unknown_values, include=include)
-    single = given(mechanism=mechanism, person_column=person_column, count_column=count_column)
-    reading = given(
+    # The later upload must repeat the list fields and the single fields. The reading fields apply
+    # only to the source file.
+    list_fields = without_none(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
+    list_fields |= without_none(unknown_values=unknown_values, include=include)
+    single_fields = without_none(
+        mechanism=mechanism, person_column=person_column, count_column=count_column
+    )
+    reading_fields = without_none(
         groups=groups, merge_groups=merge_groups, bands=bands, column_names=column_names
     )
-    spec = DatasetSpec(mode="raw", **shared, **single, **reading)
+    spec = DatasetSpec(mode="raw", **list_fields, **single_fields, **reading_fields)
     with source.open("rb") as file:
         result = randomize_file(
             file, spec, Settings().limits, destination.suffix.lower(), shuffle=shuffle
@@ -79,12 +87,14 @@ def randomize(
             destination.unlink()
             raise
 
-    fields = [("mode", "randomized")]
-    fields += [(name, str(value)) for name, values in shared.items() for value in values]
-    fields += (single | given(person_column=result.person_column)).items()
-    fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
+    upload_fields = [("mode", "randomized")]
+    upload_fields += [
+        (name, str(value)) for name, values in list_fields.items() for value in values
+    ]
+    upload_fields += (single_fields | without_none(person_column=result.person_column)).items()
+    upload_fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
-    for name, value in fields:
+    for name, value in upload_fields:
         print(f"  -F {shlex.quote(f'{name}={value}')}")
     print(
         f"The other columns together remove {result.exposure.errors_removed:.0%} of the errors of "

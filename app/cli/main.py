@@ -32,6 +32,7 @@ cli.add_typer(keys.cli, name="keys")
 
 
 def main() -> None:
+    """Run the command line, and turn each expected error into a short message and an exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Group names may not fit the terminal's encoding.
     try:
@@ -45,10 +46,10 @@ def main() -> None:
     except FairSPError as error:
         sys.exit(f"Error: {error.for_operator()}")
     except OSError as error:
-        sys.exit(
-            f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}"
-        )
-    except Exception as error:  # Their classes are slow to import, so that waits until now.
+        where = f": {error.filename}" if error.filename else ""
+        sys.exit(f"Error: {error.strerror or error}{where}")
+    except Exception as error:
+        # The client's and pydantic's errors are slow to import, so they are looked for only here.
         from pydantic import ValidationError
 
         import fairsp

@@ -1,4 +1,9 @@
-"""`fairsp monitor`: follow a model in production."""
+"""`fairsp monitor`: follow a model in production.
+
+A monitor audits each new batch of a model's decisions, and raises an alarm if the model passes its
+fairness limit or its features drift. `with_option_groups` turns each dataclass parameter of a
+command into an option for each of its fields.
+"""
 
 import datetime
 import json
@@ -8,25 +13,29 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from app.cli.options import Connection, TargetFields, UploadFields, given, with_option_groups
+from app.cli.options import Connection, TargetFields, UploadFields, with_option_groups, without_none
 from app.cli.remote import connect
 from core.errors import InputError
 
 cli = typer.Typer(help="Follow a model in production.", no_args_is_help=True, rich_markup_mode=None)
-IN_ALARM = 3
+ALARM_EXIT_CODE = 3
+"""The exit code of `--check` for a monitor in alarm. It is also that of a verdict of `not_met`."""
 MonitorId = Annotated[str, Option("--monitor", help="The monitor's id, or `latest`.")]
-Check = Annotated[bool, Option("--check", help=f"Exit 0 if it is ok, and {IN_ALARM} in alarm.")]
+Check = Annotated[
+    bool, Option("--check", help=f"Exit 0 if it is ok, and {ALARM_EXIT_CODE} in alarm.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the monitor as JSON.")]
 
 
-def _finish(monitor: dict[str, Any], *, as_json: bool, check: bool = False) -> None:
+def _print_and_exit(monitor: dict[str, Any], *, as_json: bool, check: bool = False) -> None:
+    """Print a monitor and exit. With `check`, the exit code says whether it is in alarm."""
     if as_json:
         print(json.dumps(monitor, indent=2))
     else:
         from app.cli.display import show_monitor
 
         show_monitor(monitor)
-    raise typer.Exit(IN_ALARM if check and monitor["state"] == "alarm" else 0)
+    raise typer.Exit(ALARM_EXIT_CODE if check and monitor["state"] == "alarm" else 0)
 
 
 @cli.command()
@@ -47,11 +56,11 @@ def create(
     connection: Connection,
 ) -> None:
     """Start a monitor, with the job's model or column, and its limit unless you give one."""
-    settings = given(
+    settings = without_none(
         name=name, window=window, batches_per_person=batches_per_person, ignore_drift=ignore_drift
     )
-    monitor = connect(connection).monitor(job, **settings, **given(**vars(target)))
-    _finish(monitor.fields, as_json=as_json)
+    monitor = connect(connection).monitor(job, **settings, **without_none(**vars(target)))
+    _print_and_exit(monitor.fields, as_json=as_json)
 
 
 @cli.command()
@@ -70,9 +79,11 @@ def add(
     connection: Connection,
 ) -> None:
     """Upload a batch, audit it, and print the monitor's state."""
-    own = connect(connection).get_monitor(monitor)
-    own.add(file, name=name, date=date.date() if date else None, **given(**vars(upload)))
-    _finish(own.fields, as_json=as_json, check=check)
+    remote_monitor = connect(connection).get_monitor(monitor)
+    remote_monitor.add(
+        file, name=name, date=date.date() if date else None, **without_none(**vars(upload))
+    )
+    _print_and_exit(remote_monitor.fields, as_json=as_json, check=check)
 
 
 @cli.command()
@@ -85,7 +96,7 @@ def show(
     connection: Connection,
 ) -> None:
     """Print the monitor's state."""
-    _finish(connect(connection).get_monitor(monitor).fields, as_json=as_json, check=check)
+    _print_and_exit(connect(connection).get_monitor(monitor).fields, as_json=as_json, check=check)
 
 
 @cli.command()
@@ -98,13 +109,17 @@ def withdraw(
     connection: Connection,
 ) -> None:
     """Take a batch out, as if it had never come."""
-    own = connect(connection).get_monitor(monitor)
-    ids = [one.id for one in (*own.batches, *own.unfinished) if batch in (one.id, one.name)]
+    remote_monitor = connect(connection).get_monitor(monitor)
+    ids = [
+        candidate.id
+        for candidate in (*remote_monitor.batches, *remote_monitor.unfinished)
+        if batch in (candidate.id, candidate.name)
+    ]
     if not ids:
         raise InputError(f"The monitor has no batch {batch!r}.")
     if len(ids) > 1:
         raise InputError(f"Several batches are named {batch!r}. Give an id: {', '.join(ids)}.")
-    _finish(own.withdraw(ids[0]).fields, as_json=as_json)
+    _print_and_exit(remote_monitor.withdraw(ids[0]).fields, as_json=as_json)
 
 
 @cli.command()
@@ -113,7 +128,7 @@ def acknowledge(
     *, monitor: MonitorId = "latest", as_json: AsJson = False, connection: Connection
 ) -> None:
     """Say that the alarms have been seen."""
-    _finish(connect(connection).get_monitor(monitor).acknowledge().fields, as_json=as_json)
+    _print_and_exit(connect(connection).get_monitor(monitor).acknowledge().fields, as_json=as_json)
 
 
 @cli.command()
@@ -128,5 +143,5 @@ def restart(
     connection: Connection,
 ) -> None:
     """Close the alarms, and gather evidence afresh."""
-    own = connect(connection).get_monitor(monitor).restart(new_reference=new_reference)
-    _finish(own.fields, as_json=as_json)
+    remote_monitor = connect(connection).get_monitor(monitor).restart(new_reference=new_reference)
+    _print_and_exit(remote_monitor.fields, as_json=as_json)

@@ -1,4 +1,10 @@
-"""Groups of options that several commands share."""
+"""Groups of command-line options that several commands share.
+
+Each group is a dataclass, and each of its fields is an option. In a class whose name ends in
+`Fields`, a field is sent to the API under its own name unless it is None. So to offer another API
+field, add it here with a default of None. These are not the API's pydantic models, because
+importing those would make `--help` slow.
+"""
 
 import functools
 import inspect
@@ -10,10 +16,13 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 Texts = list[str] | None
+"""The type of an option that may be repeated."""
 
 
 @dataclass
 class Connection:
+    """The options that say where the service is, and which API key to use."""
+
     url: Annotated[str, Option(envvar="FAIRSP_URL", help="The service.")] = "http://127.0.0.1:8000"
     key: Annotated[
         str | None,
@@ -28,6 +37,8 @@ class Connection:
 
 @dataclass
 class SamplingFields:
+    """The upload's options that say how the rows were sampled."""
+
     weight_column: Annotated[str | None, Option(help="Each row's sampling weight.")] = None
     count_column: Annotated[str | None, Option(help="How many people a row stands for.")] = None
     person_column: Annotated[str | None, Option(help="Rows with one value are one person.")] = None
@@ -36,6 +47,8 @@ class SamplingFields:
 
 @dataclass
 class UploadFields(SamplingFields):
+    """The options that say how to read an uploaded table, and what its columns mean."""
+
     like: Annotated[str | None, Option(help="A dataset whose fields are the defaults.")] = None
     mode: Annotated[str | None, Option(help="randomized, raw, clean or simulate.")] = None
     sensitive: Annotated[Texts, Option(help="The attribute column. Repeatable.")] = None
@@ -78,6 +91,8 @@ class UploadFields(SamplingFields):
 
 @dataclass
 class TargetFields:
+    """The options that set the fairness limit: which rates should match, and how closely."""
+
     constraint: Annotated[
         str | None, Option(help="demographic_parity, equal_opportunity or equalized_odds.")
     ] = None
@@ -90,6 +105,8 @@ class TargetFields:
 
 @dataclass
 class AlternativeFields:
+    """The options of a search for a fairer alternative to the model in use, the champion."""
+
     champion_column: Annotated[
         str | None, Option(help="The decisions or scores of the model in use.")
     ] = None
@@ -108,6 +125,8 @@ class AlternativeFields:
 
 @dataclass
 class ReportFields:
+    """The options that shape the report of a training job or an audit."""
+
     name: Annotated[str | None, Option(help="A title. It heads the report.")] = None
     reference_group: Annotated[
         Texts, Option(help="The group to compare with. Once for each sensitive column.")
@@ -129,6 +148,9 @@ class ReportFields:
 
 @dataclass
 class Output:
+    """The options that say how to print and save a report, and whether its verdict sets the exit
+    code."""
+
     report: Annotated[
         Path | None, Option(help="Where to save the HTML report. Default: report-JOB.html.")
     ] = None
@@ -142,26 +164,39 @@ class Output:
     ] = False
 
 
-def given(**fields: Any) -> dict[str, Any]:
+def without_none(**fields: Any) -> dict[str, Any]:
+    """Return the fields that are not None, so that the service's defaults apply to the others."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    """Let a command take a dataclass as a parameter, whose fields Typer shows as options.
+
+    Typer reads a function's signature, and cannot group options. So the wrapper's signature has the
+    fields in place of each dataclass, and the wrapper gathers their values back into one.
+    """
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: parameter.annotation
+        for name, parameter in declared.items()
+        if is_dataclass(parameter.annotation)
+    }
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
-    def flat(**values: Any) -> None:
-        built = {name: groups[name](**{f: values.pop(f) for f in members[name]}) for name in groups}
-        command(**values, **built)
+    def wrapper(**values: Any) -> None:
+        """Call the command with each group's values gathered into its dataclass."""
+        gathered = {
+            name: group(**{field: values.pop(field) for field in members[name]})
+            for name, group in groups.items()
+        }
+        command(**values, **gathered)
 
-    parameters = [
-        field for p in own for field in (members[p.name].values() if p.name in groups else [p])
-    ]
-    vars(flat)["__signature__"] = inspect.Signature(
-        [p.replace(kind=p.KEYWORD_ONLY) for p in parameters]
+    options: list[inspect.Parameter] = []
+    for name, parameter in declared.items():
+        options += members[name].values() if name in groups else [parameter]
+    vars(wrapper)["__signature__"] = inspect.Signature(
+        [option.replace(kind=option.KEYWORD_ONLY) for option in options]
     )
-    flat.__annotations__ = {p.name: p.annotation for p in parameters}
-    return flat
+    wrapper.__annotations__ = {option.name: option.annotation for option in options}
+    return wrapper

@@ -1,4 +1,8 @@
-"""Commands that call the HTTP API."""
+"""`fairsp train`, `audit` and `predict`: the commands that call the HTTP API through the client.
+
+`with_option_groups` turns each dataclass parameter of a command into an option for each of its
+fields. Slow imports wait until a command runs, so that `--help` is quick.
+"""
 
 import csv
 import io
@@ -20,74 +24,84 @@ from app.cli.options import (
     ReportFields,
     TargetFields,
     UploadFields,
-    given,
     with_option_groups,
+    without_none,
 )
 from core.errors import FairSPError
 
 if TYPE_CHECKING:
     from fairsp import Client, Job
 
-J = TypeVar("J", bound="Job")
+JobType = TypeVar("JobType", bound="Job")
 EXIT_CODES = {"met": 0, "not_met": 3, "inconclusive": 4}
+"""The exit code of `--check` for each verdict. Errors use 1, and mistakes of usage 2."""
 File = Annotated[Path | None, Argument(help="The table to upload.", show_default=False)]
 DatasetId = Annotated[str | None, Option(help="A stored dataset's id, in place of a file.")]
 
 
 def connect(connection: Connection) -> "Client":
+    """Return a client of the service that the options name."""
     from fairsp import Client
 
     return Client(connection.url, connection.key)
 
 
 def _check_destination(path: Path | None, source: Path | None) -> None:
+    """Refuse an output path whose folder does not exist, or that is the input file."""
     if path and not path.parent.is_dir():
         raise FairSPError(f"There is no folder {path.parent}.")
     if path and source and path.exists() and path.samefile(source):
         raise FairSPError(f"{path} is the input file. Choose another name for the output.")
 
 
-def _run(
+def _run_job(
     client: "Client",
-    start: Callable[..., J],
+    start: Callable[..., JobType],
     request: dict[str, Any],
     file: Path | None,
-    fields: dict[str, Any],
+    upload_fields: dict[str, Any],
     output: Output,
-) -> tuple[J, int]:
-    """Upload, run the job, and show and save its report. Returns the job and the exit code."""
+) -> tuple[JobType, int]:
+    """Upload any file, run a job, and print and save its report. Return the job and the exit code.
+
+    `start` is the client's method that starts the job, and `request` holds the job's fields.
+    """
     if (file is None) == ("dataset_id" not in request):
         raise FairSPError("Give either a file or --dataset.")
-    limited = (
+    has_limit = (
         request.keys() & {"max_gap", "min_ratio", "tolerance", "assurance", "champion_column"}
         or request.get("method") == "calibrated"
     )
-    if output.check and not limited:
+    if output.check and not has_limit:
         raise FairSPError("--check needs a limit: give --max-gap, --min-ratio or --tolerance.")
     _check_destination(output.report, file)
     if file:
-        request["dataset_id"] = client.upload(file, **fields, name=file.name).id
-    elif for_files := sorted(fields.keys() - {"seed", "favorable_label"}):
-        raise FairSPError(f"--{for_files[0].replace('_', '-')} is for a file, not for --dataset.")
+        request["dataset_id"] = client.upload(file, **upload_fields, name=file.name).id
+    elif file_only := sorted(upload_fields.keys() - {"seed", "favorable_label"}):
+        raise FairSPError(f"--{file_only[0].replace('_', '-')} is for a file, not for --dataset.")
     else:
-        request |= given(favorable_label=fields.get("favorable_label"))
+        request |= without_none(favorable_label=upload_fields.get("favorable_label"))
     job = start(request.pop("dataset_id"), **request)
-    saved, report = output.report or Path(f"report-{job.id}.html"), job.report
-    report.save(saved, output.layout)
+    report_path = output.report or Path(f"report-{job.id}.html")
+    report = job.report
+    report.save(report_path, output.layout)
     if output.json:
         ids = {"job_id": job.id, "dataset_id": job.dataset_id, "report_url": job.report_url}
-        print(json.dumps(ids | {"report_file": str(saved)} | report, indent=2))
+        print(json.dumps(ids | {"report_file": str(report_path)} | report, indent=2))
     else:
         from app.cli.display import show_report
 
         show_report(report)
         print(
-            f"\nJob: {job.id}\nDataset: {job.dataset_id}\nReport: {saved}\nLink: {job.report_url}"
+            f"\nJob: {job.id}\nDataset: {job.dataset_id}\n"
+            f"Report: {report_path}\nLink: {job.report_url}"
         )
     return job, EXIT_CODES[report["verdict"]] if output.check else 0
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _parse_setting(text: str) -> tuple[str, Any]:
+    """Split the NAME=VALUE of `--set`. The value is read as JSON if it can be, and otherwise as
+    text."""
     name, equals, value = text.partition("=")
     if not equals:
         raise FairSPError(f"--set takes NAME=VALUE, and got {text!r}.")
@@ -125,7 +139,7 @@ def train(
     connection: Connection,
 ) -> None:
     """Upload a table, train a model, and print and save its report."""
-    request = given(
+    request = without_none(
         dataset_id=dataset,
         method=method,
         threshold=threshold,
@@ -135,14 +149,14 @@ def train(
         **vars(alternative),
         **vars(target),
         **vars(reporting),
-    ) | dict(map(_setting, settings or []))
-    fields = given(**vars(upload), seed=seed if upload.mode == "simulate" else None)
+    ) | dict(map(_parse_setting, settings or []))
+    upload_fields = without_none(**vars(upload), seed=seed if upload.mode == "simulate" else None)
     _check_destination(model, file)
     client = connect(connection)
-    job, code = _run(client, client.train, request, file, fields, output)
+    job, exit_code = _run_job(client, client.train, request, file, upload_fields, output)
     if model:
         job.save(model)
-    raise typer.Exit(code)
+    raise typer.Exit(exit_code)
 
 
 @with_option_groups
@@ -170,7 +184,7 @@ def audit(
     """Upload a table, and report on the predictions in it or on a stored model's."""
     if (prediction_column is None) == (job is None):
         raise FairSPError("Give either --prediction-column or --job.")
-    request = given(
+    request = without_none(
         dataset_id=dataset,
         prediction_column=prediction_column,
         threshold=threshold,
@@ -181,10 +195,15 @@ def audit(
         **vars(reporting),
     )
     client = connect(connection)
-    raise typer.Exit(_run(client, client.audit, request, file, given(**vars(upload)), output)[1])
+    _, exit_code = _run_job(
+        client, client.audit, request, file, without_none(**vars(upload)), output
+    )
+    raise typer.Exit(exit_code)
 
 
 def _with_numbers(row: dict[str, str]) -> dict[str, Any]:
+    """Return a row of the predictions' CSV with its numeric columns as floats, or None where
+    blank."""
     is_number = re.compile(r"score|probability|reference_score|reason_\d+_contribution").fullmatch
     return {
         name: (float(cell) if cell else None) if is_number(name) else cell
@@ -216,7 +235,7 @@ def predict(
 ) -> None:
     """Write each row's label, score and probability, in row order."""
     _check_destination(output, file)
-    fields = given(
+    fields = without_none(
         id_column=id_column,
         reasons=reasons,
         column_names=column_names,

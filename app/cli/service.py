@@ -1,4 +1,7 @@
-"""Commands that run the service."""
+"""The commands that run the service: `fairsp serve`, `api`, `worker`, `migrate` and `check`.
+
+Each imports what it needs when it runs, so that `--help` is quick.
+"""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +20,8 @@ Concurrency = Annotated[
 
 
 def open_store() -> "Store":
+    """Return the service's database, broker and file storage, with the database brought up to
+    date."""
     from core.store.settings import Settings
     from core.store.store import Store
 
@@ -64,6 +69,6 @@ def check() -> None:
     from core.store.store import Store
 
     store = Store(Settings())
-    for name, answers in (store.checks | {"storage": store.files.probe}).items():
-        answers()
+    for name, probe in (store.checks | {"storage": store.files.probe}).items():
+        probe()
         print(f"The {name} answers.")

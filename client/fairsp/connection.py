@@ -1,4 +1,4 @@
-"""HTTP calls, tried again where that is safe."""
+"""The client's HTTP calls to the service, which are tried again where that is safe."""
 
 import io
 import json
@@ -17,26 +17,36 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from fairsp.errors import FairSPError, RefusedError, UnreachableError
 
 Json = dict[str, Any]
-_PASSING = (408, 429, 502, 503, 504)
-"""Statuses after which the same request may work."""
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10
+_RETRY_STATUSES = (408, 429, 502, 503, 504)
+"""The HTTP statuses after which the same request may work."""
+_FIRST_PAUSE_SECONDS = 0.25
+"""The pause before the first retry, which doubles for each later one. A shorter one recovers
+sooner, and presses a busy service harder."""
+_MAX_PAUSE_SECONDS = 10
+"""The longest pause between tries, even if Retry-After asks for more, so that a call does not seem
+to hang."""
 
 
 def path_of(*parts: str) -> str:
+    """Return the API's path that has these parts, each escaped for a URL."""
     return "/v1/" + "/".join(quote(part, safe="") for part in parts)
 
 
 def as_json(fields: Json) -> Json:
-    """With numpy's numbers, dates and tuples as JSON has them, and without fields that are None."""
+    """Return the fields that are not None, with numpy's numbers, dates and tuples turned into
+    JSON's types."""
 
     def plain(value: Any) -> Any:
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
-    given = {name: value for name, value in fields.items() if value is not None}
-    return dict(json.loads(json.dumps(given, default=plain)))
+    present = {name: value for name, value in fields.items() if value is not None}
+    return dict(json.loads(json.dumps(present, default=plain)))
 
 
 def _as_form(fields: Json) -> Json:
+    """Return the fields as a multipart form takes them: a list as repeats, and any other value that
+    is not text as JSON."""
+
     def text(value: Any) -> Any:
         return value if isinstance(value, str) else json.dumps(value)
 
@@ -47,10 +57,14 @@ def _as_form(fields: Json) -> Json:
 
 
 class Connection:
+    """An HTTP session with one service and one API key. It raises only the client's own errors."""
+
     def __init__(self, url: str, key: str | None, *, retries: int, progress: bool) -> None:
         if not key or not key.isascii():
             raise FairSPError("Set FAIRSP_API_KEY to an API key. `fairsp keys create` makes one.")
-        self.url, self._retries, self._progress = url.rstrip("/"), retries, progress
+        self.url = url.rstrip("/")
+        self._retries = retries
+        self._progress = progress
         self._has_answered = False
         self._http = httpx.Client(
             headers={"Authorization": f"Bearer {key.strip()}"},
@@ -60,9 +74,12 @@ class Connection:
         )
 
     def close(self) -> None:
+        """Close the session's sockets."""
         self._http.close()
 
     def progress_bar(self) -> Progress:
+        """Return a progress bar, which shows only in a terminal or a notebook, and only if progress
+        is on."""
         # In a notebook, standard error is red and rich's own display needs widgets.
         in_notebook = "ipykernel" in sys.modules
         console = Console(
@@ -73,19 +90,23 @@ class Connection:
         return Progress(*columns, console=console, transient=True, disable=not is_shown)
 
     def call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Send a request and return its whole response. `options` are httpx's."""
         return self._send(method, path, stream=False, **options)
 
     def read(self, path: str, **query: Any) -> Json:
+        """GET a path, and return its JSON."""
         return dict(self.call("GET", path, params=as_json(query)).json())
 
     def post(self, path: str, fields: Json, **query: Any) -> Json:
+        """POST the fields as JSON, and return the answer's JSON."""
         return dict(self.call("POST", path, json=as_json(fields), params=query).json())
 
     @contextmanager
     def send_file(
         self, path: str, name: str, file: IO[bytes], fields: Json, **query: Any
     ) -> Iterator[httpx.Response]:
-        """The answer is a stream."""
+        """POST a file and its fields as a form, with a progress bar, and yield the response as a
+        stream."""
         size = file.seek(0, io.SEEK_END)
         with self.progress_bar() as bar:
             watched = bar.wrap_file(file, size, description="uploading")  # type: ignore[arg-type]
@@ -98,11 +119,17 @@ class Connection:
             raise self._unreachable(error) from None
 
     def _send(self, method: str, path: str, *, stream: bool, **options: Any) -> httpx.Response:
+        """Send a request until it succeeds or may not be tried again, and return the response.
+
+        It is tried again after a lost connection or one of `_RETRY_STATUSES`. The pause doubles
+        each time, and follows the service's Retry-After where that is longer.
+        """
         # Every try has the same key, so one whose answer was lost creates nothing twice.
         headers = {"Idempotency-Key": secrets.token_hex(16)} if method == "POST" else {}
         attempt = 0
         while True:
-            pause, may_retry = _FIRST_PAUSE * 2**attempt, attempt < self._retries
+            pause = _FIRST_PAUSE_SECONDS * 2**attempt
+            may_retry = attempt < self._retries
             try:
                 request = self._http.build_request(
                     method, self.url + path, headers=headers, **options
@@ -112,26 +139,29 @@ class Connection:
                 if response.is_success:
                     return response
                 response.read()
-                if not (may_retry and response.status_code in _PASSING):
+                if not (may_retry and response.status_code in _RETRY_STATUSES):
                     raise self._refusal(response)
-                asked = response.headers.get("Retry-After", "")
-                pause = max(pause, int(asked) if asked.isdigit() else 0)
+                retry_after = response.headers.get("Retry-After", "")
+                pause = max(pause, int(retry_after) if retry_after.isdigit() else 0)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 # An address that never answered is more likely wrong than down.
-                is_wrong = isinstance(error, httpx.ConnectError) and not self._has_answered
+                is_wrong_address = isinstance(error, httpx.ConnectError) and not self._has_answered
                 is_lost = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
-                if is_wrong or not (may_retry and is_lost):
+                if is_wrong_address or not (may_retry and is_lost):
                     raise self._unreachable(error) from None
-            time.sleep(min(pause, _LONGEST_PAUSE))
+            time.sleep(min(pause, _MAX_PAUSE_SECONDS))
             attempt += 1
 
     def _refusal(self, response: httpx.Response) -> RefusedError:
+        """Return the error for a response that is not a success, with the service's message if it
+        gave one."""
         message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
         if "problem+json" in response.headers.get("content-type", ""):
             message = response.json()["detail"]
         return RefusedError(message, response.status_code)
 
     def _unreachable(self, error: Exception) -> UnreachableError:
+        """Return the error for a call that got no answer."""
         return UnreachableError(
             f"Cannot reach the service at {self.url} ({error}). Start it with `fairsp serve`, "
             "or set FAIRSP_URL."

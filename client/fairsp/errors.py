@@ -1,8 +1,8 @@
-"""What the client raises. Each message is the service's own, where it gave one."""
+"""The errors that the client raises. Each has the service's own message, where it gave one."""
 
 
 class FairSPError(Exception):
-    pass
+    """The base class of the client's errors."""
 
 
 class RefusedError(FairSPError):
@@ -19,4 +19,4 @@ class FailedError(FairSPError):
 
 
 class UnreachableError(FairSPError):
-    """No answer came."""
+    """The service could not be reached, or the connection was lost before it answered."""

@@ -6,7 +6,10 @@ from fairsp.connection import Json
 
 
 class Fields(dict[str, Any]):
-    """`report.gaps.demographic_parity.value` is `report["gaps"]["demographic_parity"]["value"]`."""
+    """A dict whose keys can also be read as attributes.
+
+    `report.gaps.demographic_parity.value` is `report["gaps"]["demographic_parity"]["value"]`.
+    """
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -18,6 +21,8 @@ class Fields(dict[str, Any]):
 
 
 def with_attributes(fields: Json) -> Fields:
+    """Return a copy of the JSON in which every dict, at any depth, is a `Fields`."""
+
     def convert(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(convert, value))

@@ -1,4 +1,4 @@
-"""Datasets, jobs, models and monitors. Each has the API's fields as attributes."""
+"""The client's datasets, jobs, models and monitors. Each has the API's fields as attributes."""
 
 import datetime
 import json
@@ -19,35 +19,48 @@ from fairsp.reports import Report, in_frame
 from fairsp.tables import Library, Table, as_file, library_of, read_csv
 
 _WAIT_SECONDS = 0.5
-"""For each look at unfinished work. The service answers as soon as the work ends."""
+"""How long each poll of an unfinished job waits, which sets how often its progress bar moves. The
+service answers as soon as the job ends."""
 
 
 class Resource:
-    _KIND: ClassVar[str]
-    _SHOWN: ClassVar[tuple[str, ...]] = ("name", "status")
+    """Something that the service stores under an id, with its fields as attributes."""
+
+    _COLLECTION: ClassVar[str]
+    """The part of the API's path that comes before the id, such as "jobs"."""
+    _REPR_FIELDS: ClassVar[tuple[str, ...]] = ("name", "status")
+    """The fields that `repr` shows."""
 
     def __init__(self, connection: Connection, fields: Json, library: Library = "polars") -> None:
-        self._connection, self.library = connection, library
+        self._connection = connection
+        self.library = library
+        """The library, pandas or polars, whose tables its results come back as."""
         self.fields: Fields = with_attributes(fields)
-        """As last read from the service."""
+        """Its JSON, as last read from the service."""
 
     @property
     def id(self) -> str:
+        """The id that the service knows it by."""
         return str(self.fields["id"])
 
     @property
     def _path(self) -> str:
-        return path_of(self._KIND, self.id)
+        """Its path in the API."""
+        return path_of(self._COLLECTION, self.id)
 
     def refresh(self, wait: float | None = None) -> Self:
+        """Read its fields again. The service first waits up to `wait` seconds for unfinished work
+        to end."""
         self.fields = with_attributes(self._connection.read(self._path, wait=wait))
         return self
 
     def delete(self) -> None:
+        """Erase it from the service."""
         self._connection.call("DELETE", self._path)
 
     def _act(self, action: str, **request: Any) -> Self:
-        """For the routes that answer with the changed resource."""
+        """Post an action, such as "cancel", and keep the changed fields that the service answers
+        with."""
         self.fields = with_attributes(self._connection.post(f"{self._path}/{action}", request))
         return self
 
@@ -59,15 +72,21 @@ class Resource:
         return getattr(self.fields, name)
 
     def __repr__(self) -> str:
-        shown = (f", {name}={self.fields[name]!r}" for name in self._SHOWN if self.fields.get(name))
+        shown = (
+            f", {name}={self.fields[name]!r}" for name in self._REPR_FIELDS if self.fields.get(name)
+        )
         return f"<{type(self).__name__} {self.id}{''.join(shown)}>"
 
 
 class Dataset(Resource):
-    _KIND, _SHOWN = "datasets", ("name", "status", "rows")
+    """An uploaded table."""
+
+    _COLLECTION = "datasets"
+    _REPR_FIELDS = ("name", "status", "rows")
 
     @classmethod
     def upload(cls, connection: Connection, table: Table, fields: Json) -> Self:
+        """Upload a table with the API's upload fields, and return the dataset once it is ready."""
         with (
             as_file(table) as (name, file),
             connection.send_file("/v1/datasets", name, file, fields) as answer,
@@ -76,7 +95,7 @@ class Dataset(Resource):
         return cls(connection, accepted, library_of(table) or "polars").wait()
 
     def wait(self) -> Self:
-        """Until it is ready."""
+        """Wait until the service has read the file. Raise `FailedError` if it could not."""
         with self._connection.progress_bar() as bar:
             bar.add_task("reading the file", total=None)
             while self.status == "pending":
@@ -87,10 +106,14 @@ class Dataset(Resource):
 
 
 class Job(Resource):
-    _KIND, _SHOWN = "jobs", ("name", "status", "verdict")
+    """Work that the service runs in the background: an audit, an experiment or a training job."""
+
+    _COLLECTION = "jobs"
+    _REPR_FIELDS = ("name", "status", "verdict")
 
     def wait(self) -> Self:
-        """Until it has succeeded. An interrupt cancels it."""
+        """Wait until the job has succeeded, or raise `FailedError`. An interrupt cancels the
+        job."""
         with self._connection.progress_bar() as bar:
             task = bar.add_task("queued", total=1)
             try:
@@ -106,31 +129,40 @@ class Job(Resource):
         return self
 
     def cancel(self) -> Self:
+        """Ask the service to stop the job."""
         return self._act("cancel")
 
     @cached_property
     def report(self) -> Report:
+        """The job's report. Reading it waits for the job to succeed."""
         return Report(self._connection, self.wait()._path, self.library)
 
 
 class Model(Job):
-    """A training job."""
+    """A training job, and the model that it made."""
 
     def predict(self, table: Table, *, reasons: int = 0, **fields: Any) -> Any:
-        """A table with `label`, `score` and `probability` for each row, in order. It is a pandas
-        table, with the same index, if `table` is one. `fields` are those of `predict-file`."""
-        library, copied = library_of(table), fields.get("id_column")
+        """Return a table with `label`, `score` and `probability` for each row, in order.
+
+        It is a pandas table, with the same index, if `table` is one. `reasons` is how many of the
+        features behind each score to list. `fields` are those of the API's `predict-file`.
+        """
+        library = library_of(table)
         with self.predictions_as_csv(table, reasons=reasons, **fields) as answer:
             content = answer.read()
         for warning in json.loads(answer.headers["FairSP-Warnings"]):
             warnings.warn(warning, stacklevel=2)
-        values = [f"reason_{rank}_value" for rank in range(1, reasons + 1)]
-        found = read_csv(content, library or "polars", texts=[*filter(None, [copied]), *values])
-        return found.set_axis(table.index) if library == "pandas" else found  # type: ignore[union-attr]
+        text_columns = [f"reason_{rank}_value" for rank in range(1, reasons + 1)]
+        if id_column := fields.get("id_column"):
+            text_columns.append(id_column)
+        predictions = read_csv(content, library or "polars", text_columns=text_columns)
+        if library == "pandas":
+            return predictions.set_axis(table.index)  # type: ignore[union-attr]
+        return predictions
 
     @contextmanager
     def predictions_as_csv(self, table: Table, **fields: Any) -> Iterator[httpx.Response]:
-        """The service's own answer, as a stream."""
+        """Score a table, and yield the service's CSV response as a stream."""
         path = f"{self._path}/predict-file"
         with (
             as_file(table, numbered=True) as (name, file),
@@ -139,12 +171,16 @@ class Model(Job):
             yield answer
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As an ONNX file."""
+        """Save the model as an ONNX file."""
         Path(path).write_bytes(self._connection.call("GET", f"{self._path}/model.onnx").content)
 
 
 class Monitor(Resource):
-    _KIND, _SHOWN = "monitors", ("name", "state", "batch_count")
+    """A monitor, which audits each new batch of a model's decisions. It raises an alarm if the
+    model passes its fairness limit or its data drifts."""
+
+    _COLLECTION = "monitors"
+    _REPR_FIELDS = ("name", "state", "batch_count")
 
     def add(
         self,
@@ -154,8 +190,11 @@ class Monitor(Resource):
         date: datetime.date | str | None = None,
         **fields: Any,
     ) -> Job:
-        """Audit a batch, and refresh the monitor. A table is uploaded like the job's dataset, with
-        any `fields` in place of its own."""
+        """Audit a batch, refresh the monitor, and return the audit's job.
+
+        A table is uploaded with the fields of the monitored job's dataset, which any `fields`
+        override.
+        """
         if not isinstance(batch, Dataset):
             batch = Dataset.upload(
                 self._connection, batch, {"like": self.id, "name": name} | fields
@@ -168,17 +207,23 @@ class Monitor(Resource):
             self.refresh()
 
     def withdraw(self, batch_id: str) -> Self:
-        self._connection.call("DELETE", path_of(self._KIND, self.id, "batches", batch_id))
+        """Take a batch out, as if it had never come."""
+        self._connection.call("DELETE", path_of(self._COLLECTION, self.id, "batches", batch_id))
         return self.refresh()
 
     def acknowledge(self) -> Self:
+        """Mark the open alarms as seen."""
         return self._act("acknowledge")
 
     def restart(self, *, new_reference: bool = False) -> Self:
+        """Close the alarms, and gather evidence afresh. With `new_reference`, drift is measured
+        from the next batch."""
         return self._act("restart", new_reference=new_reference)
 
     def html(self) -> str:
+        """Fetch the monitor's page, as self-contained HTML."""
         return self._connection.call("GET", f"{self._path}/report.html").text
 
     def _repr_html_(self) -> str:
+        """Return the HTML that a notebook shows."""
         return in_frame(self.html())

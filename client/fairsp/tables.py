@@ -1,4 +1,7 @@
-"""Tables on their way to the service and back. pandas is used only if the caller brought it."""
+"""Turn the caller's tables into files for the service, and its CSV answers into tables.
+
+pandas is imported only if the caller uses it.
+"""
 
 import io
 import os
@@ -12,19 +15,26 @@ if TYPE_CHECKING:
     import polars as pl
 
 Table: TypeAlias = "pd.DataFrame | pl.DataFrame | pl.LazyFrame | str | os.PathLike[str] | IO[bytes]"
-"""A frame, or a file in any format that the service reads."""
+"""What can be uploaded: a data frame, or a file in any format that the service reads."""
 Library = Literal["pandas", "polars"]
 ROW_NUMBER = "fairsp row"
+"""The name of the column of row numbers that `as_file` can add."""
 
 
 def library_of(table: object) -> Library | None:
-    """None for a file."""
+    """Return the library that a data frame belongs to, without importing it, or None for a file."""
     packages = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
-    return "pandas" if "pandas" in packages else "polars" if "polars" in packages else None
+    if "pandas" in packages:
+        return "pandas"
+    return "polars" if "polars" in packages else None
 
 
 def _from_pandas(frame: Any) -> "pl.DataFrame":
-    """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
+    """Convert a pandas frame to polars. Columns of numpy numbers or booleans keep their type, and
+    the others become text.
+
+    polars' own conversion needs pyarrow, and refuses a column of mixed types.
+    """
     import polars as pl
 
     def convert(name: object, cells: Any) -> pl.Series:
@@ -38,16 +48,20 @@ def _from_pandas(frame: Any) -> "pl.DataFrame":
 
 @contextmanager
 def as_file(table: Any, *, numbered: bool = False) -> Iterator[tuple[str, IO[bytes]]]:
-    """Its name, and the open file. A frame's rows may be `numbered`, so that none is blank."""
+    """Yield a table's file name and its open file. A data frame is written as Parquet, in memory.
+
+    With `numbered`, a frame gets a column of row numbers, so that no row is wholly blank and is
+    skipped.
+    """
     if isinstance(table, str | os.PathLike):
         with Path(table).open("rb") as file:
             yield Path(table).name, file
     elif library := library_of(table):
         frame = _from_pandas(table) if library == "pandas" else table.lazy().collect()
+        if numbered:
+            frame = frame.with_row_index(ROW_NUMBER)
         written = io.BytesIO()
-        (frame.with_row_index(ROW_NUMBER) if numbered else frame).write_parquet(
-            written, compression="lz4"
-        )
+        frame.write_parquet(written, compression="lz4")
         yield "table", written
     elif hasattr(table, "read"):
         yield Path(str(getattr(table, "name", "table"))).name, table
@@ -57,17 +71,22 @@ def as_file(table: Any, *, numbered: bool = False) -> Iterator[tuple[str, IO[byt
         )
 
 
-def read_csv(content: bytes, library: Library, *, texts: list[str]) -> Any:
-    """The columns in `texts` stay text, and any other that is empty holds numbers."""
+def read_csv(content: bytes, library: Library, *, text_columns: list[str]) -> Any:
+    """Read CSV into a table of `library`. `text_columns` stay text, and any other column that is
+    empty holds numbers."""
     if library == "pandas":
         import pandas as pd
 
-        types = dict.fromkeys(texts, "string")
+        types = dict.fromkeys(text_columns, "string")
         return pd.read_csv(io.BytesIO(content), dtype=types, keep_default_na=False, na_values=[""])
     import polars as pl
 
     names = pl.read_csv(content, n_rows=0).columns
-    overrides = {name: pl.String for name in texts if name in names}
+    overrides = {name: pl.String for name in text_columns if name in names}
     table = pl.read_csv(content, schema_overrides=overrides, infer_schema_length=None)
-    empty = [own.name for own in table if own.null_count() == len(own) and own.name not in texts]
+    empty = [
+        column.name
+        for column in table
+        if column.null_count() == len(column) and column.name not in text_columns
+    ]
     return table.cast(dict.fromkeys(empty, pl.Float64))
