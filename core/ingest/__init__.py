@@ -1,1 +1,1 @@
-"""Turn an uploaded file into a dataset."""
+"""Turn an uploaded file into a dataset. `upload.prepare` runs the steps in order."""

@@ -1,4 +1,7 @@
-"""An upload that takes its fields from an earlier one."""
+"""Let an upload inherit its fields from an earlier dataset or monitor, which `like` names.
+
+This is how a later batch of the same table is uploaded. Such a batch may lack some columns.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,46 +13,61 @@ from core.tables.columns import Table, read_values
 from core.tables.names import quote
 
 _NEVER_INHERITED = ("name", "file_name", "redraw", "like")
-_OF_A_MODE = ("seed", "clean_ratio")
-_OF_NOISE = ("epsilon", "mechanism", "clean_column")
+"""The fields that describe one upload only."""
+_SIMULATION_FIELDS = ("seed", "clean_ratio")
+"""The fields that only `simulate` mode accepts, so they are dropped when the mode changes."""
+_NOISE_FIELDS = ("epsilon", "mechanism", "clean_column")
+"""The fields about randomizing, which `clean` mode does not accept."""
 
 
-def with_defaults(given: dict[str, Any], earlier: dict[str, Any]) -> DatasetSpec:
-    """Fields that do not go with those given are not inherited."""
+def with_defaults(stated: dict[str, Any], earlier: dict[str, Any]) -> DatasetSpec:
+    """Return the stated fields, with the earlier upload's fields as their defaults.
+
+    A field that would contradict the stated ones is not inherited.
+    """
     dropped = list(_NEVER_INHERITED)
-    if given.get("mode", earlier["mode"]) != earlier["mode"]:
-        dropped += [*_OF_A_MODE, *(_OF_NOISE if given["mode"] == "clean" else ())]
-    dropped += ["clean_ratio"] * ("clean_column" in given) + ["clean_column"] * (
-        "clean_ratio" in given
-    )
+    if stated.get("mode", earlier["mode"]) != earlier["mode"]:
+        dropped += _SIMULATION_FIELDS
+        if stated["mode"] == "clean":
+            dropped += _NOISE_FIELDS
+    if "clean_column" in stated:
+        dropped.append("clean_ratio")
+    if "clean_ratio" in stated:
+        dropped.append("clean_column")
     inherited = {name: value for name, value in earlier.items() if name not in dropped}
-    return DatasetSpec.model_validate(inherited | given)
+    return DatasetSpec.model_validate(inherited | stated)
 
 
 def required_columns(spec: DatasetSpec) -> list[str]:
-    """A later batch often comes before its labels."""
+    """Return the columns that the file must have.
+
+    With `like`, the label is not among them, because a batch often arrives before its outcomes.
+    """
     return [name for name in spec.named_columns if not (spec.like and name == spec.label)]
 
 
-def for_columns(spec: DatasetSpec, names: Iterable[str]) -> DatasetSpec:
-    """Without the inherited columns that this file lacks, and that it can do without."""
+def without_absent_columns(spec: DatasetSpec, names: Iterable[str]) -> DatasetSpec:
+    """With `like`, drop from `exclude` and `categorical` the columns that are not in `names`."""
     if not spec.like:
         return spec
     present = set(map(fold, names))
     lists = {"exclude": spec.exclude, "categorical": spec.categorical}
     kept = {
-        field: [own for own in listed if fold(own) in present] for field, listed in lists.items()
+        field: [name for name in listed if fold(name) in present] for field, listed in lists.items()
     }
     return spec.model_copy(update=kept)
 
 
 def without_absent_label(spec: DatasetSpec, table: Table) -> tuple[DatasetSpec, Table, list[str]]:
-    """With a warning, if the label's column is not there or is blank."""
+    """With `like`, drop the label if its column is missing or wholly blank.
+
+    Return the fields, the table and any warning.
+    """
     if not (spec.like and spec.label):
         return spec, table, []
-    name = next((own for own in table if fold(own) == fold(spec.label)), None)
-    if name is not None and filled_places(read_values(table[name])):
+    label_column = next((name for name in table if fold(name) == fold(spec.label)), None)
+    if label_column is not None and filled_places(read_values(table[label_column])):
         return spec, table, []
-    rest = {own: cells for own, cells in table.items() if own != name}
+    other_columns = {name: cells for name, cells in table.items() if name != label_column}
     warning = f"The file has no values of {quote(spec.label)}, so the dataset has no label."
-    return spec.model_copy(update={"label": None}), rest, [warning]
+    return spec.model_copy(update={"label": None}), other_columns, [warning]

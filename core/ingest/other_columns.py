@@ -1,4 +1,10 @@
-"""Decide, for each column that the upload gave no role, whether it is a feature and is stored."""
+"""Decide, for each column that the upload gave no role, whether it is a feature and is stored.
+
+A column is not a feature if the user excluded it, if it is unusable (an identifier, say), or if it
+copies the label or the sensitive attribute. Most such columns are still stored, so that they can be
+audited. Text identifiers are not. Nor, in `raw` and `randomized` mode, is anything that gives the
+attribute away (datasets.md, "What is never a feature").
+"""
 
 from dataclasses import dataclass
 
@@ -17,19 +23,26 @@ from core.tables.names import find_columns, quote
 
 @dataclass(frozen=True)
 class OtherColumns:
+    """The columns to store, and what was decided about every column of the file."""
+
     table: Table
     """The columns to store."""
     spelt: Table
+    """For stored numbers and dates, the text of any cell that a model might read another way."""
     rules: dict[str, Rule]
+    """How each stored column was read."""
     assumed_marks: list[str]
+    """The stored columns whose decimal mark or date order nothing in the file shows."""
     identifiers: list[str]
+    """The stored columns that are identifiers."""
     exposure: Exposure | None
+    """How well the stored columns reveal the attribute, in `raw` and `randomized` mode."""
     columns: list[Column]
-    """Every column of the file, in its order."""
+    """The type and role of every column of the file, in the file's order."""
     warnings: list[str]
 
 
-def sort_out(
+def classify_columns(
     table: Table,
     roles: dict[str, Role],
     conventions: Conventions,
@@ -38,15 +51,23 @@ def sort_out(
     sampling: Sampling,
     spec: DatasetSpec,
 ) -> OtherColumns:
+    """Infer the types of the columns that have no role, and choose which to use and to store."""
     excluded = find_columns(spec.exclude, table, "exclude")
     categorical = find_columns(spec.categorical, table, "categorical")
     included = spec.included_columns(table)
-    # A guessed person's column is kept as it would be otherwise, so that the guess stops no job.
-    guessed = [name for name, role in roles.items() if role == "person" and not spec.person_column]
-    others = {name: cells for name, cells in table.items() if name not in roles or name in guessed}
-    typed = infer_columns(others, conventions, categorical, [*excluded, *guessed], included)
-    copies = screen(typed, sensitive, labels, sampling, spec, [*excluded, *guessed])
-    copies_of_attribute = {n: why for n, why in copies.of_attribute.items() if n not in included}
+    # A column that was only guessed to identify people is stored like an excluded one, so that the
+    # guess stops no job from using it.
+    guessed_person = [
+        name for name, role in roles.items() if role == "person" and not spec.person_column
+    ]
+    others = {
+        name: cells for name, cells in table.items() if name not in roles or name in guessed_person
+    }
+    typed = infer_columns(others, conventions, categorical, [*excluded, *guessed_person], included)
+    copies = screen(typed, sensitive, labels, sampling, spec, [*excluded, *guessed_person])
+    copies_of_attribute = {
+        name: why for name, why in copies.of_attribute.items() if name not in included
+    }
 
     # Where a column has several reasons, the last is the one shown.
     reasons = {name: column.unusable for name, column in typed.items() if column.unusable}
@@ -54,14 +75,16 @@ def sort_out(
     reasons |= {name: why for name, why in copies.of_label.items() if name not in included}
     reasons |= copies_of_attribute
     dropped = {name for name, column in typed.items() if column.is_text_identifier}
-    exposure, exposure_warnings = None, []
+    exposure = None
+    exposure_warnings = []
     if spec.is_protected:
-        dropped |= {*copies_of_attribute, *guessed}
-        rest = {name: column for name, column in typed.items() if name not in dropped}
-        protection = protect(rest, labels, sensitive.attribute, sampling, spec)
+        dropped |= {*copies_of_attribute, *guessed_person}
+        candidates = {name: column for name, column in typed.items() if name not in dropped}
+        protection = protect(candidates, labels, sensitive.attribute, sampling, spec)
         reasons |= protection.giveaways
         dropped |= protection.giveaways.keys()
-        exposure, exposure_warnings = protection.exposure, protection.warnings
+        exposure = protection.exposure
+        exposure_warnings = protection.warnings
     stored = {name: column for name, column in typed.items() if name not in dropped}
 
     columns = [
@@ -82,6 +105,7 @@ def sort_out(
 def _describe(
     name: str, role: Role | None, typed: TypedColumn | None, reason: str | None
 ) -> Column:
+    """Return a column's entry in the summary. `reason` says why it is not a feature, if so."""
     if typed is None or role:
         is_number = role in ("weight", "count", "probability")
         return Column(
@@ -98,6 +122,7 @@ def _describe(
 def _warnings(
     columns: list[Column], typed: dict[str, TypedColumn], excluded: list[str]
 ) -> list[str]:
+    """Warn of columns that were left out unasked, and of features with unreadable cells."""
     warnings = []
     for column in columns:
         if column.reason and column.name not in excluded:

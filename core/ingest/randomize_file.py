@@ -1,4 +1,9 @@
-"""Randomize the sensitive columns of a file, and write it again with every other cell as it was."""
+"""Randomize the sensitive columns of a file, and write it again with every other cell as it was.
+
+This is the `fairsp randomize` command, which runs on the data owner's machine (privacy.md,
+"Randomizing before upload"). A *clean* cell is one that the owner marked to stay true, and the
+other sensitive cells are *private*. A *counted* row stands for several identical people.
+"""
 
 import gzip
 import io
@@ -30,26 +35,38 @@ from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
 from core.tables.writer import as_text, csv_rows, looks_like_formula
 
-_SHEET_ROWS = 1_048_575
+_MAX_SHEET_ROWS = 1_048_575
+"""The most rows that an Excel sheet holds under its header."""
 
 
 @dataclass(frozen=True)
 class Randomized:
+    """The randomized file, and what its owner should know before uploading or sharing it."""
+
     content: bytes
     rows: int
     groups: dict[str, list[str]]
+    """Each sensitive column's possible values, to give as `groups` in the upload."""
     person_column: str | None
+    """The column that identifies people, whether it was stated or guessed."""
     exposure: Exposure
+    """How well the columns that drew no warning reveal the attribute together."""
     warnings: list[str]
 
 
 def randomize_file(
     file: IO[bytes], spec: DatasetSpec, limits: Limits, suffix: str, *, shuffle: bool = False
 ) -> Randomized:
+    """Return a copy of the file with its private cells randomized.
+
+    `suffix` chooses the format to write, such as `.parquet`. `shuffle` puts the rows in a secret
+    order.
+    """
     source = TableFile(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
-    original, conventions = source.read_typed(), Conventions(source.separator)
+    original = source.read_typed()
+    conventions = Conventions(source.separator)
     refuse_odd_rows(as_cells(original), source.first_line)
     sampled, sensitive = read_population(as_cells(original), spec, conventions, limits)
     table, sampling = sampled.table, sampled.sampling
@@ -62,13 +79,16 @@ def randomize_file(
     if suffix == ".parquet":  # It can hold the other columns in their own types.
         typed_cells = original if sampled.kept is None else take(original, sampled.kept)
         table = typed_cells | {name: table[name] for name in groups}
-    column_of = {role: name for name, role in sampled.roles.items()}
-    for own, answers in zip(sensitive.columns, sensitive.attribute.answers.T, strict=True):
-        is_dropped = pl.Series((own.codes != UNKNOWN) & (answers == UNKNOWN))
-        table = table | {own.name: _without_rare(table[own.name], own).set(is_dropped, None)}
+    column_by_role = {role: name for name, role in sampled.roles.items()}
+    for values, answers in zip(sensitive.columns, sensitive.attribute.answers.T, strict=True):
+        is_dropped = pl.Series((values.codes != UNKNOWN) & (answers == UNKNOWN))
+        table = table | {
+            values.name: _without_rare(table[values.name], values).set(is_dropped, None)
+        }
     no_labels = np.full(sampling.rows, NO_LABEL)
     table = _randomized_table(
-        Rows(table, no_labels, sensitive.attribute, sampling, truth=None), column_of.get("count")
+        Rows(table, no_labels, sensitive.attribute, sampling, truth=None),
+        column_by_role.get("count"),
     )
     if shuffle:
         table = take(table, secret_order(height(table)))
@@ -81,12 +101,17 @@ def randomize_file(
             "Some cells start with =, +, - or @, as they did in the input. To open the result in a "
             "spreadsheet, write it as .xlsx, where they stay text."
         )
-    content = _write(table, suffix, source.separator or ",", guard=not from_text)
-    return Randomized(content, height(table), groups, column_of.get("person"), exposure, warnings)
+    content = _write(table, suffix, source.separator or ",", escape_formulas=not from_text)
+    return Randomized(
+        content, height(table), groups, column_by_role.get("person"), exposure, warnings
+    )
 
 
 def _without_rare(cells: pl.Series, column: GroupValues) -> pl.Series:
-    """A forgotten answer is not randomized, so left in its cell it would be the truth."""
+    """Blank the cells whose answer was too rare to keep.
+
+    Such an answer is treated as unknown and is not randomized, so its cell would show the truth.
+    """
     if not column.rare.forgotten:
         return cells
     values = read_values(cells)
@@ -95,49 +120,66 @@ def _without_rare(cells: pl.Series, column: GroupValues) -> pl.Series:
 
 
 def _randomized_table(rows: Rows, count_column: str | None) -> Table:
-    """Counted rows fall into a part for each answer, so only they change in number and order."""
-    # Blank the cells that will be written again, or they would keep the parts from being pooled.
+    """Return the table with randomized answers written into its sensitive columns.
+
+    Each counted row splits into a row for each answer that its people drew. So only a table of
+    counts changes in its number and order of rows.
+    """
+    # Blank the cells that will be written again, or they would keep equal rows from merging.
     attribute, table = rows.attribute, dict(rows.table)
-    for place, column in enumerate(attribute.columns):
-        rewritten = _rewritten(table[column.name], attribute, place)
+    for index, column in enumerate(attribute.columns):
+        rewritten = _cells_to_rewrite(table[column.name], attribute, index)
         table[column.name] = table[column.name].set(rewritten, None)
     if count_column and rows.sampling.counts is not None:
         table[count_column] = table[count_column].clear(len(attribute))
 
     rows = randomize_rows(replace(rows, table=table), system_uniform)
     attribute, table = rows.attribute, dict(rows.table)
-    for place, column in enumerate(attribute.columns):
-        cells, answers = table[column.name], attribute.answers[:, place]
+    for index, column in enumerate(attribute.columns):
+        cells = table[column.name]
+        answers = attribute.answers[:, index]
         names = pl.Series(column.groups)
         # The names of bands, and sets, may not fit the column's own type.
         if attribute.is_joint or names.cast(cells.dtype, strict=False).has_nulls():
             cells = cells.cast(pl.String)
-        spelt = names.gather(np.maximum(answers, 0)).cast(cells.dtype)
+        answer_cells = names.gather(np.maximum(answers, 0)).cast(cells.dtype)
         if attribute.is_joint:
-            spelt = write_sets(attribute, place).fill_null(spelt)
-        table[column.name] = spelt.zip_with(cells.is_null() & pl.Series(answers != UNKNOWN), cells)
+            answer_cells = write_sets(attribute, index).fill_null(answer_cells)
+        table[column.name] = answer_cells.zip_with(
+            cells.is_null() & pl.Series(answers != UNKNOWN), cells
+        )
     if count_column and rows.sampling.counts is not None:
         table[count_column] = pl.Series(rows.sampling.counts)
     return table
 
 
-def _rewritten(cells: pl.Series, attribute: Attribute, place: int) -> pl.Series:
-    """Private cells take their group's one spelling: an odd one would show a cell unchanged. So do
-    clean cells that were merged into a group of another name."""
-    answers, values = attribute.answers[:, place], read_values(cells)
-    group_keys = set(map(value_key, attribute.columns[place].groups))
+def _cells_to_rewrite(cells: pl.Series, attribute: Attribute, index: int) -> pl.Series:
+    """Return a mask of the cells of one sensitive column to replace by their group's name.
+
+    Every private cell is replaced, because an unusual spelling would show that it was left
+    unchanged. So is a clean cell whose value was merged into a group of another name.
+    """
+    answers = attribute.answers[:, index]
+    values = read_values(cells)
+    group_keys = set(map(value_key, attribute.columns[index].groups))
     names_a_group = np.array([key in group_keys for key in values.keys])[values.codes]
-    return pl.Series((answers != UNKNOWN) & ~(attribute.clean[:, place] & names_a_group))
+    return pl.Series((answers != UNKNOWN) & ~(attribute.clean[:, index] & names_a_group))
 
 
-def _write(table: Table, suffix: str, separator: str, *, guard: bool) -> bytes:
-    """`guard` is for cells that were typed as text in the input, and would lose that in CSV."""
+def _write(table: Table, suffix: str, separator: str, *, escape_formulas: bool) -> bytes:
+    """Return the table as a file in the format that `suffix` names, or else as CSV.
+
+    `escape_formulas` is for input that marked its cells as text. CSV loses that mark, so a
+    spreadsheet could take such a cell for a formula.
+    """
     file = io.BytesIO()
     if suffix == ".parquet":
         pl.DataFrame(table).write_parquet(file)
     elif suffix == ".xlsx":
-        if height(table) > _SHEET_ROWS:
-            raise InputError(f"A sheet holds at most {_SHEET_ROWS:,} rows. Write .csv or .parquet.")
+        if height(table) > _MAX_SHEET_ROWS:
+            raise InputError(
+                f"A sheet holds at most {_MAX_SHEET_ROWS:,} rows. Write .csv or .parquet."
+            )
         options = {
             "strings_to_formulas": False,
             "strings_to_urls": False,
@@ -145,9 +187,9 @@ def _write(table: Table, suffix: str, separator: str, *, guard: bool) -> bytes:
         }
         with xlsxwriter.Workbook(file, options | {"in_memory": True}) as book:
             sheet = book.add_worksheet()
-            for place, (name, cells) in enumerate(table.items()):
-                sheet.write_column(0, place, [name, *cells])
+            for index, (name, cells) in enumerate(table.items()):
+                sheet.write_column(0, index, [name, *cells])
     else:
         for columns in ([pl.Series([name]) for name in table], table.values()):
-            file.write(csv_rows(map(as_text, columns) if guard else columns, separator))
+            file.write(csv_rows(map(as_text, columns) if escape_formulas else columns, separator))
     return gzip.compress(file.getvalue(), 6) if suffix == ".gz" else file.getvalue()

@@ -1,4 +1,11 @@
-"""From an uploaded file to a semi-private dataset."""
+"""Turn an uploaded file into a dataset that is ready to store.
+
+The upload's `mode` says what the file holds of the sensitive attribute (datasets.md, "Modes"):
+
+`clean` has true values that may be used as they are, and `randomized` has values that are already
+randomized. `raw` has true values that are randomized here and never stored. `simulate` has true
+values of public data, which are randomized here and also kept.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,8 +21,12 @@ from core.datasets.summary import Counts, GroupShare, Role, Summary
 from core.fairness.estimation.shares import are_few, possible_shares
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
-from core.ingest.inherited_fields import for_columns, required_columns, without_absent_label
-from core.ingest.other_columns import sort_out
+from core.ingest.inherited_fields import (
+    required_columns,
+    without_absent_columns,
+    without_absent_label,
+)
+from core.ingest.other_columns import classify_columns
 from core.ingest.population import read_population
 from core.ingest.prepare.labels import Labels, read_labels
 from core.ingest.prepare.probabilities import with_probabilities, with_sensitive_column
@@ -30,40 +41,48 @@ from core.tables.names import find_column, find_columns
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile
 
-_FEWEST_PEOPLE = 10
-"""Two groups, each just large enough to show."""
+_MIN_PEOPLE = 10
+"""The fewest people that an upload may have: two groups, each just large enough to show."""
 
 
 def prepare(
     file: IO[bytes], spec: DatasetSpec, limits: Limits, find_earlier: FindEarlier = lambda _: ()
 ) -> Dataset:
+    """Read, check and protect an uploaded file, and return its rows with their summary.
+
+    `find_earlier` lists the project's earlier `raw` datasets of a given size. If one holds the same
+    rows, its randomized answers are reused, so that no more epsilon is spent.
+    """
     source = TableFile(
         file, required_columns(spec), column_names=split_names(spec.column_names), limits=limits
     )
-    spec = for_columns(spec, source.names)
+    spec = without_absent_columns(spec, source.names)
     roles = _declared_roles(spec, source.names)
     table = source.read()
     refuse_odd_rows(table, source.first_line)
-    spec, table, no_label = without_absent_label(spec, table)
+    spec, table, absent_label_warnings = without_absent_label(spec, table)
     if spec.label:
         roles[find_column(spec.label, table, "label")] = "label"
     conventions = Conventions(source.separator, spec.decimal, spec.day_first)
 
     # Who the rows are, which groups they are in, and what happened to them.
-    table, completed = with_sensitive_column(table, spec)
-    sampled, sensitive = read_population(table, completed, conventions, limits, _FEWEST_PEOPLE)
-    table, sampling, roles = sampled.table, sampled.sampling, roles | sampled.roles
+    table, full_spec = with_sensitive_column(table, spec)
+    sampled, sensitive = read_population(table, full_spec, conventions, limits, _MIN_PEOPLE)
+    table, sampling = sampled.table, sampled.sampling
+    roles |= sampled.roles
     lines = source.first_line + (np.arange(sampling.rows) if sampled.kept is None else sampled.kept)
-    attribute = with_probabilities(sensitive.attribute, table, completed, conventions, lines)
+    attribute = with_probabilities(sensitive.attribute, table, full_spec, conventions, lines)
     sensitive = replace(sensitive, attribute=attribute)
-    if not spec.sensitive:
-        table = {name: cells for name, cells in table.items() if name not in completed.sensitive}
+    if not spec.sensitive:  # Remove the blank column that stood in for one.
+        table = {name: cells for name, cells in table.items() if name not in full_spec.sensitive}
     labels = _read_labels(table, spec, sampling)
 
     # Which of the other columns are features, and which may be stored.
-    others = sort_out(table, roles, conventions, sensitive, labels.by_row, sampling, spec)
-    spelt = others.spelt | _regrouped_cells(table, sensitive, spec)
-    rows = Rows(others.table, labels.by_row, sensitive.attribute, sampling, None, spelt=spelt)
+    others = classify_columns(table, roles, conventions, sensitive, labels.by_row, sampling, spec)
+    original_text = others.spelt | _regrouped_cells(table, sensitive, spec)
+    rows = Rows(
+        others.table, labels.by_row, sensitive.attribute, sampling, None, spelt=original_text
+    )
 
     # The answers: those that the project already holds for these rows, or else new ones.
     reuse = Reuse()
@@ -73,13 +92,13 @@ def prepare(
     rows = _protect(rows, spec, reuse)
 
     warnings = [
-        source.notes,
-        no_label,
-        sampled.warnings,
-        sensitive.warnings,
-        others.warnings,
-        labels.warnings,
-        reuse.warnings,
+        *source.notes,
+        *absent_label_warnings,
+        *sampled.warnings,
+        *sensitive.warnings,
+        *others.warnings,
+        *labels.warnings,
+        *reuse.warnings,
     ]
     summary = Summary(
         rows=sampling.rows,
@@ -88,11 +107,15 @@ def prepare(
         labelled_people=sampling.count_people(labels.by_row != NO_LABEL),
         counts=Counts.of(rows.attribute, rows.sampling),
         columns=others.columns,
-        groups=_shares(rows),
-        warnings=[warning for own in warnings for warning in own],
+        groups=_group_shares(rows),
+        warnings=warnings,
         outcome=labels.outcome,
         label_values=labels.values,
-        unknown_values={c.name: c.unknown_values for c in sensitive.columns if c.unknown_values},
+        unknown_values={
+            column.name: column.unknown_values
+            for column in sensitive.columns
+            if column.unknown_values
+        },
         person_is_guessed="person" in roles.values() and not spec.person_column,
         sensitive=rows.attribute.columns,
         proxied_column=attribute.probabilities.column if attribute.probabilities else None,
@@ -109,7 +132,11 @@ def prepare(
 
 
 def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
-    """A mistyped name is refused here, before the rows are read."""
+    """Return the role of each sensitive, clean-flag and probability column.
+
+    It also looks up `exclude` and `categorical`, to refuse a mistyped name before the rows are
+    read.
+    """
     roles: dict[str, Role] = {
         **dict.fromkeys(find_columns(spec.sensitive, names, "sensitive"), "sensitive"),
         **dict.fromkeys(find_columns(spec.clean_column, names, "clean_column"), "clean_flag"),
@@ -122,6 +149,7 @@ def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
 
 
 def _read_labels(table: Table, spec: DatasetSpec, sampling: Sampling) -> Labels:
+    """Read the label column. If there is none, every row is unlabelled."""
     if not spec.label:
         return Labels(None, None, np.full(sampling.rows, NO_LABEL, dtype=np.int8), [])
     name = find_column(spec.label, table, "label")
@@ -129,7 +157,11 @@ def _read_labels(table: Table, spec: DatasetSpec, sampling: Sampling) -> Labels:
 
 
 def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec) -> Table:
-    """Where no privacy is asked for, a stored model can be given what the file had."""
+    """Return the original text of the sensitive columns whose groups differ from the file's values.
+
+    A stored model that takes the attribute as an input can then be given what the file had. The
+    text is kept in `clean` mode only, where no privacy is asked for.
+    """
     return {
         column.name: table[column.name].cast(pl.String)
         for values, column in zip(sensitive.columns, sensitive.attribute.columns, strict=True)
@@ -140,7 +172,7 @@ def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec)
 
 
 def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
-    """The rows as they will be stored."""
+    """Return the rows as they will be stored: randomized and shuffled, where the mode says so."""
     if spec.mode == "raw":
         rows = with_reused_answers(randomize_rows(rows, system_uniform), reuse)
     if spec.mode == "simulate":
@@ -148,7 +180,8 @@ def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
     return shuffled(replace(rows, table=compacted(rows.table))) if spec.is_protected else rows
 
 
-def _shares(rows: Rows) -> list[GroupShare]:
+def _group_shares(rows: Rows) -> list[GroupShare]:
+    """Estimate each group's share of the people. A group too small to show gets None."""
     membership = rows.attribute.filled_in().membership
     sampling = rows.without(rows.in_small_groups()).sampling
     shares = np.where(are_few(membership, sampling), np.nan, possible_shares(membership, sampling))

@@ -1,1 +1,1 @@
-"""Find what a table's columns are: counts, people, non-answers, copies and leaks."""
+"""Guess what an upload leaves unsaid: counts, recurring people, non-answers, copies and leaks."""

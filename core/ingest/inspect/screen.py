@@ -1,4 +1,9 @@
-"""Run the screening tests on a sample of the people."""
+"""Screen a table's columns on a sample of its people (statistics.md, "Screening").
+
+The tests find columns that copy the sensitive attribute, and columns that copy or give away the
+label. If the file's answers are said to be randomized already, they also check that claim. A
+*disclosed* (or clean) answer is the truth, and the other answers are *private*.
+"""
 
 from dataclasses import dataclass
 
@@ -27,13 +32,14 @@ from core.tables.headings import names_birth
 from core.tables.infer import TypedColumn
 from core.tables.names import quote
 
-_FEWEST_DISCLOSED = 50
-"""Among fewer, some column of a wide table would match the attribute by chance."""
+_MIN_DISCLOSED = 50
+"""The fewest disclosed people among whom a copy is looked for. Among fewer, some column of a wide
+table would match the attribute by chance."""
 
 
 @dataclass(frozen=True)
 class Copies:
-    """Each with its reason, by column."""
+    """The columns that copy the attribute or give the label away, each with a reason to show."""
 
     of_attribute: dict[str, str]
     of_label: dict[str, str]
@@ -47,23 +53,28 @@ def screen(
     spec: DatasetSpec,
     excluded: list[str],
 ) -> Copies:
-    """In randomized mode, this also refuses answers that the stated epsilon cannot have given."""
+    """Find the columns of `typed` that copy the attribute or give the label away.
+
+    In `raw` mode, refuse a label that copies the attribute. In `randomized` mode, refuse answers
+    that the stated epsilon cannot have given. The `excluded` columns play no part in that last
+    check.
+    """
     rows = screened_rows(sampling, len(typed), noisy=spec.mode == "randomized")
-    labels, labelled = labels[rows], labels[rows] != NO_LABEL
-    levels = map_columns(
-        lambda _, own: Levels.of(own.cells.gather(rows), own.rule),
-        {name: own for name, own in typed.items() if not own.is_text_identifier},
+    labels = labels[rows]
+    levels_by_name = map_columns(
+        lambda _, column: Levels.of(column.cells.gather(rows), column.rule),
+        {name: column for name, column in typed.items() if not column.is_text_identifier},
     )
     columns = [
-        _Screened(
+        _ScreenedColumn(
             column,
             column.codes[rows],
-            sensitive.attribute.clean[rows, place],
-            sensitive.attribute.columns[place].answer_epsilon
+            sensitive.attribute.clean[rows, index],
+            sensitive.attribute.columns[index].answer_epsilon
             if spec.mode == "randomized"
             else None,
         )
-        for place, column in enumerate(sensitive.columns)
+        for index, column in enumerate(sensitive.columns)
     ]
 
     of_attribute: dict[str, str] = {}
@@ -76,11 +87,18 @@ def screen(
                 "true values that raw mode protects. To store it all the same, name it in include."
             )
         reason = f"It is a copy of the sensitive column {name}."
-        of_attribute |= {other: reason for other, own in levels.items() if column.is_copied_by(own)}
+        of_attribute |= {
+            other: reason for other, levels in levels_by_name.items() if column.is_copied_by(levels)
+        }
 
     if spec.mode == "randomized":
-        unused = {*of_attribute, *excluded, *(n for n, own in typed.items() if own.unusable)}
-        subgroups = {name: own.subgroups() for name, own in levels.items() if name not in unused}
+        unusable = [name for name, column in typed.items() if column.unusable]
+        unused = {*of_attribute, *excluded, *unusable}
+        subgroups = {
+            name: levels.subgroups()
+            for name, levels in levels_by_name.items()
+            if name not in unused
+        }
         subgroups[spec.label or "the label"] = labels
         # A single column is checked in the values that were randomized, before any merging.
         checked = (
@@ -88,46 +106,62 @@ def screen(
             if spec.is_joint
             else [column.private_answers() for column in columns]
         )
-        for place, answers in enumerate(checked):
-            epsilon = for_column(spec.epsilon, place) or 0
+        for index, answers in enumerate(checked):
+            epsilon = for_column(spec.epsilon, index) or 0
             require_randomized(answers, epsilon, subgroups, FALSE_REFUSALS / len(checked))
 
-    of_label, trial = {}, trial_rows(labels)
-    for name, own in levels.items() if labelled.any() else ():
-        if copies_label(own, labels, labelled):
-            of_label[name] = "It is a copy of the label."
-        elif not names_birth(name) and leaks_label(own, labels, trial):  # Birth comes first.
-            of_label[name] = "It gives the label away, so it is hardly known before the outcome."
-    return Copies(of_attribute, of_label)
+    return Copies(of_attribute, _label_giveaways(levels_by_name, labels))
+
+
+def _label_giveaways(levels_by_name: dict[str, Levels], labels: Ints) -> dict[str, str]:
+    """Return the columns that copy or leak the label, each with a reason to show."""
+    labelled = labels != NO_LABEL
+    if not labelled.any():
+        return {}
+    trial = trial_rows(labels)
+    reasons = {}
+    for name, levels in levels_by_name.items():
+        if copies_label(levels, labels, labelled):
+            reasons[name] = "It is a copy of the label."
+        # A birth date is known before any outcome, so it is never a leak.
+        elif not names_birth(name) and leaks_label(levels, labels, trial):
+            reasons[name] = "It gives the label away, so it is hardly known before the outcome."
+    return reasons
 
 
 @dataclass(frozen=True)
-class _Screened:
-    """A sensitive column, on the screened rows."""
+class _ScreenedColumn:
+    """A sensitive column on the sampled rows."""
 
     source: GroupValues
+    """The whole column as the file has it, before any values are merged."""
     codes: Ints
+    """The code of each sampled row's value, or UNKNOWN."""
     disclosed: Bools
+    """Whether each sampled row's value is marked as true."""
     epsilon: float | None
-    """Set if the file's private cells are already randomized."""
+    """The epsilon of the file's private cells, or None if they are not yet randomized."""
 
     @property
     def answers(self) -> Ints:
+        """The codes of the private rows, with UNKNOWN for the disclosed ones."""
         return np.where(self.disclosed, UNKNOWN, self.codes)
 
     def private_answers(self) -> Answers:
-        values = self.source.channel_size
-        least = other_probability(self.epsilon or 0, values)
-        return Answers.of_column(self.source.name, self.answers, np.full(values, least))
+        """Return the private answers, in the form that the check on randomized values takes."""
+        value_count = self.source.channel_size
+        min_chance = other_probability(self.epsilon or 0, value_count)
+        return Answers.of_column(self.source.name, self.answers, np.full(value_count, min_chance))
 
     def is_copied_by(self, levels: Levels) -> bool:
+        """Return whether another column copies this one's values, or the truth behind them."""
         if copies_attribute(levels, self.codes, np.ones_like(self.disclosed)):
             return True
         if self.epsilon is None:
             return False
         # The truth may stand beside its randomized version. It then matches those who disclosed,
-        # and the others through the channel.
-        enough = np.count_nonzero(self.disclosed) >= _FEWEST_DISCLOSED
+        # and matches the others as often as the noise allows.
+        enough = np.count_nonzero(self.disclosed) >= _MIN_DISCLOSED
         return (
             enough and copies_attribute(levels, self.codes, self.disclosed)
         ) or copies_hidden_truth(levels, self.answers, self.source.channel_size, self.epsilon)

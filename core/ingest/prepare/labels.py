@@ -1,4 +1,4 @@
-"""Read the label column: which of its values are positive, and which people want."""
+"""Read the label column, which records each row's outcome, as positive, negative or no label."""
 
 from dataclasses import dataclass
 
@@ -18,74 +18,95 @@ from core.tables.names import quote, quote_all
 
 @dataclass(frozen=True)
 class Labels:
+    """A table's labels, and how they were read."""
+
     outcome: ClassOutcome | None
+    """The names of the positive and negative sides, and which one people want. None with no label
+    column."""
     values: LabelValues | None
+    """Which of the file's values count as positive, negative and ignored. None with no label
+    column."""
     by_row: Ints
-    """1, 0 or NO_LABEL."""
+    """Each row's label: 1 for positive, 0 for negative, or NO_LABEL."""
     warnings: list[str]
 
 
 def read_labels(name: str, cells: pl.Series, spec: DatasetSpec, sampling: Sampling) -> Labels:
-    if cells.n_unique() > 100 * MOST_OUTCOMES:  # Before every spelling is looked at.
+    """Read the label column as the upload's fields say. Refuse one without two clear sides."""
+    # This cheap check comes first, because reading the values visits every spelling.
+    if cells.n_unique() > 100 * MOST_OUTCOMES:
         raise _too_many(name)
     values = read_values(cells)
     filled = filled_places(values)
     if len(filled) > MOST_OUTCOMES:
         raise _too_many(name)
-    ignored = _places(spec.ignore_label, values, filled, "ignore_label", sampling)
-    counted = [place for place in filled if place not in ignored]
+    ignored = _find_indices(spec.ignore_label, values, filled, "ignore_label", sampling)
+    counted = [index for index in filled if index not in ignored]
     # In a column of ticks, such as "Yes" or nothing, the blanks are the other value.
-    blanks = [place for place in range(len(values.keys)) if place not in filled]
+    blanks = [index for index in range(len(values.keys)) if index not in filled]
     has_ticks = len(filled) == 1 and bool(blanks) and bool(spec.positive_label)
     if not has_ticks:
         _require_two_sides(name, values, counted, spec, sampling)
-    given = spec.positive_label or [_default_positive(name, values, counted)]
-    positives = _places(given, values, counted, "positive_label", sampling)
-    negatives = [place for place in counted if place not in positives]
+    positive_names = spec.positive_label or [_default_positive(name, values, counted)]
+    positives = _find_indices(positive_names, values, counted, "positive_label", sampling)
+    negatives = [index for index in counted if index not in positives]
     if not negatives and not has_ticks:
         raise InputError(f"positive_label: it lists every value of {quote(name)}.")
 
     recode = np.full(len(values.keys), NO_LABEL, dtype=np.int8)
-    recode[positives], recode[blanks if has_ticks else negatives] = 1, 0
+    recode[positives] = 1
+    recode[blanks if has_ticks else negatives] = 0
     sides = LabelValues(
-        positive=[values.names[place] for place in positives],
-        negative=[values.names[place] for place in negatives],
-        ignored=[values.names[place] for place in ignored],
+        positive=[values.names[index] for index in positives],
+        negative=[values.names[index] for index in negatives],
+        ignored=[values.names[index] for index in ignored],
     )
     outcome = name_sides(sides.positive, sides.negative).favoring(spec.favorable_label, sides)
-    labels, warnings = recode[values.codes], []
+    labels = recode[values.codes]
+    warnings = []
     if has_ticks:
         warnings.append(f"Blanks in {quote(name)} were read as negative.")
     if unlabelled := sampling.count_rows(labels == NO_LABEL):
+        or_ignored = " or an ignored one" if ignored else ""
         warnings.append(
-            f"Rows with no value{' or an ignored one' * bool(ignored)} in {quote(name)}: "
+            f"Rows with no value{or_ignored} in {quote(name)}: "
             f"{unlabelled:,}. Audits count them in selection rates. Training leaves them out."
         )
     return Labels(outcome, sides, labels, warnings)
 
 
 def _too_many(name: str) -> InputError:
+    """Return the error for a column that has too many values to be a label."""
     return InputError(
         f"label: column {quote(name)} has more than {MOST_OUTCOMES} values. A label is one of a "
         "few outcomes. To audit a score, name it as prediction_column."
     )
 
 
-def _places(
-    given: list[str], values: Values, among: list[int], field: str, sampling: Sampling
+def _find_indices(
+    texts: list[str], values: Values, among: list[int], field: str, sampling: Sampling
 ) -> list[int]:
-    names, places = [values.names[place] for place in among], set()
-    for text in given:
-        if (found := find_value(text, names)) is None:
+    """Return the sorted indices of the values that `texts` name. Refuse any outside `among`.
+
+    `field` is the upload field that the texts came from, for the error message.
+    """
+    names = [values.names[index] for index in among]
+    indices = set()
+    for text in texts:
+        if (position := find_value(text, names)) is None:
             held = quote_values(values, among, sampling)
             raise InputError(f"{field}: {quote(text)} is not one of the values {held}.")
-        places.add(among[found])
-    return sorted(places)
+        indices.add(among[position])
+    return sorted(indices)
 
 
 def _require_two_sides(
     name: str, values: Values, counted: list[int], spec: DatasetSpec, sampling: Sampling
 ) -> None:
+    """Refuse a label unless it has two values, or has more and the positive ones are stated.
+
+    `counted` has the indices of the values that are neither blank nor ignored.
+    """
     if len(counted) == 2 or (len(counted) > 2 and spec.positive_label):
         return
     listed = f": {quote_values(values, counted, sampling)}" if counted else ""
@@ -99,8 +120,9 @@ def _require_two_sides(
 
 
 def _default_positive(name: str, values: Values, counted: list[int]) -> str:
-    keys = {values.keys[place] for place in counted}
+    """Return "yes", which also matches 1 and true, for a yes/no label. Refuse any other label."""
+    keys = {values.keys[index] for index in counted}
     if YES & keys and (NO | {"-1"}) & keys:
         return "yes"
-    names = quote_all(values.names[place] for place in counted)
+    names = quote_all(values.names[index] for index in counted)
     raise InputError(f"positive_label: say which value of {quote(name)} is positive: {names}.")

@@ -1,4 +1,8 @@
-"""Read the columns that hold each group's probability."""
+"""Read the columns that hold each row's probability of being in each group.
+
+Such estimates, made from names and addresses for example, stand in for missing answers in one
+sensitive column, which is called the *proxied* column (probabilities.md, "The columns").
+"""
 
 from dataclasses import replace
 
@@ -16,16 +20,23 @@ from core.tables.columns import Table, height, read_values
 from core.tables.infer import Conventions
 from core.tables.names import by_column, find_column, find_columns, quote, quote_all
 
-_LEAST_TOLERANCE, _MOST_TOLERANCE = 0.05, 0.2
-"""How far from 1 a row's sum may be. Between these, it is as far as its rounding can take it."""
+_MIN_TOLERANCE = 0.05
+"""How far from 1 a row's sum may always be. It may be further off if rounding can explain that."""
+_MAX_TOLERANCE = 0.2
+"""How far from 1 a row's sum may be at most, however coarsely its numbers are rounded."""
 _CERTAIN = 0.999
+"""The probability from which a row counts as certain of its group. It is 1, less some rounding."""
 
 
 def with_sensitive_column(table: Table, spec: DatasetSpec) -> tuple[Table, DatasetSpec]:
-    """Probabilities alone are read as if beside a sensitive column that nobody answered."""
+    """Return the table and its fields, with a blank sensitive column added if they name none.
+
+    Probabilities alone are then read as if beside a column that nobody answered.
+    """
     if spec.sensitive:
         return table, spec
-    name, taken = "group", set(map(fold, table))
+    taken = set(map(fold, table))
+    name = "group"
     while fold(name) in taken:
         name = f"estimated {name}"
     blank = pl.repeat(None, height(table), dtype=pl.String, eager=True)
@@ -33,61 +44,81 @@ def with_sensitive_column(table: Table, spec: DatasetSpec) -> tuple[Table, Datas
 
 
 def find_proxied(table: Table, spec: DatasetSpec) -> str | None:
-    """As `sensitive` spells it: the column that has most of these groups, or else an empty one."""
+    """Return the entry of `spec.sensitive` that the probabilities are for, or None without any.
+
+    It is the column that has the most of their groups as values, or failing that a blank one.
+    """
     if not spec.probability_columns:
         return None
-    wanted = set(map(value_key, spec.probability_columns))
+    group_keys = set(map(value_key, spec.probability_columns))
     pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
 
     def fit(name: str) -> tuple[int, bool]:
         keys = set(read_values(table[find_column(name, table, "sensitive")]).keys)
-        return len(wanted & {*keys, *map(value_key, pools.get(name, {}))}), keys <= BLANKS
+        shared_groups = group_keys & {*keys, *map(value_key, pools.get(name, {}))}
+        is_blank = keys <= BLANKS
+        return len(shared_groups), is_blank
 
-    return max(spec.sensitive, key=fit) if spec.sensitive[1:] else spec.sensitive[0]
+    return max(spec.sensitive, key=fit) if len(spec.sensitive) > 1 else spec.sensitive[0]
 
 
 def with_probabilities(
     attribute: Attribute, table: Table, spec: DatasetSpec, conventions: Conventions, lines: Ints
 ) -> Attribute:
-    """`lines` has each row's line in the file."""
+    """Return the attribute with the table's probabilities attached, if the upload names any.
+
+    `lines` has each row's line number in the file, for error messages.
+    """
     if (proxied := find_proxied(table, spec)) is None:
         return attribute
-    place = spec.sensitive.index(proxied)
+    index = spec.sensitive.index(proxied)
     names = find_columns(spec.probability_columns.values(), table, "probability_columns")
-    to_groups = _to_groups(attribute, place, list(spec.probability_columns))
-    values = _read_shares({name: table[name] for name in names}, conventions, lines) @ to_groups
-    found = Probabilities(attribute.columns[place].name, values.astype(np.float32))
-    if not found.given.any():
+    to_groups = _group_matrix(attribute, index, list(spec.probability_columns))
+    values = (
+        _read_probabilities({name: table[name] for name in names}, conventions, lines) @ to_groups
+    )
+    probabilities = Probabilities(attribute.columns[index].name, values.astype(np.float32))
+    if not probabilities.given.any():
         raise InputError("probability_columns: every cell of these columns is blank.")
-    _refuse_overwritten(found, attribute.only([place]).clean_rows)
-    return replace(attribute, probabilities=found)
+    _refuse_overwritten(probabilities, attribute.only([index]).clean_rows)
+    return replace(attribute, probabilities=probabilities)
 
 
-def _to_groups(attribute: Attribute, place: int, named: list[str]) -> Floats:
-    """By name and group: 1 if it is that group, or a value that was merged into it."""
-    column = attribute.columns[place]
-    keys = [
+def _group_matrix(attribute: Attribute, index: int, named: list[str]) -> Floats:
+    """Return the matrix that turns the probabilities of the `named` values into the groups'.
+
+    It has a row for each name, with a 1 for the group that it is or was merged into. A group with
+    no name, or a name with no group, is refused.
+    """
+    column = attribute.columns[index]
+    keys_by_group = [
         set(map(value_key, [group, *members]))
         for group, members in zip(column.groups, column.members, strict=True)
     ]
-    fits = np.array([[value_key(name) in own for own in keys] for name in named])
+    fits = np.array(
+        [[value_key(name) in group_keys for group_keys in keys_by_group] for name in named]
+    )
     if missing := [
-        group for group, own in zip(column.groups, fits.T, strict=True) if not own.any()
+        group for group, matches in zip(column.groups, fits.T, strict=True) if not matches.any()
     ]:
         raise InputError(
             f"probability_columns: these groups of {quote(column.name)} have no column: "
             f"{quote_all(missing)}. Give each one, or pool it with merge_groups into a group that "
             "has one. For the probabilities of another attribute, add an empty sensitive column."
         )
-    if extra := [name for name, own in zip(named, fits, strict=True) if not own.any()]:
+    if extra := [name for name, matches in zip(named, fits, strict=True) if not matches.any()]:
         raise InputError(
             f"probability_columns: {quote(column.name)} has no groups {quote_all(extra)}."
         )
     return np.asarray(fits / fits.sum(axis=1, keepdims=True))
 
 
-def _read_shares(table: Table, conventions: Conventions, lines: Ints) -> Floats:
-    """By row and column. A row adds up to 1, or is all zeros if it is blank."""
+def _read_probabilities(table: Table, conventions: Conventions, lines: Ints) -> Floats:
+    """Read the columns as fractions or percentages, into a table by row and column.
+
+    Each row is scaled to add up to 1, or is all zeros if it is blank. A row whose sum is far off is
+    refused.
+    """
 
     def refuse(rows: Bools, fault: str) -> None:
         if rows.any():
@@ -103,12 +134,15 @@ def _read_shares(table: Table, conventions: Conventions, lines: Ints) -> Floats:
         refuse(is_stray, f"has something other than a number in {quote(name)}")
         refuse(amounts < 0, f"has a negative number in {quote(name)}")
         columns.append(amounts)
-    blank, values = np.isnan(columns).all(axis=0), np.nan_to_num(columns)
+    blank = np.isnan(columns).all(axis=0)
+    values = np.nan_to_num(columns)
     sums = values.sum(axis=0)
-    whole = 100 if np.count_nonzero(sums > 10) > np.count_nonzero(~blank) / 2 else 1
+    are_percentages = np.count_nonzero(sums > 10) > np.count_nonzero(~blank) / 2
+    whole = 100 if are_percentages else 1
+    # Rounding to tenths or hundredths can move each column by half a step.
     tenths = values * (10 / whole)
     step = 0.1 if np.abs(tenths - tenths.round()).max() < 1e-6 else 0.01
-    tolerance = np.clip(len(columns) * step / 2, _LEAST_TOLERANCE, _MOST_TOLERANCE) + 1e-9
+    tolerance = np.clip(len(columns) * step / 2, _MIN_TOLERANCE, _MAX_TOLERANCE) + 1e-9
     refuse(
         ~blank & (np.abs(sums / whole - 1) > tolerance),
         f"has probabilities that are far from adding up to {whole}",
@@ -117,10 +151,18 @@ def _read_shares(table: Table, conventions: Conventions, lines: Ints) -> Floats:
 
 
 def _refuse_overwritten(probabilities: Probabilities, disclosed: Bools) -> None:
-    """Those who disclosed are what shows how wrong the probabilities are."""
+    """Refuse probabilities that were replaced by 0 and 1 for the people who disclosed their group.
+
+    Their original estimates are needed, because they show how wrong the probabilities are.
+    """
     is_certain = probabilities.values.max(axis=1) >= _CERTAIN
-    told, rest = (is_certain[probabilities.given & side] for side in (disclosed, ~disclosed))
-    if min(len(told), len(rest)) >= FEWEST_ANSWERS and told.mean() > 0.9 and rest.mean() < 0.5:
+    disclosed_certain = is_certain[probabilities.given & disclosed]
+    others_certain = is_certain[probabilities.given & ~disclosed]
+    if (
+        min(len(disclosed_certain), len(others_certain)) >= FEWEST_ANSWERS
+        and disclosed_certain.mean() > 0.9
+        and others_certain.mean() < 0.5
+    ):
         raise InputError(
             "probability_columns: those who disclosed have probabilities of 0 and 1, and the rest "
             "do not. Give everyone's original estimates, so that they can be corrected."

@@ -1,4 +1,9 @@
-"""Read the columns that say how rows were sampled: weights, counts, people and clusters."""
+"""Read the columns that say how rows were sampled: weights, counts, people and clusters.
+
+A *weight* is how much of the population a row stands for, and a *count* is how many identical
+people. Their product is the row's *mass*. Rows with one *person* identifier are the same person,
+and rows in one *cluster*, such as a household, were sampled together.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -15,39 +20,44 @@ from core.tables.columns import Table, height, read_numbers, spellings, take
 from core.tables.infer import Conventions, infer_columns
 from core.tables.names import find_column, find_columns, quote
 
-_LARGEST = 10**12
-"""A weight, a count, or all counts together. It is far more than there are people, and sums up to
-it are exact in double precision."""
+_MAX_AMOUNT = 10**12
+"""The largest weight, count, or sum of all counts. It is far more than there are people, and sums
+up to it are exact in double precision."""
 
 
 @dataclass(frozen=True)
 class SampledTable:
+    """A table, with how its rows were sampled."""
+
     table: Table
-    """Without the rows that stand for nobody."""
+    """The table without the rows whose weight or count is zero."""
     kept: Ints | None
-    """The places of those that are left. None for all."""
+    """The original indices of the rows that are left, or None if all are."""
     sampling: Sampling
     roles: dict[str, Role]
+    """The role of each column that describes the sampling, by name."""
     warnings: list[str]
 
 
 def read_sampling(table: Table, spec: DatasetSpec, conventions: Conventions) -> SampledTable:
-    def find(given: str | None, field: str) -> str | None:
-        return find_column(given, table, field) if given else None
+    """Read the sampling columns that the upload names, and drop rows that stand for nobody."""
 
-    weight, count = (
-        find(spec.weight_column, "weight_column"),
-        find(spec.count_column, "count_column"),
-    )
+    def find(name: str | None, field: str) -> str | None:
+        return find_column(name, table, field) if name else None
+
+    weight = find(spec.weight_column, "weight_column")
+    count = find(spec.count_column, "count_column")
     person = find(spec.declared_person_column, "person_column")
     cluster = find_columns(spec.cluster_column, table, "cluster_column")
     roles: dict[str, Role] = dict.fromkeys(cluster, "cluster")
     named: dict[Role, str | None] = {"weight": weight, "count": count, "person": person}
     roles |= {name: role for role, name in named.items() if name}
 
-    weights = _read_mass(table, weight, "weight", conventions) if weight else None
+    weights = _read_nonnegative(table, weight, "weight", conventions) if weight else None
     counts = _read_counts(table, count, conventions) if count else None
-    sampling, kept, warnings = Sampling(height(table), weights, counts), None, []
+    sampling = Sampling(height(table), weights, counts)
+    kept = None
+    warnings = []
     if sampling.mass is not None and not sampling.mass.all():
         kept = np.flatnonzero(sampling.mass)
         if not len(kept):
@@ -60,14 +70,14 @@ def read_sampling(table: Table, spec: DatasetSpec, conventions: Conventions) -> 
 
     people = _read_people(person, table[person], warnings) if person else None
     clusters = _read_clusters(table, cluster, warnings) if cluster else None
-    sampling = _simplest(
+    sampling = _simplified(
         Sampling(sampling.rows, sampling.weights, sampling.counts, people, clusters)
     )
     return SampledTable(table, kept, sampling, roles, warnings)
 
 
 def with_person_column(sampled: SampledTable, name: str) -> SampledTable:
-    """For a column that was guessed."""
+    """Return the table with a guessed column as its person column, and a warning that says so."""
     warnings = [
         f"Values of {quote(name)} recur, so it was taken as person_column: rows with one value are "
         "one person. If they are not, give person_column=none."
@@ -81,29 +91,35 @@ def with_person_column(sampled: SampledTable, name: str) -> SampledTable:
     )
 
 
-def _simplest(given: Sampling) -> Sampling:
-    """Without the fields that change nothing, such as weights that are all the same."""
-    weights, counts, people = given.weights, given.counts, given.people
+def _simplified(sampling: Sampling) -> Sampling:
+    """Return the sampling without the parts that change nothing, such as equal weights."""
+    weights, counts, people = sampling.weights, sampling.counts, sampling.people
     if weights is not None and weights.min() == weights.max():
         weights = None
     if counts is not None and counts.max() == 1:
         counts = None
-    if given.count_people() == given.count_rows():
+    if sampling.count_people() == sampling.count_rows():
         people = None
-    return Sampling(given.rows, weights, counts, people, given.clusters)
+    return Sampling(sampling.rows, weights, counts, people, sampling.clusters)
 
 
-def _refuse(what: str, name: str, fault: str, rows: Bools, fix: str) -> None:
-    """The cell is not quoted, since a column named by mistake could hold the attribute."""
+def _refuse(role: str, name: str, fault: str, rows: Bools, fix: str) -> None:
+    """Refuse a weight or count column if the mask `rows` marks any row, and name the first.
+
+    The cell is not quoted, since a column named by mistake could hold the sensitive attribute.
+    """
     if rows.any():
         raise InputError(
-            f"{what}_column: column {quote(name)} has {fault} in row {rows.argmax() + 1:,} under "
+            f"{role}_column: column {quote(name)} has {fault} in row {rows.argmax() + 1:,} under "
             f"the header ({np.count_nonzero(rows):,} of {len(rows):,} rows). {fix}"
         )
 
 
 def read_amounts(name: str, cells: pl.Series, conventions: Conventions) -> tuple[Floats, Bools]:
-    """A column that must hold numbers, with NaN for none, and which cells hold something else."""
+    """Read a column that should hold numbers.
+
+    Return its numbers, with NaN where there is none, and a mask of the cells that hold other text.
+    """
     rule = infer_columns({name: cells}, conventions)[name].rule
     if rule.kind != "number":
         rule = Rule("number", decimal=conventions.decimal or ".")
@@ -115,29 +131,37 @@ def read_amounts(name: str, cells: pl.Series, conventions: Conventions) -> tuple
     return numbers.values, np.isnan(numbers.values) & ~blank
 
 
-def _read_mass(table: Table, name: str, what: str, conventions: Conventions) -> Floats:
+def _read_nonnegative(table: Table, name: str, role: str, conventions: Conventions) -> Floats:
+    """Read a weight or count column. Refuse a cell that is missing, negative or too large."""
     amounts, is_stray = read_amounts(name, table[name], conventions)
-    fix = f"Give every row a {what} of zero or more. Zero leaves a row out."
-    _refuse(what, name, f"a {what} that is not a number", is_stray, fix)
-    _refuse(what, name, f"a missing {what}", np.isnan(amounts), fix)
-    _refuse(what, name, f"a negative {what}", amounts < 0, fix)
-    _refuse(what, name, f"a {what} above {_LARGEST:,}", amounts > _LARGEST, "Check the column.")
+    fix = f"Give every row a {role} of zero or more. Zero leaves a row out."
+    _refuse(role, name, f"a {role} that is not a number", is_stray, fix)
+    _refuse(role, name, f"a missing {role}", np.isnan(amounts), fix)
+    _refuse(role, name, f"a negative {role}", amounts < 0, fix)
+    _refuse(
+        role, name, f"a {role} above {_MAX_AMOUNT:,}", amounts > _MAX_AMOUNT, "Check the column."
+    )
     return amounts
 
 
 def _read_counts(table: Table, name: str, conventions: Conventions) -> Ints:
-    counts = _read_mass(table, name, "count", conventions)
+    """Read a count column. Refuse fractions, and a total that is too large."""
+    counts = _read_nonnegative(table, name, "count", conventions)
     fix = "A count is a whole number of people. For sampling weights, use weight_column."
     _refuse("count", name, "a count that is not a whole number", counts != counts.round(), fix)
-    if counts.sum() > _LARGEST:
-        raise InputError(f"count_column: the counts add up to more than the limit of {_LARGEST:,}.")
+    if counts.sum() > _MAX_AMOUNT:
+        raise InputError(
+            f"count_column: the counts add up to more than the limit of {_MAX_AMOUNT:,}."
+        )
     return counts.astype(np.int64)
 
 
 def read_identifiers(cells: pl.Series) -> tuple[Ints, Bools]:
-    """A code for each row's value, whatever its case, padding or final `.0`, and which are blank.
+    """Return a code for each row's identifier, and a mask of the blank rows.
 
-    Nearly every row may have its own value, so this works on whole columns, unlike `read_values`.
+    Case, padding and a final `.0` are ignored. The code is the index of the first row with that
+    value. Nearly every row may have a different value, so this works on whole columns, unlike
+    `read_values`.
     """
     if cells.dtype.is_numeric():
         keys = cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -150,6 +174,7 @@ def read_identifiers(cells: pl.Series) -> tuple[Ints, Bools]:
 
 
 def _read_people(name: str, cells: pl.Series, warnings: list[str]) -> Ints:
+    """Number each row's person from 0. A blank row is a separate person, and adds to `warnings`."""
     codes, blank = read_identifiers(cells)
     if blank.any():
         warnings.append(
@@ -159,6 +184,10 @@ def _read_people(name: str, cells: pl.Series, warnings: list[str]) -> Ints:
 
 
 def _read_clusters(table: Table, names: list[str], warnings: list[str]) -> Ints:
+    """Number each row's cluster from 0, by its combination of values in these columns.
+
+    A blank counts as one more value, and adds to `warnings`. A single cluster is refused.
+    """
     clusters: Ints = np.zeros(height(table), dtype=np.int32)
     for name in names:
         codes, blank = read_identifiers(table[name])

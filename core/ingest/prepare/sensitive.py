@@ -1,4 +1,9 @@
-"""Read a table's sensitive columns into an attribute."""
+"""Read a table's sensitive columns into an `Attribute`, which holds each row's answers.
+
+A cell is *clean* if it is marked as true and free to use, and otherwise *private*. Under the *joint
+mechanism* a row's private cells are randomized together, into a set of combinations of values. So
+in a file that is already randomized that way, each private cell lists several values.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,10 +24,10 @@ from core.ingest.prepare.merging import merge_values
 from core.ingest.prepare.probabilities import find_proxied
 from core.ingest.protect.joint import (
     answering_with,
-    joined,
+    as_joint_columns,
     read_sets,
     split_sets,
-    with_one_kind_a_person,
+    with_one_draw_per_person,
 )
 from core.limits import Limits
 from core.tables.cells import Rule
@@ -32,30 +37,35 @@ from core.tables.names import by_column, find_columns, quote
 
 @dataclass(frozen=True)
 class SensitiveCells:
+    """A table's sensitive columns, both before and after their values are merged into groups."""
+
     columns: list[GroupValues]
-    """As they stand in the file."""
+    """Each column's values as they stand in the file."""
     attribute: Attribute
-    """The file's own answers, with any groups merged."""
+    """The file's answers, as merged groups. Nothing has been randomized since it was read."""
     warnings: list[str]
 
     @classmethod
     def read(cls, table: Table, spec: DatasetSpec, sampling: Sampling, limits: Limits) -> Self:
+        """Read each sensitive column, merge its values into groups, and combine the columns."""
         names = find_columns(spec.sensitive, table, "sensitive")
         clean = _clean_flags(table, spec, sampling)
         holds_sets = spec.is_joint and spec.mode == "randomized"
         columns, merged, answers, warnings, listed = [], [], [], [], []
         for name, fields, flags in zip(names, _group_fields(table, spec), clean.T, strict=True):
-            cells, own_sampling = table[name], sampling
-            if holds_sets:
+            cells = table[name]
+            cell_sampling = sampling
+            if holds_sets:  # Read each listed value as if it were a separate row.
                 cells, rows = split_sets(cells)
-                flags, own_sampling = flags[rows], sampling.take(rows)
+                flags = flags[rows]
+                cell_sampling = sampling.take(rows)
             if fields.cuts and not fields.already_randomized:
                 rule = Rule("number", decimal=spec.decimal or ".", bounds=True)
                 cells = banded(name, cells, fields.cuts, rule, spec.unknown_values)
-            values = read_groups(name, cells, flags, fields, own_sampling, limits)
+            values = read_groups(name, cells, flags, fields, cell_sampling, limits)
             column, codes, notes = merge_values(values, fields, limits)
             if holds_sets:
-                listed.append((_places_in_channel(values, column), rows))
+                listed.append((_indices_in_channel(values, column), rows))
             columns.append(values)
             merged.append(column)
             answers.append(codes)
@@ -63,13 +73,14 @@ class SensitiveCells:
 
         intersections = math.prod(len(column.groups) for column in merged)
         limits.check("groups", intersections, "The intersection of the sensitive columns")
-        merged = joined(merged) if spec.is_joint else merged
+        merged = as_joint_columns(merged) if spec.is_joint else merged
         if holds_sets:
             return cls._of_sets(columns, merged, listed, clean, spec, warnings)
         attribute = Attribute(merged, np.column_stack(answers), clean, spec.disclosure)
         warnings += _disagreements(attribute, spec, sampling)
         if spec.is_joint and sampling.people is not None:
-            before, attribute = attribute, with_one_kind_a_person(attribute, sampling.people)
+            before = attribute
+            attribute = with_one_draw_per_person(attribute, sampling.people)
             if lost := np.count_nonzero((before.answers != attribute.answers).any(axis=1)):
                 warnings.append(
                     "Each person is randomized once. These rows have other blanks or clean flags "
@@ -87,6 +98,11 @@ class SensitiveCells:
         spec: DatasetSpec,
         warnings: list[str],
     ) -> Self:
+        """Build the result for a file whose private cells list jointly randomized sets.
+
+        `listed` has two arrays for each column: the index of every listed value, and the row it is
+        from.
+        """
         answers, sets = read_sets(merged, listed, clean)
         # The sets are private already, so the choice of a member needs no secret.
         attribute = answering_with(
@@ -101,14 +117,18 @@ class SensitiveCells:
         return cls(by_row, attribute, warnings)
 
 
-def _places_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
-    """Of each code, in the order of `answer_of_value`."""
+def _indices_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
+    """Return each cell's index among the values that were randomized, or UNKNOWN.
+
+    Those values are ordered group by group, as in `SensitiveColumn.answer_of_value`.
+    """
     order = [*(value for members in column.members for value in members), *values.drawn_nonresponse]
-    places = [order.index(value) for value in (*values.values, *values.drawn_nonresponse)]
-    return np.array([*places, UNKNOWN], dtype=np.int16)[values.codes]
+    indices = [order.index(value) for value in (*values.values, *values.drawn_nonresponse)]
+    return np.array([*indices, UNKNOWN], dtype=np.int16)[values.codes]
 
 
 def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
+    """Return what the upload's fields say about each sensitive column."""
     proxied = find_proxied(table, spec)
     declared = by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
     pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
@@ -120,16 +140,17 @@ def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
             cuts.get(name),
             spec.unknown_values,
             spec.include,
-            for_column(spec.epsilon, place),
+            for_column(spec.epsilon, index),
             already_randomized=spec.mode == "randomized",
             forgets_rare_answers=spec.mode == "raw",
             proxied=list(spec.probability_columns) if name == proxied else [],
         )
-        for place, name in enumerate(spec.sensitive)
+        for index, name in enumerate(spec.sensitive)
     ]
 
 
 def _clean_flags(table: Table, spec: DatasetSpec, sampling: Sampling) -> Bools:
+    """Return whether each cell is clean, by row and sensitive column."""
     clean = np.full((height(table), len(spec.sensitive)), spec.mode == "clean")
     if flags := find_columns(spec.clean_column, table, "clean_column"):
         clean[:] = np.column_stack(
@@ -139,13 +160,17 @@ def _clean_flags(table: Table, spec: DatasetSpec, sampling: Sampling) -> Bools:
 
 
 def _disagreements(attribute: Attribute, spec: DatasetSpec, sampling: Sampling) -> list[str]:
-    """Randomized answers differ by design, so only true values can disagree."""
+    """Return a warning for each column in which some person's rows have different true values.
+
+    Randomized answers differ by design, so they are not compared.
+    """
     if sampling.people is None:
         return []
     truth = attribute.disclosed_only() if spec.mode == "randomized" else attribute
     warnings = []
     for column, answers in zip(truth.columns, truth.answers.T, strict=True):
-        people, answers = sampling.people[answers >= 0], answers[answers >= 0]
+        answered = answers >= 0
+        people, answers = sampling.people[answered], answers[answered]
         answer_of_person = np.zeros(sampling.rows, dtype=answers.dtype)
         answer_of_person[people] = answers
         if count := len(np.unique(people[answer_of_person[people] != answers])):

@@ -1,5 +1,10 @@
 """The joint mechanism: a row's private cells are randomized together, into a set of combinations.
 
+A cell is *private* if it is neither blank nor marked *clean* (true and free to use). A person
+answers with a random set of combinations of their private columns' values, which is likelier to
+hold the true one (statistics.md, "Joint answers"). A set is stored as an integer with a bit for
+each combination. A row's *kind* says which of its columns are private.
+
 In a file, each private cell lists its column's part of the set's combinations, in one order. So
 `White|Black` beside `F|M` is the set of White women and Black men.
 """
@@ -21,27 +26,34 @@ from core.privacy.subset_selection import MOST_VALUES, bit_of
 from core.tables.names import quote
 
 SEPARATOR = "|"
+"""The character between the values that a cell lists."""
 
 
-def joined(columns: list[SensitiveColumn]) -> list[SensitiveColumn]:
-    values = math.prod(len(column.answer_of_value) for column in columns)
-    if values > MOST_VALUES:
+def as_joint_columns(columns: list[SensitiveColumn]) -> list[SensitiveColumn]:
+    """Return the columns, marked as randomized together. Refuse too many combinations."""
+    combinations = math.prod(len(column.answer_of_value) for column in columns)
+    if combinations > MOST_VALUES:
         raise InputError(
-            f"mechanism: the sensitive columns' values make {values:,} combinations, and joint "
-            f"takes at most {MOST_VALUES}. Pool some with merge_groups before they are randomized."
+            f"mechanism: the sensitive columns' values make {combinations:,} combinations, and "
+            f"joint takes at most {MOST_VALUES}. Pool some with merge_groups before they are "
+            "randomized."
         )
-    return [replace(column, joint_values=values) for column in columns]
+    return [replace(column, joint_values=combinations) for column in columns]
 
 
 def subsets_of(attribute: Attribute) -> Subsets:
-    """With empty sets, if the rows are not yet randomized."""
+    """Return the attribute's sets, which are empty if its rows are not yet randomized."""
     return attribute.subsets or attribute.as_subsets(np.zeros(len(attribute), dtype=np.uint64))
 
 
-def with_one_kind_a_person(attribute: Attribute, people: Ints) -> Attribute:
-    """A set of other columns would be a second draw, and spend epsilon again. So each person keeps
-    their fullest choice of private columns, and their other rows' private cells become unknown."""
+def with_one_draw_per_person(attribute: Attribute, people: Ints) -> Attribute:
+    """Return the attribute with only one kind of row left answering for each person.
+
+    A set for other columns would be a second draw, and spend epsilon again. So each person keeps
+    the kind with the most private cells, and the private cells of their other rows become unknown.
+    """
     private = attribute.private_cells
+    # Rank by the number of private cells. The kind, which is under 256, breaks ties.
     ranks = private.sum(axis=1) * 256 + subsets_of(attribute).kinds
     fullest = np.zeros(people.max(initial=0) + 1, dtype=ranks.dtype)
     np.maximum.at(fullest, people, ranks)
@@ -50,8 +62,12 @@ def with_one_kind_a_person(attribute: Attribute, people: Ints) -> Attribute:
 
 
 def randomize_jointly(attribute: Attribute, people: Ints | None, uniform: Uniform) -> Attribute:
-    """Once for each person. A person with two true values gets a draw for each."""
-    subsets, sets = subsets_of(attribute), np.zeros(len(attribute), dtype=np.uint64)
+    """Return the attribute with its private cells randomized into sets, once for each person.
+
+    A person whose rows have two true values gets a draw for each.
+    """
+    subsets = subsets_of(attribute)
+    sets = np.zeros(len(attribute), dtype=np.uint64)
     for rows, columns, noise in subsets.by_kind():
         truth = np.ravel_multi_index(
             tuple(attribute.answers[np.ix_(rows, columns)].T), subsets.shape(columns)
@@ -59,28 +75,36 @@ def randomize_jointly(attribute: Attribute, people: Ints | None, uniform: Unifor
         if people is None:
             sets[rows] = noise.randomize(truth, uniform)
             continue
+        # One number stands for each pair of a person and a true combination.
         pairs = people[rows].astype(np.int64) * noise.values + truth
-        pairs, of_row = np.unique(pairs, return_inverse=True)
-        sets[rows] = noise.randomize(pairs % noise.values, uniform)[of_row]
+        pairs, index_by_row = np.unique(pairs, return_inverse=True)
+        sets[rows] = noise.randomize(pairs % noise.values, uniform)[index_by_row]
     return answering_with(attribute, sets, uniform)
 
 
 def answering_with(attribute: Attribute, sets: Array, uniform: Uniform) -> Attribute:
-    """With these sets, and a random member of each in place of the private cells' answers."""
-    attribute, answers = attribute.with_sets(sets), attribute.answers.copy()
+    """Return the attribute with these sets, and a random member of each as the row's answers."""
+    attribute = attribute.with_sets(sets)
+    answers = attribute.answers.copy()
     subsets = subsets_of(attribute)
     for rows, columns, noise in subsets.by_kind():
-        distinct, of_row = np.unique(sets[rows], return_inverse=True)
+        distinct, index_by_row = np.unique(sets[rows], return_inverse=True)
         choices = np.minimum(uniform(len(rows)) * noise.size, noise.size - 1).astype(np.intp)
-        values = np.unravel_index(noise.members(distinct)[of_row, choices], subsets.shape(columns))
-        for column, own in zip(columns, values, strict=True):
-            answers[rows, column] = subsets.answer_of_value[column][own]
+        values = np.unravel_index(
+            noise.members(distinct)[index_by_row, choices], subsets.shape(columns)
+        )
+        for column, column_values in zip(columns, values, strict=True):
+            answers[rows, column] = subsets.answer_of_value[column][column_values]
     return replace(attribute, answers=answers)
 
 
-def write_sets(attribute: Attribute, place: int) -> pl.Series:
-    """One column's cells. They are null where it was not drawn."""
-    column, subsets = attribute.columns[place], subsets_of(attribute)
+def write_sets(attribute: Attribute, index: int) -> pl.Series:
+    """Return the text that a file holds for the sensitive column at `index`.
+
+    A cell is null if it is not part of its row's set.
+    """
+    column = attribute.columns[index]
+    subsets = subsets_of(attribute)
     if any(SEPARATOR in group for group in column.groups):
         raise InputError(
             f"mechanism: a value of {quote(column.name)} holds {quote(SEPARATOR)}, which parts the "
@@ -88,17 +112,17 @@ def write_sets(attribute: Attribute, place: int) -> pl.Series:
         )
     cells = pl.repeat(None, len(attribute), dtype=pl.String, eager=True)
     for rows, columns, noise in subsets.by_kind():
-        if place in columns:
-            distinct, of_row = np.unique(subsets.sets[rows], return_inverse=True)
+        if index in columns:
+            distinct, index_by_row = np.unique(subsets.sets[rows], return_inverse=True)
             by_column = np.unravel_index(noise.members(distinct), subsets.shape(columns))
-            values = by_column[columns.tolist().index(place)]
+            values = by_column[columns.tolist().index(index)]
             names = pl.Series(column.groups).gather(values.ravel()).reshape(values.shape)
-            cells = cells.scatter(rows, names.arr.join(SEPARATOR).gather(of_row))
+            cells = cells.scatter(rows, names.arr.join(SEPARATOR).gather(index_by_row))
     return cells
 
 
 def split_sets(cells: pl.Series) -> tuple[pl.Series, Ints]:
-    """Every listed value, and the row that it is from. A blank cell gives one blank."""
+    """Return every value that the cells list, and the row of each. A blank cell gives one blank."""
     lists = cells.cast(pl.String).fill_null("").str.split(SEPARATOR)
     return lists.explode(), np.repeat(np.arange(len(cells)), lists.list.len().to_numpy())
 
@@ -106,14 +130,18 @@ def split_sets(cells: pl.Series) -> tuple[pl.Series, Ints]:
 def read_sets(
     columns: list[SensitiveColumn], listed: list[tuple[Ints, Ints]], clean: Bools
 ) -> tuple[Ints, Array]:
-    """Each cell's first answer, and each row's set. `listed` has, by column, each listed value's
-    place among those that were randomized, and its row."""
+    """Return each cell's first answer, by row and column, and each row's set.
+
+    `listed` has two arrays for each column: every listed value's index among the values that were
+    randomized, and the row it is from. A set that the mechanism cannot have produced is refused.
+    """
     starts = [np.searchsorted(rows, np.arange(len(clean))) for _, rows in listed]
     lengths = np.column_stack([np.bincount(rows) for _, rows in listed])
     for column, (values, rows), length, is_clean in zip(
         columns, listed, lengths.T, clean.T, strict=True
     ):
-        name, has_blank = quote(column.name), np.bincount(rows, values == UNKNOWN) > 0
+        name = quote(column.name)
+        has_blank = np.bincount(rows, values == UNKNOWN) > 0
         _refuse(has_blank & (length > 1), f"lists a blank among the values of {name}")
         _refuse(is_clean & (length > 1), f"is marked clean, and lists several values of {name}")
     answers = np.column_stack(
@@ -124,17 +152,21 @@ def read_sets(
     ).astype(np.int16)
 
     subsets = subsets_of(Attribute(columns, answers, clean))
-    sets, faulty = np.zeros(len(clean), dtype=np.uint64), np.zeros(len(clean), dtype=bool)
-    for rows, drawn, noise in subsets.by_kind():
-        faulty[rows] = (lengths[np.ix_(rows, drawn)] != noise.size).any(axis=1)
+    sets = np.zeros(len(clean), dtype=np.uint64)
+    faulty = np.zeros(len(clean), dtype=bool)
+    for rows, private_columns, noise in subsets.by_kind():
+        faulty[rows] = (lengths[np.ix_(rows, private_columns)] != noise.size).any(axis=1)
         _refuse(
             faulty,
             f"does not list {noise.size} in each private cell, as a set of {noise.values} "
             f"combinations at epsilon {noise.epsilon:g} does. If the values are true, use raw "
             "mode. Otherwise check epsilon and groups",
         )
-        parts = [listed[at][0][starts[at][rows, None] + np.arange(noise.size)] for at in drawn]
-        members = np.asarray(np.ravel_multi_index(parts, subsets.shape(drawn)))
+        parts = []  # For each private column, its values by row and member of the set.
+        for index in private_columns:
+            values, _ = listed[index]
+            parts.append(values[starts[index][rows, None] + np.arange(noise.size)])
+        members = np.asarray(np.ravel_multi_index(parts, subsets.shape(private_columns)))
         sets[rows] = np.bitwise_or.reduce(bit_of(members), axis=1)
         faulty[rows] = np.bitwise_count(sets[rows]) < noise.size
         _refuse(faulty, "lists one combination twice")
@@ -142,5 +174,6 @@ def read_sets(
 
 
 def _refuse(rows: Bools, fault: str) -> None:
+    """Refuse the file if the mask `rows` marks any row, and name the first."""
     if rows.any():
         raise InputError(f"mechanism: row {rows.argmax() + 1:,} under the header {fault}.")

@@ -1,4 +1,9 @@
-"""In `raw` and `randomized` mode, nothing that is stored may give the attribute away."""
+"""Keep out of storage whatever gives the sensitive attribute away, in `raw` and `randomized` mode.
+
+A column *gives the attribute away* if guessing from it removes most of a blind guess's errors about
+who is in a group. The same measure for all the stored columns together is the dataset's *exposure*
+(privacy.md, "What is stored").
+"""
 
 from dataclasses import dataclass
 
@@ -12,22 +17,26 @@ from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Exposure
 from core.errors import InputError
 from core.fairness.sampling import Sampling
-from core.ingest.protect.exposure import Removed, removed_by
+from core.ingest.protect.exposure import ErrorsRemoved, errors_removed_by
 from core.ingest.protect.giveaways import Examiner, describe_giveaway, exposure_warnings
 from core.tables.cells import fold
 from core.tables.columns import map_columns
 from core.tables.infer import TypedColumn
 from core.tables.names import quote, quote_all
 
-_COPIED = 0.98
-"""Of the errors of a guess. No estimate from names and addresses removes that many."""
+_COPY_SHARE = 0.98
+"""The share of a blind guess's errors from which probabilities count as a copy of the attribute. No
+estimate from names and addresses removes that many."""
 
 
 @dataclass(frozen=True)
 class Protection:
+    """What was decided about storing a table's columns."""
+
     giveaways: dict[str, str]
     """The columns that must not be stored, each with its reason."""
     exposure: Exposure
+    """How well the columns that will be stored reveal the attribute."""
     warnings: list[str]
 
 
@@ -38,29 +47,34 @@ def protect(
     sampling: Sampling,
     spec: DatasetSpec,
 ) -> Protection:
-    examiner = Examiner.of(attribute, sampling, len(columns), is_true=spec.mode == "raw")
+    """Test everything that would be stored, and say which of `columns` must be dropped.
+
+    A column with a role, such as the label, cannot be dropped, so the upload is refused if one
+    gives the attribute away. Naming a column in `include` stores it all the same.
+    """
+    examiner = Examiner.of(attribute, sampling, len(columns), has_true_values=spec.mode == "raw")
     included = set(map(fold, spec.include))
     examined = map_columns(lambda _, column: examiner.examine(column), columns)
     giveaways = {
-        name: f"It gives the attribute away. {describe_giveaway(found)}"
-        for name, (found, _) in examined.items()
-        if found.is_clear and fold(name) not in included
+        name: f"It gives the attribute away. {describe_giveaway(removed)}"
+        for name, (removed, _) in examined.items()
+        if removed.gives_away and fold(name) not in included
     }
-    for field, names, levels in _declared(examiner, labels, attribute, sampling, spec):
-        found = removed_by(levels, examiner.targets)
-        if found.is_clear and not included & set(map(fold, names)):
+    for field, names, levels in _role_columns(examiner, labels, attribute, sampling, spec):
+        removed = errors_removed_by(levels, examiner.targets)
+        if removed.gives_away and not included & set(map(fold, names)):
             raise InputError(
                 f"{field}: {quote_all(names)} gives the attribute away, and would have to be "
-                f"stored. {describe_giveaway(found)} To store it all the same, "
+                f"stored. {describe_giveaway(removed)} To store it all the same, "
                 f"name {quote(names[0])} in include."
             )
-        examined[names[0]] = found, levels
+        examined[names[0]] = removed, levels
     of_probabilities = _examine_probabilities(examiner, attribute)
-    stored = {name: own for name, own in examined.items() if name not in giveaways}
+    stored = {name: result for name, result in examined.items() if name not in giveaways}
     exposure = examiner.exposure(stored | of_probabilities)
     warnings = exposure_warnings(exposure, "stored")
     if of_probabilities:
-        strongest = max(found for found, _ in of_probabilities.values())
+        strongest = max(removed for removed, _ in of_probabilities.values())
         _refuse_copied(strongest, spec)
         warnings.append(
             "The probabilities are stored as they are, and randomizing the attribute does not hide "
@@ -71,32 +85,40 @@ def protect(
 
 def _examine_probabilities(
     examiner: Examiner, attribute: Attribute
-) -> dict[str, tuple[Removed, Levels]]:
+) -> dict[str, tuple[ErrorsRemoved, Levels]]:
+    """Test each group's probabilities as a column, under a name that the user can be shown."""
     if attribute.probabilities is None:
         return {}
-    groups, found = attribute.columns[attribute.proxied_place].groups, {}
+    groups = attribute.columns[attribute.proxied_place].groups
+    examined = {}
     for group, values in zip(groups, attribute.probabilities.values.T, strict=True):
         levels = examiner.levels(pl.Series(values, dtype=pl.Float64), ordered=True)
-        found[f"the probability of {group}"] = removed_by(levels, examiner.targets), levels
-    return found
+        examined[f"the probability of {group}"] = (
+            errors_removed_by(levels, examiner.targets),
+            levels,
+        )
+    return examined
 
 
-def _refuse_copied(strongest: Removed, spec: DatasetSpec) -> None:
+def _refuse_copied(strongest: ErrorsRemoved, spec: DatasetSpec) -> None:
+    """Refuse probabilities that are all but a copy of the attribute, unless `include` names one."""
     names = list(spec.probability_columns.values())
-    if strongest.is_clear and strongest.share >= _COPIED and not spec.included_columns(names):
+    if strongest.gives_away and strongest.share >= _COPY_SHARE and not spec.included_columns(names):
         raise InputError(
             "probability_columns: they are all but a copy of the attribute, and would have to be "
             f"stored. To store them all the same, name {quote(names[0])} in include."
         )
 
 
-def _declared(
+def _role_columns(
     examiner: Examiner, labels: Ints, attribute: Attribute, sampling: Sampling, spec: DatasetSpec
 ) -> list[tuple[str, list[str], Levels]]:
-    """What is stored of the columns that have a role: each field, its columns and their values.
+    """Return the stored columns that have a role, each as its field, column names and levels.
 
-    A person is stored as a random code, and a count says nothing once its rows are pooled.
+    Two roles need no test. A person is stored as a random code, and a count says nothing once equal
+    rows are merged.
     """
+    # A row's clean flags are packed into one number, so that they are tested together.
     flags = np.packbits(attribute.clean, axis=1)[:, 0] if spec.clean_column else None
     stored = [
         ("label", [spec.label or ""], labels if spec.label else None, False),

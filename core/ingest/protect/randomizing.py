@@ -1,4 +1,9 @@
-"""From rows with true values to rows with answers. Each person is randomized once."""
+"""Randomize the true values of the sensitive attribute, once for each person.
+
+A *clean* cell stays true, and an unknown one stays unknown. Each column is randomized separately by
+randomized response, unless the *joint* mechanism randomizes them together into a set. A *counted*
+row stands for several identical people, so it splits into a row for each answer drawn.
+"""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -20,26 +25,36 @@ R = TypeVar("R", bound=Rows)
 
 
 def randomize_rows(rows: R, uniform: Uniform) -> R:
-    """Randomize the cells that are neither clean nor unknown."""
+    """Return the rows with every cell randomized that is neither clean nor unknown.
+
+    `uniform` is the source of random numbers.
+    """
     if rows.attribute.is_joint:
         return _randomize_jointly(rows, uniform)
-    if _counts_people(rows):
+    if _has_counted_people(rows):
         return _randomize_counted(rows, uniform)
-    attribute, people = rows.attribute, rows.sampling.people
+    attribute = rows.attribute
+    people = rows.sampling.people
     answers = attribute.answers.copy()
-    for place, column in enumerate(attribute.columns):
-        truth, values = attribute.answers[:, place], len(column.groups)
-        known, epsilon = np.maximum(truth, 0), column.epsilon or np.inf
+    for index, column in enumerate(attribute.columns):
+        truth = attribute.answers[:, index]
+        group_count = len(column.groups)
+        epsilon = column.epsilon or np.inf
+        # An unknown cell is drawn as if in the first group, and the draw is discarded below.
+        true_groups = np.maximum(truth, 0)
         if people is None:
-            drawn = randomize(known, values, epsilon, uniform)
+            drawn = randomize(true_groups, group_count, epsilon, uniform)
         else:
-            drawn = randomize_people(known, people, values, epsilon, uniform)
-        answers[:, place] = np.where(attribute.clean[:, place] | (truth == UNKNOWN), truth, drawn)
+            drawn = randomize_people(true_groups, people, group_count, epsilon, uniform)
+        answers[:, index] = np.where(attribute.clean[:, index] | (truth == UNKNOWN), truth, drawn)
     return replace(rows, attribute=replace(attribute, answers=answers))
 
 
 def shuffled(rows: R) -> R:
-    """In a secret order, with new codes for people and clusters. A file may be sorted by group."""
+    """Return the rows in a secret order, with their people and clusters numbered afresh.
+
+    The file may be sorted by group, so its order and its codes could give the attribute away.
+    """
     rows = rows.take(secret_order(rows.sampling.rows))
     people, clusters = (
         None if codes is None else number_by_first_row(codes)
@@ -49,8 +64,12 @@ def shuffled(rows: R) -> R:
 
 
 def simulate(rows: R, seed: int | None, clean_ratio: float | None) -> R:
-    """For public data: keep the truth, draw the clean people if asked to, and randomize."""
-    # A stream of its own keeps the draw independent of a split that has the same seed.
+    """Randomize public data, and keep its true attribute to score against.
+
+    `clean_ratio` is the share of people who are drawn to stay clean. None keeps the file's clean
+    flags.
+    """
+    # A separate stream keeps the draw independent of a split that has the same seed.
     generator = np.random.default_rng(None if seed is None else [seed, 1])
     rows = replace(rows, truth=rows.attribute.taken_as_true())
     if clean_ratio is not None:
@@ -59,39 +78,52 @@ def simulate(rows: R, seed: int | None, clean_ratio: float | None) -> R:
 
 
 def simulate_again(rows: R, epsilons: list[float], clean_ratio: float, seed: int) -> R:
-    """With another clean share, and other budgets: one for all the columns, or one each."""
+    """Simulate afresh from the kept truth, with another clean share and other epsilons.
+
+    `epsilons` has one value for all the columns, or one for each.
+    """
     if rows.truth is None:
         raise ValueError("Only a simulation keeps the truth.")
     columns = [
-        replace(own, epsilon=for_column(epsilons, at)) for at, own in enumerate(rows.truth.columns)
+        replace(column, epsilon=for_column(epsilons, index))
+        for index, column in enumerate(rows.truth.columns)
     ]
     truth = replace(rows.truth, columns=columns)
     return simulate(replace(rows, attribute=truth), seed, clean_ratio)
 
 
-def _counts_people(rows: Rows) -> bool:
-    """Beside a person column, a count repeats that one person's row."""
+def _has_counted_people(rows: Rows) -> bool:
+    """Return whether a row's count is a number of different people.
+
+    Beside a person column it is not, because a count then repeats that one person's row.
+    """
     return rows.sampling.counts is not None and rows.sampling.people is None
 
 
 def _counts(rows: Rows) -> Ints:
+    """Return the rows' counts, which the caller knows to be present."""
     return np.asarray(rows.sampling.counts)
 
 
-def _parts(rows: R, sources: Ints, counts: Array) -> R:
-    """Rows that stand for some of the people of these sources."""
-    filled = counts > 0
-    rows = rows.take(sources[filled])
-    return replace(rows, sampling=replace(rows.sampling, counts=counts[filled]))
+def _with_counts(rows: R, sources: Ints, counts: Array) -> R:
+    """Return a copy of the row at each index in `sources`, with a new count. Zeros are dropped."""
+    nonzero = counts > 0
+    rows = rows.take(sources[nonzero])
+    return replace(rows, sampling=replace(rows.sampling, counts=counts[nonzero]))
 
 
 def _draw_clean(rows: R, ratio: float, generator: np.random.Generator) -> R:
-    size, people = rows.sampling.rows, rows.sampling.people
-    if _counts_people(rows):
+    """Mark a random share `ratio` of the people as clean, and the others as private.
+
+    A counted row splits into a clean row and a private one.
+    """
+    size = rows.sampling.rows
+    people = rows.sampling.people
+    if _has_counted_people(rows):
         clean = binomial(_counts(rows), ratio, generator.random)
         counts = np.concatenate([clean, _counts(rows) - clean])
         chosen = (np.arange(2 * size) < size)[counts > 0]
-        rows = _parts(rows, np.tile(np.arange(size), 2), counts)
+        rows = _with_counts(rows, np.tile(np.arange(size), 2), counts)
     else:
         count = rows.sampling.count_people()
         chosen = generator.permutation(count) < round(ratio * count)
@@ -101,24 +133,27 @@ def _draw_clean(rows: R, ratio: float, generator: np.random.Generator) -> R:
 
 
 def _randomize_counted(rows: R, uniform: Uniform) -> R:
-    for place, column in enumerate(rows.attribute.columns):
-        truth, counts = rows.attribute.answers[:, place], _counts(rows)
-        is_kept = rows.attribute.clean[:, place] | (truth == UNKNOWN)
+    """Randomize each person of each counted row, one sensitive column at a time."""
+    for index, column in enumerate(rows.attribute.columns):
+        truth = rows.attribute.answers[:, index]
+        counts = _counts(rows)
+        is_kept = rows.attribute.clean[:, index] | (truth == UNKNOWN)
         kept, private = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
         sources, drawn, sizes = randomize_counts(
             truth[private], counts[private], len(column.groups), column.epsilon or np.inf, uniform
         )
-        rows = _parts(
+        rows = _with_counts(
             rows, np.concatenate([kept, private[sources]]), np.concatenate([counts[kept], sizes])
         )
         answers = rows.attribute.answers.copy()
-        answers[len(kept) :, place] = drawn
-        rows = _pool(replace(rows, attribute=replace(rows.attribute, answers=answers)))
+        answers[len(kept) :, index] = drawn
+        rows = _merge_equal_rows(replace(rows, attribute=replace(rows.attribute, answers=answers)))
     return rows
 
 
 def _randomize_jointly(rows: R, uniform: Uniform) -> R:
-    if not _counts_people(rows):
+    """Randomize by the joint mechanism. Counted rows are expanded into people, and merged again."""
+    if not _has_counted_people(rows):
         attribute = randomize_jointly(rows.attribute, rows.sampling.people, uniform)
         return replace(rows, attribute=attribute)
     if rows.sampling.count_rows() > MOST_EXPANDED_ROWS:
@@ -128,12 +163,14 @@ def _randomize_jointly(rows: R, uniform: Uniform) -> R:
         )
     people = _randomize_jointly(rows.expanded(seed=0), uniform)
     ones = np.ones(people.sampling.rows, dtype=np.int64)
-    return _pool(replace(people, sampling=replace(people.sampling, counts=ones)))
+    return _merge_equal_rows(replace(people, sampling=replace(people.sampling, counts=ones)))
 
 
-def _pool(rows: R) -> R:
-    """Join the rows that are alike in every cell, and sort them. Nothing then shows which people
-    shared a row, and so a true value."""
+def _merge_equal_rows(rows: R) -> R:
+    """Merge the rows that are equal in every cell, adding up their counts, and sort them.
+
+    Nothing then shows which people shared a row in the file, and so shared a true value.
+    """
     frame = to_frame(rows)
     cells = [name for name in frame.columns if name != "counts"]
     pooled = (
@@ -142,4 +179,4 @@ def _pool(rows: R) -> R:
         .agg(pl.col("source").first(), pl.col("counts").sum())
         .sort(cells)
     )
-    return _parts(rows, pooled["source"].to_numpy(), pooled["counts"].to_numpy())
+    return _with_counts(rows, pooled["source"].to_numpy(), pooled["counts"].to_numpy())

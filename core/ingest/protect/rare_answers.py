@@ -1,6 +1,7 @@
-"""In `raw` mode, forget the answers that only a few people gave.
+"""In `raw` mode, forget the answers that only a few people gave in a sensitive column.
 
-Such a text may be a name in all but form, and randomizing would publish it as a group.
+Such a text may identify someone as surely as a name, and randomizing would publish it as a group.
+Values are compared by their *key*, a normalized form of their text.
 """
 
 from dataclasses import dataclass
@@ -19,50 +20,58 @@ from core.tables.names import quote
 
 @dataclass(frozen=True)
 class RareAnswers:
-    """Sets of keys, which are never stored."""
+    """The rare answers of one column. Their keys are never stored."""
 
     forgotten: frozenset[str] = frozenset()
+    """The keys of the answers that become unknown."""
     respelt: frozenset[str] = frozenset()
-    """Rare spellings of an answer that is not rare. They join it, and only their text goes."""
+    """The keys of rare spellings of a common answer. They join that answer, and only their text is
+    lost."""
     people: int = 0
-    """Those whose answer was forgotten. "No answer" is none."""
+    """How many people's answers were forgotten, not counting those that meant "no answer"."""
 
 
 def find_rare_answers(
-    found: Values, named: set[str], sampling: Sampling, *, unites_spellings: bool
+    values: Values, named: set[str], sampling: Sampling, *, unites_spellings: bool
 ) -> RareAnswers:
-    """`named` are the keys that the upload's fields hold anyway."""
-    people = dict(zip(found.keys, sampling.count_people_by(found.codes).tolist(), strict=True))
+    """Find the answers that too few people gave.
+
+    The `named` keys are spared, because the upload's fields hold them anyway. `unites_spellings`
+    says that different spellings of one answer will be merged.
+    """
+    people = dict(zip(values.keys, sampling.count_people_by(values.codes).tolist(), strict=True))
     rare = {key for key in people.keys() - named - BLANKS if people[key] < FEWEST_PEOPLE}
     respelt = set()
-    for keys in same_answers(found.keys) if unites_spellings else ():
-        if not rare.issuperset(keys):
-            respelt |= rare.intersection(keys)
+    if unites_spellings:
+        for keys in same_answers(values.keys):
+            if not rare.issuperset(keys):
+                respelt |= rare.intersection(keys)
     forgotten = rare - respelt
     lost = sum(people[key] for key in forgotten if not is_nonresponse(key))
     return RareAnswers(frozenset(forgotten), frozenset(respelt), round(lost))
 
 
-def without_answers(found: Values, keys: frozenset[str]) -> Values:
-    """With these values as blanks."""
+def without_answers(values: Values, keys: frozenset[str]) -> Values:
+    """Return the column with the values that have these keys turned into blanks."""
     if not keys:
-        return found
-    name_of = {"": ""} | {
-        k: n for k, n in zip(found.keys, found.names, strict=True) if k not in keys
+        return values
+    name_by_key = {"": ""} | {
+        key: name for key, name in zip(values.keys, values.names, strict=True) if key not in keys
     }
-    place = {key: at for at, key in enumerate(name_of)}
-    codes = np.array([place.get(key, 0) for key in found.keys], dtype=np.int32)[found.codes]
-    counts = np.bincount(codes, minlength=len(place)).tolist()
-    return Values(list(name_of), list(name_of.values()), counts, codes)
+    code_by_key = {key: code for code, key in enumerate(name_by_key)}
+    codes = np.array([code_by_key.get(key, 0) for key in values.keys], dtype=np.int32)[values.codes]
+    counts = np.bincount(codes, minlength=len(code_by_key)).tolist()
+    return Values(list(name_by_key), list(name_by_key.values()), counts, codes)
 
 
 def rare_answer_warnings(name: str, rare: RareAnswers, people_left: int) -> list[str]:
+    """Return a warning if any answers were forgotten. Refuse the column if most were."""
     rule = f"In raw mode, an answer that fewer than {FEWEST_PEOPLE} people gave becomes unknown"
     if rare.people > people_left:
         raise InputError(
             f"sensitive: {rule}, and in column {quote(name)} that is most of them. Check the "
             "column's name, or list its possible values in groups."
         )
-    return [
-        f"{rule}, unless groups lists it. People in column {quote(name)}: {rare.people:,}."
-    ] * bool(rare.people)
+    if not rare.people:
+        return []
+    return [f"{rule}, unless groups lists it. People in column {quote(name)}: {rare.people:,}."]

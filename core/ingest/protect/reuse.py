@@ -1,6 +1,12 @@
-"""Give rows that a project already holds the answers that they already have.
+"""Reuse the randomized answers of rows that a project has uploaded before in `raw` mode.
 
-Each new draw for the same people spends epsilon again, and a vote among draws finds the truth.
+A *draw* is one randomization of a sensitive column. Each new draw for the same people spends
+epsilon again, and a vote among draws finds the truth. So an upload of the same rows takes their
+earlier answers. If those do not fit it, it is refused unless the user gives `redraw` (privacy.md,
+"Uploading again").
+
+A *clean* cell is disclosed and is not randomized. Under the *joint* mechanism a row's other cells
+are randomized together, and its answer is a set, stored as the bits of an integer.
 """
 
 import secrets
@@ -25,9 +31,10 @@ from core.tables.cells import fold, value_key
 from core.tables.names import quote
 
 _FALSE_REFUSALS = 1e-6
-"""An unlucky draw would have its own file refused every time, so this is tiny."""
-_DISCLOSED_CORRECTIONS = 0.05
-"""If a larger share of the disclosed values has changed, that is more than a few corrections."""
+"""The highest chance that unchanged true values are judged to have changed. An unlucky draw would
+have the very same file refused every time, so this is tiny."""
+_MAX_CORRECTED_SHARE = 0.05
+"""The share of the disclosed values that may change and still count as a few corrections."""
 
 
 @dataclass(frozen=True)
@@ -37,235 +44,292 @@ class EarlierDataset:
     id: str
     summary: Summary
     load: Callable[[], Rows | None]
-    """None if it has been erased since."""
+    """Loads its rows, or returns None if they have been erased since it was listed."""
 
 
 FindEarlier = Callable[[int], Iterable[EarlierDataset]]
-"""Gives those that stand for that many rows, newest first."""
+"""A function that lists the `raw` datasets with a given total count of rows, newest first."""
 
 
 @dataclass
-class _Column:
-    """What has been found for one sensitive column."""
+class _ColumnSearch:
+    """The state of the search through earlier datasets for one sensitive column's answers."""
 
     column: SensitiveColumn
     truth: Ints
+    """Each row's true group in the new upload, or UNKNOWN."""
     answers: Ints
-    """UNKNOWN where no earlier answer has been found."""
+    """Each row's earlier answer, or UNKNOWN where none has been found."""
     wanted: Bools
+    """A mask of the rows that need a randomized answer and can be matched to an earlier row."""
     draw: Draw | None = None
     """The earlier draw that is reused."""
     source: str | None = None
-    """The dataset that it was last taken from."""
+    """The id of the dataset that answers were last taken from."""
     spent: dict[str, float] = field(default_factory=dict)
-    """Each earlier draw's epsilon."""
+    """The epsilon of each earlier draw for these rows, by the draw's id."""
     total: float = 0
+    """The total epsilon that is known to have been spent on these rows."""
     conflict: str | None = None
+    """Why an earlier draw cannot be reused, as a clause for the error message."""
 
     @property
     def is_complete(self) -> bool:
+        """Whether a draw is being reused, and every wanted row has its answer."""
         return self.draw is not None and not (self.wanted & (self.answers == UNKNOWN)).any()
 
 
 @dataclass(frozen=True)
 class Reuse:
+    """What an upload takes over from earlier datasets. The defaults take nothing."""
+
     answers: Ints | None = None
-    """By row and column. UNKNOWN where a new draw is needed."""
+    """The earlier answers, by row and column, with UNKNOWN where a new draw is needed."""
     sets: Array | None = None
-    """With the joint mechanism, by row. Empty where a new draw is needed."""
+    """Each row's earlier set under the joint mechanism, or 0 where a new draw is needed."""
     draws: dict[str, Draw] = field(default_factory=dict)
+    """The draw, reused or new, to record for each sensitive column."""
     digests: dict[str, str] = field(default_factory=dict)
+    """Digests of the upload's numeric columns, by which a later upload can recognise its rows."""
     same_rows_as: list[str] = field(default_factory=list)
+    """The ids of the earlier datasets that hold the same rows, newest first."""
     warnings: list[str] = field(default_factory=list)
 
 
 def find_reusable(
     rows: Rows, identifiers: list[str], earlier: Iterable[EarlierDataset], *, redraw: bool
 ) -> Reuse:
-    """`rows` has the true values."""
-    attribute, matcher = rows.attribute, RowMatcher(rows, identifiers)
-    columns = [
-        _Column(column, truth, np.full_like(truth, UNKNOWN), (truth != UNKNOWN) & ~clean)
+    """Search the earlier datasets for these rows, and collect the answers that can be reused.
+
+    `rows` holds the true values, and `identifiers` names its identifier columns. With `redraw`,
+    nothing is reused, and the search only adds up the epsilon that was spent.
+    """
+    attribute = rows.attribute
+    matcher = RowMatcher(rows, identifiers)
+    searches = [
+        _ColumnSearch(column, truth, np.full_like(truth, UNKNOWN), (truth != UNKNOWN) & ~clean)
         for column, truth, clean in zip(
             attribute.columns, attribute.answers.T, attribute.clean.T, strict=True
         )
     ]
     same_rows_as: list[str] = []
-    alike, most_tied, sets = None, 0, np.zeros(len(attribute), dtype=np.uint64)
+    ambiguous_id = None
+    max_tied = 0
+    sets = np.zeros(len(attribute), dtype=np.uint64)
     for dataset in earlier:
-        if same_rows_as and not any(_may_add(dataset, own) for own in columns):
+        if same_rows_as and not any(_may_add(dataset, search) for search in searches):
             continue
-        if not matcher.may_match(dataset.summary) or (theirs := dataset.load()) is None:
+        if not matcher.may_match(dataset.summary) or (stored := dataset.load()) is None:
             continue
-        if (places := matcher.places_in(theirs, dataset.summary)) is None:
+        if (earlier_rows := matcher.indices_in(stored, dataset.summary)) is None:
             continue
-        tied = places < 0
-        if 2 * np.count_nonzero(tied) > len(places):
-            alike = dataset.id
+        tied = earlier_rows < 0  # The rows that cannot be told from some other row.
+        if 2 * np.count_nonzero(tied) > len(earlier_rows):
+            ambiguous_id = dataset.id
             break  # They would not be told apart in any other dataset either.
         same_rows_as.append(dataset.id)
-        most_tied = max(most_tied, int(np.count_nonzero(tied)))
-        conflict = _joint_conflict(attribute, dataset.id, theirs.attribute, places)
-        for own in columns:
-            own.wanted &= ~tied
-            _compare(own, dataset, theirs.attribute, places, rows.sampling, redraw, conflict)
-        if (subsets := theirs.attribute.subsets) and all(o.source == dataset.id for o in columns):
-            sets = np.where((sets == 0) & ~tied, subsets.sets[places], sets)
+        max_tied = max(max_tied, int(np.count_nonzero(tied)))
+        conflict = _joint_conflict(attribute, dataset.id, stored.attribute, earlier_rows)
+        for search in searches:
+            search.wanted &= ~tied
+            _take_answers(
+                search, dataset, stored.attribute, earlier_rows, rows.sampling, redraw, conflict
+            )
+        subsets = stored.attribute.subsets
+        if subsets is not None and all(search.source == dataset.id for search in searches):
+            sets = np.where((sets == 0) & ~tied, subsets.sets[earlier_rows], sets)
 
-    for own in columns:
+    for search in searches:
         # Joint columns are reused together or not at all.
-        is_reused = sets.any() if attribute.is_joint else own.draw is not None
-        if own.conflict and not is_reused and not redraw:
-            raise InputError(_refusal(own))
+        is_reused = sets.any() if attribute.is_joint else search.draw is not None
+        if search.conflict and not is_reused and not redraw:
+            raise InputError(_refusal(search))
     answers = np.column_stack(
-        [_spread_to_people(own.answers, UNKNOWN, own.truth, rows.sampling) for own in columns]
+        [
+            _spread_to_people(search.answers, UNKNOWN, search.truth, rows.sampling)
+            for search in searches
+        ]
     )
     if sets.any() and rows.sampling.people is not None:
         truths = np.unique(attribute.answers, axis=0, return_inverse=True)[1]
         sets = _spread_to_people(sets, 0, truths, rows.sampling)
-    draws = {own.column.name: _draw(own) for own in columns}
-    warnings = _warnings(columns, same_rows_as, alike, most_tied)
+    draws = {search.column.name: _resulting_draw(search) for search in searches}
+    warnings = _warnings(searches, same_rows_as, ambiguous_id, max_tied)
     return Reuse(answers, sets, draws, matcher.digests, same_rows_as, warnings)
 
 
-def _place_of(column: SensitiveColumn, summary: Summary) -> int | None:
-    names = [fold(own.name) for own in summary.sensitive]
+def _column_index(column: SensitiveColumn, summary: Summary) -> int | None:
+    """Return the index of a dataset's sensitive column of the same name, or None."""
+    names = [fold(other.name) for other in summary.sensitive]
     return names.index(fold(column.name)) if fold(column.name) in names else None
 
 
 def _earlier_draw(dataset: EarlierDataset, column: SensitiveColumn) -> Draw:
-    """Release 0.1.0 kept no record of them, and drew afresh for each dataset."""
-    own = Draw(id=dataset.id, total_epsilon=column.epsilon or 0)
-    return dataset.summary.draws.get(column.name, own)
+    """Return the draw that gave an earlier dataset its answers in this column.
+
+    Release 0.1.0 kept no record of draws and drew afresh for each dataset, so the dataset's id
+    serves.
+    """
+    unrecorded = Draw(id=dataset.id, total_epsilon=column.epsilon or 0)
+    return dataset.summary.draws.get(column.name, unrecorded)
 
 
-def _may_add(dataset: EarlierDataset, own: _Column) -> bool:
-    """Whether it may hold answers that are still wanted, or a draw that is not yet counted."""
-    if (place := _place_of(own.column, dataset.summary)) is None:
+def _may_add(dataset: EarlierDataset, search: _ColumnSearch) -> bool:
+    """Return whether a dataset may hold answers that are still wanted, or an uncounted draw."""
+    if (index := _column_index(search.column, dataset.summary)) is None:
         return False
-    draw = _earlier_draw(dataset, dataset.summary.sensitive[place])
-    return draw.id not in own.spent or (own.draw is not None and not own.is_complete)
+    draw = _earlier_draw(dataset, dataset.summary.sensitive[index])
+    return draw.id not in search.spent or (search.draw is not None and not search.is_complete)
 
 
-def _compare(
-    own: _Column,
+def _take_answers(
+    search: _ColumnSearch,
     dataset: EarlierDataset,
     attribute: Attribute,
-    places: Ints,
+    earlier_rows: Ints,
     sampling: Sampling,
     redraw: bool,
     conflict: str | None,
 ) -> None:
-    if (place := _place_of(own.column, dataset.summary)) is None:
+    """Update one column's search with an earlier dataset that holds the same rows.
+
+    Count the epsilon of its draw. Then take its answers, or record why they do not fit. `attribute`
+    is the earlier dataset's, and `earlier_rows` has each row's index in it, or -1. `conflict` is a
+    reason, already found, why none of its columns fits.
+    """
+    if (index := _column_index(search.column, dataset.summary)) is None:
         return
-    column = attribute.columns[place]
+    column = attribute.columns[index]
     draw = _earlier_draw(dataset, column)
-    own.spent[draw.id] = column.epsilon or 0
+    search.spent[draw.id] = column.epsilon or 0
     # A total also counts draws whose datasets have since been erased.
-    own.total = max(own.total, draw.total_epsilon, sum(own.spent.values()))
-    if redraw or (own.draw is not None and own.draw.id != draw.id):
+    search.total = max(search.total, draw.total_epsilon, sum(search.spent.values()))
+    if redraw or (search.draw is not None and search.draw.id != draw.id):
         return
-    answers = np.where(places < 0, UNKNOWN, attribute.answers[places, place])
-    was_clean = attribute.clean[places, place]
+    answers = np.where(earlier_rows < 0, UNKNOWN, attribute.answers[earlier_rows, index])
+    was_clean = attribute.clean[earlier_rows, index]
     if conflict:
-        own.conflict = conflict
-    elif column.epsilon != own.column.epsilon:
-        own.conflict = f"was randomized at epsilon {column.epsilon:g} in dataset {dataset.id}"
-    elif [*map(value_key, column.groups)] != [*map(value_key, own.column.groups)]:
-        own.conflict = f"was randomized with other groups in dataset {dataset.id}"
-    elif own.draw is None and _truth_differs(own, answers, was_clean, sampling):
-        own.conflict = f"had other true values when it was randomized in dataset {dataset.id}"
+        search.conflict = conflict
+    elif column.epsilon != search.column.epsilon:
+        search.conflict = f"was randomized at epsilon {column.epsilon:g} in dataset {dataset.id}"
+    elif [*map(value_key, column.groups)] != [*map(value_key, search.column.groups)]:
+        search.conflict = f"was randomized with other groups in dataset {dataset.id}"
+    elif search.draw is None and _truth_differs(search, answers, was_clean, sampling):
+        search.conflict = f"had other true values when it was randomized in dataset {dataset.id}"
     else:
-        own.draw, own.source = draw, dataset.id
-        own.answers = np.where(
-            own.wanted & ~was_clean & (own.answers == UNKNOWN), answers, own.answers
+        search.draw, search.source = draw, dataset.id
+        search.answers = np.where(
+            search.wanted & ~was_clean & (search.answers == UNKNOWN), answers, search.answers
         )
 
 
-def _joint_conflict(own: Attribute, dataset_id: str, theirs: Attribute, places: Ints) -> str | None:
-    """A set serves again only for the very columns that it was drawn for."""
-    if not (own.is_joint or theirs.is_joint):
+def _joint_conflict(
+    attribute: Attribute, dataset_id: str, earlier: Attribute, earlier_rows: Ints
+) -> str | None:
+    """Return why the joint mechanism prevents reusing an earlier dataset's answers, or None.
+
+    A set can be reused only for the very columns that it was drawn for.
+    """
+    if not (attribute.is_joint or earlier.is_joint):
         return None
-    if own.is_joint != theirs.is_joint:
+    if attribute.is_joint != earlier.is_joint:
         return f"was randomized by another mechanism in dataset {dataset_id}"
-    if [fold(c.name) for c in own.columns] != [fold(c.name) for c in theirs.columns]:
+    names = [fold(column.name) for column in attribute.columns]
+    if names != [fold(column.name) for column in earlier.columns]:
         return f"was randomized with other columns, or in another order, in dataset {dataset_id}"
-    now, before = own.private_cells[places >= 0], theirs.private_cells[places[places >= 0]]
+    matched = earlier_rows >= 0
+    now = attribute.private_cells[matched]
+    before = earlier.private_cells[earlier_rows[matched]]
     if ((now != before).any(axis=1) & now.any(axis=1) & before.any(axis=1)).any():
         return f"was randomized beside other blanks or clean flags in dataset {dataset_id}"
     return None
 
 
-def _truth_differs(own: _Column, answers: Ints, was_clean: Bools, sampling: Sampling) -> bool:
-    """Whether the earlier answers agree with these true values far less often than they should."""
-    compared = (own.truth != UNKNOWN) & (answers != UNKNOWN)
-    agrees = answers == own.truth
+def _truth_differs(
+    search: _ColumnSearch, answers: Ints, was_clean: Bools, sampling: Sampling
+) -> bool:
+    """Return whether the earlier answers agree with the new true values far too seldom.
+
+    Answers that were clean should nearly all agree. Randomized ones get a binomial test against the
+    chance that an answer is kept, within each group and overall.
+    """
+    compared = (search.truth != UNKNOWN) & (answers != UNKNOWN)
+    agrees = answers == search.truth
     disclosed = compared & was_clean
-    if (
-        np.count_nonzero(disclosed & ~agrees)
-        > _DISCLOSED_CORRECTIONS * np.count_nonzero(disclosed) + 1
-    ):
+    changed = np.count_nonzero(disclosed & ~agrees)
+    if changed > _MAX_CORRECTED_SHARE * np.count_nonzero(disclosed) + 1:
         return True
     rows = np.flatnonzero(compared & ~was_clean)
     rows = rows[sampling.take(rows).one_row_a_person()]
-    groups = len(own.column.groups)
-    people, kept = (
-        np.bincount(own.truth[rows], weights, groups) for weights in (None, agrees[rows])
-    )
+    groups = len(search.column.groups)
+    people = np.bincount(search.truth[rows], minlength=groups)
+    kept = np.bincount(search.truth[rows], agrees[rows], minlength=groups)
     people, kept = np.append(people, people.sum()), np.append(kept, kept.sum())
-    p_values = scipy.special.bdtr(kept, people, 1 - own.column.flip_probability)
+    p_values = scipy.special.bdtr(kept, people, 1 - search.column.flip_probability)
     return bool(p_values.min() < _FALSE_REFUSALS / len(p_values))
 
 
-def _spread_to_people(answers: Array, none: int, truth: Ints, sampling: Sampling) -> Array:
-    """A person who has an earlier answer on one row gets it on their other rows too."""
-    found = answers != none
-    if sampling.people is None or not found.any():
+def _spread_to_people(answers: Array, missing: int, truth: Ints, sampling: Sampling) -> Array:
+    """Copy a person's earlier answer to their other rows that have the same true value.
+
+    `missing` is the value in `answers` of a row that has none.
+    """
+    has_answer = answers != missing
+    if sampling.people is None or not has_answer.any():
         return answers
     pairs = sampling.people.astype(np.int64) * (int(truth.max()) + 1) + np.maximum(truth, 0)
     _, pair = np.unique(pairs, return_inverse=True)
-    answer_of_pair = np.full(pair.max() + 1, none, dtype=answers.dtype)
-    answer_of_pair[pair[found]] = answers[found]
-    return np.where(found, answers, answer_of_pair[pair])
+    answer_of_pair = np.full(pair.max() + 1, missing, dtype=answers.dtype)
+    answer_of_pair[pair[has_answer]] = answers[has_answer]
+    return np.where(has_answer, answers, answer_of_pair[pair])
 
 
-def _draw(own: _Column) -> Draw:
-    if own.draw:
-        return own.draw.model_copy(update={"total_epsilon": own.total})
-    return Draw(id=secrets.token_hex(16), total_epsilon=own.total + (own.column.epsilon or 0))
+def _resulting_draw(search: _ColumnSearch) -> Draw:
+    """Return the draw to record for a column, reused or new, with the total epsilon spent."""
+    if search.draw:
+        return search.draw.model_copy(update={"total_epsilon": search.total})
+    return Draw(id=secrets.token_hex(16), total_epsilon=search.total + (search.column.epsilon or 0))
 
 
-def _refusal(own: _Column) -> str:
+def _refusal(search: _ColumnSearch) -> str:
+    """Return the error message for a column whose earlier answers cannot be reused."""
     return (
-        f"redraw: the project holds these rows already, and {quote(own.column.name)} "
-        f"{own.conflict}. Randomizing it again would spend a total epsilon of "
-        f"{_draw(own).total_epsilon:g} on these people. To do that, give redraw=true."
+        f"redraw: the project holds these rows already, and {quote(search.column.name)} "
+        f"{search.conflict}. Randomizing it again would spend a total epsilon of "
+        f"{_resulting_draw(search).total_epsilon:g} on these people. To do that, give redraw=true."
     )
 
 
 def _warnings(
-    columns: list[_Column], same_rows_as: list[str], alike: str | None, tied: int
+    searches: list[_ColumnSearch], same_rows_as: list[str], ambiguous_id: str | None, tied: int
 ) -> list[str]:
+    """Return the warnings that tell the user what was reused and what was drawn again.
+
+    `ambiguous_id` is a dataset that matched, but most of whose rows cannot be told apart. `tied` is
+    the number of such rows in the datasets that were used.
+    """
     if not same_rows_as:
+        if ambiguous_id is None:
+            return []
         return [
-            f"Dataset {alike} may hold the same people, but the stored columns do not tell the "
-            "rows apart. They were randomized afresh, so if they are the same, the epsilons add "
-            "up, as do the private models' budgets."
-        ] * (alike is not None)
+            f"Dataset {ambiguous_id} may hold the same people, but the stored columns do not tell "
+            "the rows apart. They were randomized afresh, so if they are the same, the epsilons "
+            "add up, as do the private models' budgets."
+        ]
     warnings = [f"Dataset {same_rows_as[0]} holds the same rows, so the two share one ledger."]
-    for own in columns:
-        name = quote(own.column.name)
-        if own.draw:
+    for search in searches:
+        name = quote(search.column.name)
+        if search.draw:
             warnings.append(
                 f"The earlier randomized answers in {name} were reused, so no more epsilon is "
                 "spent. If any true value has been corrected since, even a few, give redraw=true."
             )
-        elif own.spent:
+        elif search.spent:
             warnings.append(
                 f"Column {name} was randomized again. A total epsilon of "
-                f"{_draw(own).total_epsilon:g} has now been spent on these people."
+                f"{_resulting_draw(search).total_epsilon:g} has now been spent on these people."
             )
-    if tied and any(own.draw for own in columns):
+    if tied and any(search.draw for search in searches):
         warnings.append(
             "Rows that are alike in every stored column cannot be matched. They were randomized "
             f"afresh, which spends their epsilon again: {tied:,}."
@@ -274,12 +338,13 @@ def _warnings(
 
 
 def with_reused_answers(drawn: Rows, reuse: Reuse) -> Rows:
+    """Return freshly randomized rows with the earlier answers put in wherever there are any."""
     if reuse.answers is None or not reuse.same_rows_as:
         return drawn
     attribute = drawn.attribute
     if attribute.subsets is not None and reuse.sets is not None:
-        own = attribute.subsets.sets
-        sets = np.where((reuse.sets > 0) & (own > 0), reuse.sets, own)
+        new_sets = attribute.subsets.sets
+        sets = np.where((reuse.sets > 0) & (new_sets > 0), reuse.sets, new_sets)
         return replace(drawn, attribute=answering_with(attribute, sets, system_uniform))
     is_reused = (reuse.answers != UNKNOWN) & (attribute.answers != UNKNOWN) & ~attribute.clean
     answers = np.where(is_reused, reuse.answers, attribute.answers)

@@ -1,4 +1,8 @@
-"""Recognise rows by their stored cells, in any order. The attribute plays no part in it."""
+"""Recognise that two datasets hold the same rows, in any order, by their stored cells.
+
+A repeated upload can then reuse its randomized answers. The sensitive attribute plays no part in
+the matching.
+"""
 
 from functools import cached_property
 
@@ -12,72 +16,90 @@ from core.tables.cells import fold
 from core.tables.columns import Table
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-"""An odd number with well-spread bits: 2⁶⁴ over the golden ratio."""
+"""The hash's multiplier, an odd number with well-spread bits: 2⁶⁴ over the golden ratio."""
 
 
 def mixed(bits: Array) -> Array:
-    """A hash of each 64 bits."""
+    """Return a 64-bit hash of each 64-bit integer."""
     spread = (bits ^ (bits >> np.uint64(32))) * _MIXER
     return np.asarray(spread ^ (spread >> np.uint64(29)))
 
 
 class RowMatcher:
+    """Matches the rows of a new upload against those of earlier datasets.
+
+    `identifiers` names the upload's identifier columns, which alone are no evidence of a match.
+    """
+
     def __init__(self, rows: Rows, identifiers: list[str]) -> None:
-        self._rows, self._identifiers = rows, set(map(fold, identifiers))
+        self._rows = rows
+        self._identifiers = set(map(fold, identifiers))
         self._cells = {fold(name): cells for name, cells in rows.table.items()}
         self._hashes: dict[tuple[str, ...], Array] = {}
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """An order-free digest of each column of numbers. They spare the loading of other tables.
+        """A digest of each numeric column that does not depend on the order of the rows.
 
-        Unlike polars' hashes, these are the same in every version, so they can be stored.
+        Comparing digests rules out most datasets without loading them. Unlike polars' hashes, these
+        are the same in every version, so they can be stored.
         """
-        found = {}
+        digests = {}
         for name, cells in self._cells.items():
             if cells.dtype.is_float():
                 bits = mixed(cells.to_numpy().view(np.uint64))
-                found[name] = f"{_order_free(bits, self._rows):016x}"
-        return found
+                digests[name] = f"{_order_free_sum(bits, self._rows):016x}"
+        return digests
 
     def may_match(self, summary: Summary) -> bool:
+        """Return whether a dataset's digests agree with these in every column that both have."""
         shared = self.digests.keys() & summary.digests.keys()
         return all(self.digests[name] == summary.digests[name] for name in shared)
 
-    def places_in(self, other: Rows, summary: Summary) -> Ints | None:
-        """Each row's place in the other table, or -1 if some other row has all the same cells.
+    def indices_in(self, other: Rows, summary: Summary) -> Ints | None:
+        """Return each row's index in the other table, or None if the tables hold different rows.
 
-        None unless the columns that both have hold the same rows. Other fields may have made the
-        two store other columns.
+        Only the columns that both have are compared, since different upload fields may have stored
+        different ones. The index is -1 for a row that has an identical twin, and for every row if
+        either table has counts.
         """
-        theirs = {fold(name): cells for name, cells in other.table.items()}
+        other_cells = {fold(name): cells for name, cells in other.table.items()}
         shared = tuple(
-            n for n, cells in self._cells.items() if n in theirs and theirs[n].dtype == cells.dtype
+            name
+            for name, cells in self._cells.items()
+            if name in other_cells and other_cells[name].dtype == cells.dtype
         )
-        # Any two tables of one length may have the same row numbers.
-        if 2 * len(shared) < min(len(theirs), len(self._cells)) or set(shared) <= self._identifiers:
+        # Identifiers alone prove nothing: any two tables of one length may share row numbers.
+        if (
+            2 * len(shared) < min(len(other_cells), len(self._cells))
+            or set(shared) <= self._identifiers
+        ):
             return None
         if shared not in self._hashes:
             self._hashes[shared] = _row_hashes(self._cells, shared)
-        own, their = self._hashes[shared], _row_hashes(theirs, shared)
-        if _order_free(own, self._rows) != _order_free(their, other):
+        hashes = self._hashes[shared]
+        other_hashes = _row_hashes(other_cells, shared)
+        if _order_free_sum(hashes, self._rows) != _order_free_sum(other_hashes, other):
             return None
-        places = np.full(len(own), -1)
+        indices = np.full(len(hashes), -1)
         if self._rows.sampling.counts is None and other.sampling.counts is None:
-            own_order, their_order = own.argsort(), their.argsort()
-            differs = np.diff(own[own_order]) != 0
-            is_alone = np.append(differs, True) & np.append(True, differs)
-            places[own_order[is_alone]] = their_order[is_alone]
-        return places
+            order, other_order = hashes.argsort(), other_hashes.argsort()
+            differs = np.diff(hashes[order]) != 0
+            is_unique = np.append(differs, True) & np.append(True, differs)
+            indices[order[is_unique]] = other_order[is_unique]
+        return indices
 
 
 def _row_hashes(table: Table, names: tuple[str, ...]) -> Array:
+    """Return a hash of each row's cells in the named columns."""
     return (
-        pl.DataFrame({str(at): table[name] for at, name in enumerate(names)}).hash_rows().to_numpy()
+        pl.DataFrame({str(index): table[name] for index, name in enumerate(names)})
+        .hash_rows()
+        .to_numpy()
     )
 
 
-def _order_free(hashes: Array, rows: Rows) -> int:
-    """Their sum, with a counted row as often as it counts."""
+def _order_free_sum(hashes: Array, rows: Rows) -> int:
+    """Add up the rows' hashes modulo 2⁶⁴, taking each as many times as its row's count."""
     counts = rows.sampling.counts
     return int((hashes if counts is None else hashes * counts.astype(np.uint64)).sum())

@@ -1,4 +1,8 @@
-"""Tell a file's owner what gives the attribute away. Every other cell is passed on as it is."""
+"""Warn the owner of a file about whatever in it gives the sensitive attribute away.
+
+`fairsp randomize` changes only the sensitive cells. Another column, or the order of the rows, may
+still reveal the true values to whoever receives the file.
+"""
 
 import numpy as np
 import polars as pl
@@ -9,7 +13,7 @@ from core.fairness.target import NO_LABEL
 from core.ingest.inspect.screen import screen
 from core.ingest.prepare.sampling import SampledTable
 from core.ingest.prepare.sensitive import SensitiveCells
-from core.ingest.protect.exposure import removed_by
+from core.ingest.protect.exposure import errors_removed_by
 from core.ingest.protect.giveaways import Examiner, describe_giveaway, exposure_warnings
 from core.tables.infer import Conventions, infer_columns
 from core.tables.names import quote
@@ -23,16 +27,24 @@ def examine_file(
     *,
     shuffled: bool,
 ) -> tuple[Exposure, list[str]]:
-    """What the harmless columns give away together, and a warning for each thing that is not."""
+    """Test a file's other columns and its row order against the true values.
+
+    Return how much the columns that passed reveal together, and a warning for each failure.
+    `shuffled` says that the rows will be written in a random order.
+    """
     attribute, sampling = sensitive.attribute, sampled.sampling
     rewritten = {column.name for column in attribute.columns}
     rewritten |= {name for name, role in sampled.roles.items() if role == "count"}
     others = {name: cells for name, cells in sampled.table.items() if name not in rewritten}
     typed = infer_columns(others, conventions, (), others)
 
-    examiner = Examiner.of(attribute, sampling, len(typed), is_true=True)
+    examiner = Examiner.of(attribute, sampling, len(typed), has_true_values=True)
     examined = {name: examiner.examine(column) for name, column in typed.items()}
-    reasons = {n: describe_giveaway(found) for n, (found, _) in examined.items() if found.is_clear}
+    reasons = {
+        name: describe_giveaway(removed)
+        for name, (removed, _) in examined.items()
+        if removed.gives_away
+    }
     no_labels = np.full(sampling.rows, NO_LABEL)
     reasons |= screen(typed, sensitive, no_labels, sampling, spec, []).of_attribute
     warnings = [
@@ -42,10 +54,12 @@ def examine_file(
 
     if not shuffled and sampling.counts is None:  # Counted rows are sorted afresh.
         order = examiner.levels(pl.Series(np.arange(sampling.rows, dtype=float)), ordered=True)
-        if (found := removed_by(order, examiner.targets)).is_clear:
+        if (removed := errors_removed_by(order, examiner.targets)).gives_away:
             warnings.append(
                 "The row order gives the true values away, so write the file with --shuffle before "
-                f"sharing. {describe_giveaway(found)}"
+                f"sharing. {describe_giveaway(removed)}"
             )
-    exposure = examiner.exposure({n: own for n, own in examined.items() if n not in reasons})
+    exposure = examiner.exposure(
+        {name: result for name, result in examined.items() if name not in reasons}
+    )
     return exposure, warnings + exposure_warnings(exposure, "other")
