@@ -13,7 +13,7 @@ from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from lightgbm import LGBMClassifier
 from opacus import PrivacyEngine
 
-from core.jobs.requests import Split
+from core.jobs.training.request import Split
 from core.jobs.training.split import split_rows
 
 warnings.simplefilter("ignore")

@@ -1,50 +1,70 @@
-"""Audit a monitor's batch, and give the monitor its aggregates.
+"""Audit a monitor's batch, and save the figures and sums that the monitor keeps of it.
 
 They are saved before the job ends. If the worker dies in between, the next attempt saves the same
-row again, so nothing is lost or doubled.
+row again, so nothing is lost or doubled. A monitor's *reference* is a profile of the data that each
+batch is compared with, to find drift.
 """
 
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy.orm import Session
 
 from core.datasets.dataset import Dataset
 from core.errors import InputError, NotFoundError
-from core.jobs.monitoring.batch import Audited, audit_batch, describe_batch
-from core.jobs.requests import AuditRequest
-from core.model.runtime import Model
+from core.jobs.audit.plan import plan_audit
+from core.jobs.audit.request import AuditRequest
+from core.jobs.monitoring.batch import (
+    AuditedBatch,
+    audit_batch,
+    describe_batch,
+    with_monitors_outcome,
+)
 from core.monitors.drift import Profile
 from core.monitors.types import Definition
-from core.report.types import Report
+from core.report.report import Report
 from core.store import monitors, records
 from core.store.models import Monitor
 from worker.attempt import Attempt
-from worker.loading import load_dataset
+from worker.loading import load_dataset, load_model
+
+
+def monitor_of(attempt: Attempt) -> Monitor | None:
+    """Return the monitor that this audit is a batch of, if there is one."""
+    with attempt.store.database.transaction() as session:
+        pair = monitors.batch_of_job(session, attempt.claim.id)
+        if pair is None:
+            return None
+        _, monitor = pair
+        _ = monitor.reference  # This column loads on first use, so read it while the session lasts.
+        return monitor
 
 
 def audit_for_monitor(
-    attempt: Attempt, dataset: Dataset, request: AuditRequest, model: Model | None
-) -> Report | None:
-    """None if the job is no monitor's batch."""
-    with attempt.store.database.transaction() as session:
-        if (found := monitors.batch_of_job(session, attempt.claim.id)) is None:
-            return None
-        monitor, stored = found[1], found[1].reference
+    attempt: Attempt, monitor: Monitor, dataset: Dataset, request: AuditRequest
+) -> Report:
+    """Audit the batch, save what the monitor keeps of it, and return its report."""
     definition = Definition.model_validate(monitor.definition)
-    reference = Profile.model_validate(stored) if stored else _jobs_reference(attempt, monitor)
+    if monitor.reference:
+        reference: Profile | None = Profile.model_validate(monitor.reference)
+    else:
+        reference = _jobs_reference(attempt, monitor)
     try:
-        audited = audit_batch(dataset, request, model, definition)
+        batch = with_monitors_outcome(dataset, definition)
+        plan = plan_audit(batch.description, request)
+        audited = audit_batch(batch, plan, partial(load_model, attempt), definition)
     except InputError:
-        if reference:
+        if reference:  # The batch's drift may show why it could not be audited.
             _save(attempt, dataset, None, reference, definition)
         raise
-    reference = reference or _adopt(attempt, Profile.of(dataset, audited.report), is_own=True)
+    if reference is None:
+        reference = _adopt(attempt, Profile.of(dataset, audited.report), is_this_batch=True)
     _save(attempt, dataset, audited, reference, definition)
     return audited.report
 
 
 def _jobs_reference(attempt: Attempt, monitor: Monitor) -> Profile | None:
-    """From the dataset of the monitor's job, unless that has been erased."""
+    """Make the reference from the dataset of the monitor's job. Return None if that was erased."""
     if monitor.reference_from is None:
         return None
     with suppress(NotFoundError):
@@ -53,20 +73,21 @@ def _jobs_reference(attempt: Attempt, monitor: Monitor) -> Profile | None:
                 records.find_job(session, monitor.project_id, monitor.job_id).result
             )
         dataset = load_dataset(attempt.store, monitor.project_id, monitor.reference_from)
-        return _adopt(attempt, Profile.of(dataset, report), is_own=False)
+        return _adopt(attempt, Profile.of(dataset, report), is_this_batch=False)
     return None
 
 
-def _adopt(attempt: Attempt, profile: Profile, *, is_own: bool) -> Profile:
-    """The monitor's reference: this one, unless another worker was first."""
+def _adopt(attempt: Attempt, profile: Profile, *, is_this_batch: bool) -> Profile:
+    """Save the profile as the monitor's reference, unless another worker saved one first. Return
+    whichever it now has."""
     adopted = [profile]
 
     def write(session: Session) -> None:
-        if found := monitors.batch_of_job(session, attempt.claim.id):
-            batch, monitor = found
+        if pair := monitors.batch_of_job(session, attempt.claim.id):
+            batch, monitor = pair
             if monitor.reference is None:
                 monitor.reference = profile.model_dump(mode="json")
-                monitor.reference_from = batch.id if is_own else None
+                monitor.reference_from = batch.id if is_this_batch else None
             adopted[0] = Profile.model_validate(monitor.reference)
 
     attempt.change(write)
@@ -76,17 +97,18 @@ def _adopt(attempt: Attempt, profile: Profile, *, is_own: bool) -> Profile:
 def _save(
     attempt: Attempt,
     dataset: Dataset,
-    audited: Audited | None,
+    audited: AuditedBatch | None,
     reference: Profile,
     definition: Definition,
 ) -> None:
+    """Save what the monitor keeps of the batch. One with no audit is saved only if it drifted."""
     measured = describe_batch(dataset, audited, reference, definition)
     if audited is None and not measured.found["faults"]:
         return
     columns = vars(measured) | {"figures": measured.figures.model_dump_json()}
 
     def write(session: Session) -> None:
-        if found := monitors.batch_of_job(session, attempt.claim.id):  # It may have been withdrawn.
-            monitors.save_measured(session, found[0], **columns)
+        if pair := monitors.batch_of_job(session, attempt.claim.id):  # It may have been withdrawn.
+            monitors.save_measured(session, pair[0], **columns)
 
     attempt.change(write)

@@ -1,4 +1,8 @@
-"""What each kind of job does: load its inputs, call core, and return what to save."""
+"""What each kind of job does: load its inputs, call core, and return what to save.
+
+A handler takes an *attempt*, one worker's try at one job, and returns the columns to set in the
+job's row when it succeeds.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,9 +16,14 @@ from core.datasets.spec import DatasetSpec
 from core.errors import NotFoundError
 from core.ingest.protect.reuse import EarlierDataset
 from core.ingest.upload import prepare
+from core.jobs.audit.plan import plan_audit
+from core.jobs.audit.request import AuditRequest
 from core.jobs.audit.run import audit
-from core.jobs.experiment.run import RunResult, run_once, summarise
-from core.jobs.requests import AuditRequest, JobRequest, RunRequest
+from core.jobs.experiment.request import RunRequest
+from core.jobs.experiment.run import run_once
+from core.jobs.experiment.summary import RunResult, summarise
+from core.jobs.training.plan import plan_training
+from core.jobs.training.request import JobRequest
 from core.jobs.training.run import train
 from core.monitors.drift import Profile
 from core.store import ledger, records
@@ -23,11 +32,13 @@ from core.store.models import DatasetRecord, Job, Kind, Status
 from core.store.queue import admission
 from core.store.store import Store
 from worker.attempt import Attempt
-from worker.batches import audit_for_monitor
-from worker.loading import dataset_of, model_of, request_of
+from worker.batches import audit_for_monitor, monitor_of
+from worker.loading import dataset_of, load_model, request_of
 
 
 def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[EarlierDataset]:
+    """Yield the project's `raw` datasets of this many rows, whose answers an upload may reuse."""
+
     def load(record: DatasetRecord, description: Description) -> Dataset | None:
         try:
             return read_table(records.read_file(store, record.job), description)
@@ -35,20 +46,21 @@ def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[Earl
             return None
 
     with store.database.transaction() as session:
-        found = records.raw_datasets(session, project_id, rows)
-    for record in found:
+        candidates = records.raw_datasets(session, project_id, rows)
+    for record in candidates:
         description = Description.read(record.spec, record.job.result or {})
         yield EarlierDataset(record.id, description.summary, partial(load, record, description))
 
 
 def _prepare(attempt: Attempt) -> dict[str, Any]:
-    """The table is recorded before the upload is erased, and the dataset is ready only after.
+    """Turn an uploaded file into a stored dataset, and erase the file.
 
+    The table is recorded before the upload is erased, and the dataset is ready only after that.
     So a crash at any point neither loses the data nor leads to a second draw of the noise.
     """
     claim, store = attempt.claim, attempt.store
     folder = upload_folder(claim.project_id, claim.id)
-    if claim.file is None:
+    if claim.file is None:  # Otherwise an earlier attempt has stored the table already.
         attempt.progress("reading the file", 0.1)
         spec = request_of(attempt, DatasetSpec)
         find_earlier = partial(_earlier_datasets, store, claim.project_id)
@@ -69,22 +81,29 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
 
 
 def _train(attempt: Attempt) -> dict[str, Any]:
+    """Train a model. Save its file, its report, and the profile that a monitor compares with."""
     request, dataset = request_of(attempt, JobRequest).root, dataset_of(attempt)
-    model, report = train(dataset, request, threads=attempt.threads, progress=attempt.progress)
+    plan = plan_training(dataset.description, request)
+    model, report = train(dataset, plan, threads=attempt.threads, progress=attempt.progress)
     attempt.progress("storing the model", 0.95)
     profile = Profile.of(dataset, report).model_dump(mode="json")
     return {"result": report.model_dump(mode="json"), "profile": profile, **attempt.put(model)}
 
 
 def _audit(attempt: Attempt) -> dict[str, Any]:
-    request = request_of(attempt, AuditRequest)
-    model, dataset = model_of(attempt, request.job_id), dataset_of(attempt)
+    """Audit a column or a stored model. If the dataset is a monitor's batch, update the monitor."""
+    request, dataset = request_of(attempt, AuditRequest), dataset_of(attempt)
     attempt.progress("measuring", 0.3)
-    report = audit_for_monitor(attempt, dataset, request, model) or audit(dataset, request, model)
+    if monitor := monitor_of(attempt):
+        report = audit_for_monitor(attempt, monitor, dataset, request)
+    else:
+        plan = plan_audit(dataset.description, request)
+        report = audit(dataset, plan, partial(load_model, attempt))
     return {"result": report.model_dump(mode="json")}
 
 
 def _run(attempt: Attempt) -> dict[str, Any]:
+    """Carry out one run of an experiment."""
     request = request_of(attempt, RunRequest)
     result = run_once(
         dataset_of(attempt), request, threads=attempt.threads, progress=attempt.progress
@@ -93,7 +112,7 @@ def _run(attempt: Attempt) -> dict[str, Any]:
 
 
 def _experiment(attempt: Attempt) -> dict[str, Any]:
-    """An experiment is claimed only when its last run has ended."""
+    """Sum up an experiment's runs. It is claimed only when the last of them has ended."""
     with attempt.store.database.transaction() as session:
         columns = select(Job.request, Job.status, Job.result, Job.error)
         rows = session.execute(
@@ -116,3 +135,4 @@ HANDLERS: dict[str, Callable[[Attempt], dict[str, Any]]] = {
     Kind.RUN: _run,
     Kind.EXPERIMENT: _experiment,
 }
+"""The handler for each kind of job."""

@@ -16,7 +16,8 @@ from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.datasets.spec import DatasetSpec
 from core.errors import FairSPError
 from core.ingest.upload import prepare
-from core.jobs.requests import read_job_request
+from core.jobs.training.plan import plan_training
+from core.jobs.training.request import read_job_request
 from core.jobs.training.run import train
 from core.limits import Limits
 from core.logs import log_context
@@ -43,7 +44,8 @@ def warm_up() -> None:
     spec = DatasetSpec.model_validate(SAMPLE_FIELDS)
     fresh = prepare(BytesIO(sample_csv(_WARM_UP_ROWS)), spec, Limits())
     dataset = read_table(write_table(fresh).getvalue(), fresh.description)
-    train(dataset, read_job_request({"dataset_id": "sample", "steps": 1}))
+    request = read_job_request({"dataset_id": "sample", "steps": 1})
+    train(dataset, plan_training(dataset.description, request))
     gc.freeze()  # Otherwise the collector walks all of torch's objects, several times a job.
 
 

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from app.cli.display import console, format_estimate
 from app.pages.numbers import percent, points
-from core.report.types import Report
+from core.report.report import Report
 from fairsp import Client, FairSPError
 
 _JOBS: tuple[dict[str, Any], ...] = (

@@ -11,7 +11,7 @@ from app.pages.terms import GAP_NAMES, Terms
 from app.pages.verdict import explain_verdict
 from core.fairness.estimate import Estimate
 from core.monitors.types import MonitorSummary
-from core.report.types import Report
+from core.report.report import Report
 
 console = Console(markup=False, emoji=False, highlight=False)
 """The terminal. It reads no markup, because the text holds users' column and group names."""

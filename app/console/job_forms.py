@@ -17,7 +17,8 @@ from app.console import forms
 from app.console.routing import console_router, go_to, page
 from core.datasets.dataset import Description
 from core.errors import InputError
-from core.jobs.requests import AuditRequest, JobRequest
+from core.jobs.audit.request import AuditRequest
+from core.jobs.training.request import JobRequest
 from core.jobs.validation import validated
 from core.store import records
 from core.store.models import Status

@@ -15,7 +15,7 @@ from app.console.routing import console_router, page, part
 from app.pages.terms import Terms
 from core.jobs.validation import validated
 from core.model.runtime import Model
-from core.report.types import Report
+from core.report.report import Report
 from core.store import records
 from core.tables.cells import read_category
 

@@ -9,7 +9,8 @@ from app.pages.numbers import percent, points, ratio, score_units, span, whole, 
 from app.pages.terms import Terms
 from core.datasets.summary import is_about_unused_column
 from core.fairness.estimate import Estimate
-from core.report.types import Finding, Report
+from core.report.report import Report
+from core.report.sections.finding import Finding
 
 
 def _sentence(text: str) -> str:

@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable
 
 from core.fairness.estimate import Estimate
-from core.report.types import Band, Report
+from core.report.report import Report
+from core.report.sections.scores import Band
 
 ABSENT = "\N{EN DASH}"
 """What is shown in place of a missing number."""

@@ -24,7 +24,7 @@ from app.pages.terms import GAP_NAMES, Terms
 from core.arrays import Floats
 from core.fairness.estimate import Estimate
 from core.report.experiment import Cell, Spread
-from core.report.types import Report
+from core.report.report import Report
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
 """The series' colours: Okabe and Ito's palette, which stays distinct under colour blindness."""

@@ -20,7 +20,7 @@ from core.fairness.measures.drivers import UNEXPLAINED
 from core.monitors.types import MonitorView
 from core.report.experiment import METRICS, ExperimentReport
 from core.report.ll144 import DETAILS, corrected_tables
-from core.report.types import Report
+from core.report.report import Report
 
 Layout = Literal["standard", "ll144"]
 """A report's layout. `ll144` is for bias audits under New York City's Local Law 144."""

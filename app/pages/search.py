@@ -7,7 +7,8 @@ the same rows. A group's swap counts its people whose decisions differ between t
 from app.pages.numbers import Show, percent, points, ratio, span
 from app.pages.terms import Terms
 from core.fairness.estimate import Estimate
-from core.report.types import Comparison, Report, Swap
+from core.report.report import Report
+from core.report.sections.training.comparison import Comparison, Swap
 
 _MIN_NOTABLE_MOVE = 0.01
 """The smallest change in the selection rate that is pointed out. A rate that training was asked to

@@ -7,7 +7,7 @@ from app.pages.render import Filed
 from app.pages.terms import GAP_NAMES, Terms
 from core.errors import InputError
 from core.fairness.estimate import Estimate
-from core.report.types import Report
+from core.report.report import Report
 from core.tables.names import quote_all
 
 

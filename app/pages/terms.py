@@ -12,7 +12,7 @@ from app.pages import numbers
 from core.datasets.values import NO, YES
 from core.fairness.estimation.reference import SMALL_SHARE
 from core.fairness.target import Constraint
-from core.report.types import Report
+from core.report.report import Report
 from core.tables.cells import value_key
 
 GAP_NAMES: dict[Constraint, str] = {

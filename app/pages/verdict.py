@@ -9,7 +9,7 @@ from app.pages.numbers import points, ratio, span, with_interval
 from app.pages.terms import Terms
 from core.fairness.estimate import Estimate
 from core.fairness.verdict.decide import Judgement
-from core.report.types import Report
+from core.report.report import Report
 from core.tables.names import quote_all
 
 

@@ -19,7 +19,7 @@ from benchmarks.harness import (
     simulated,
     timed,
 )
-from core.jobs.requests import Split
+from core.jobs.training.request import Split
 from core.jobs.training.split import split_rows
 from core.methods.dp_margin.schema import observed_features
 from core.methods.dp_margin.scorer import UnitRows

@@ -1,4 +1,7 @@
-"""The Parquet file that stores a dataset's rows."""
+"""Write and read the Parquet file that stores a dataset's rows.
+
+docs/architecture.md lists the file's columns, under "What is stored".
+"""
 
 import io
 from dataclasses import replace
@@ -16,18 +19,28 @@ from core.tables.columns import Table, map_columns
 from core.tables.names import quote
 
 _FORMAT_KEY = "fairsp_format"
+"""The key in the file's metadata that holds the version of the table format."""
 _FORMATS = ("1", "2")
-"""Format 1 has no mark, and no columns of sampling, spellings, sets or probabilities."""
-_SAMPLE = 2_000
+"""The table formats that can be read. The last is the one that is written. Format 1 has no version
+in its metadata, and no columns of sampling, spellings, sets or probabilities."""
+_SAMPLED_CELLS = 2_000
+"""How many cells of a text column are looked at, to see whether its values repeat. This many are
+quick to count, and a wrong guess costs only time."""
 _SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
+"""The fields of a `Sampling` that have a value for each row. Each is stored under its own name."""
 
 
 def to_frame(rows: Rows) -> pl.DataFrame:
-    """Columns are named by place, since polars reads some names as patterns."""
-    columns = {f"column_{place}": cells for place, cells in enumerate(rows.table.values())}
-    for place, name in enumerate([*rows.table, *(own.name for own in rows.attribute.columns)]):
+    """Return the rows as one frame, laid out as the file is.
+
+    Its columns are named by their index, since polars reads some of users' names as patterns.
+    """
+    columns = {f"column_{index}": cells for index, cells in enumerate(rows.table.values())}
+    for index, name in enumerate(
+        [*rows.table, *(column.name for column in rows.attribute.columns)]
+    ):
         if name in rows.spelt:
-            columns[f"spelt_{place}"] = rows.spelt[name]
+            columns[f"spelt_{index}"] = rows.spelt[name]
     columns["label"] = pl.Series(rows.labels)
     matrices: dict[str, Array] = {"reported": rows.attribute.answers, "clean": rows.attribute.clean}
     if rows.truth is not None:
@@ -37,7 +50,7 @@ def to_frame(rows: Rows) -> pl.DataFrame:
     if rows.attribute.subsets is not None:
         columns["sets"] = pl.Series(rows.attribute.subsets.sets)
     for name, matrix in matrices.items():
-        columns |= {f"{name}_{place}": pl.Series(row) for place, row in enumerate(matrix.T)}
+        columns |= {f"{name}_{index}": pl.Series(row) for index, row in enumerate(matrix.T)}
     for name in _SAMPLING_COLUMNS:
         if (values := getattr(rows.sampling, name)) is not None:
             columns[name] = pl.Series(values)
@@ -45,13 +58,15 @@ def to_frame(rows: Rows) -> pl.DataFrame:
 
 
 def compacted(table: Table) -> Table:
-    """With categories as codes, which are several times quicker to reorder and write than text.
+    """Return the table with its repeated texts as codes, which are several times quicker to
+    reorder and write.
 
-    The codes follow the sorted values. In the order of first appearance, they would betray it.
+    The codes follow the sorted values. Codes in order of first appearance would betray the
+    order of the uploaded rows, which may be sorted by group.
     """
 
     def compact(_: str, cells: pl.Series) -> pl.Series:
-        if cells.dtype != pl.String or 2 * cells.head(_SAMPLE).n_unique() > _SAMPLE:
+        if cells.dtype != pl.String or 2 * cells.head(_SAMPLED_CELLS).n_unique() > _SAMPLED_CELLS:
             return cells
         return cells.cast(pl.Enum(cells.unique().drop_nulls().sort()))
 
@@ -59,6 +74,7 @@ def compacted(table: Table) -> Table:
 
 
 def write_table(dataset: Dataset) -> io.BytesIO:
+    """Return the dataset's rows as a Parquet file in memory, in the newest format."""
     file = io.BytesIO()
     to_frame(dataset).write_parquet(
         file, compression="lz4", statistics=False, metadata={_FORMAT_KEY: _FORMATS[-1]}
@@ -68,11 +84,12 @@ def write_table(dataset: Dataset) -> io.BytesIO:
 
 
 def read_table(content: bytes, description: Description) -> Dataset:
-    found = pl.read_parquet_metadata(content).get(_FORMAT_KEY, "1")
-    if found not in _FORMATS:
+    """Read a stored file, with the description that the database holds for it."""
+    version = pl.read_parquet_metadata(content).get(_FORMAT_KEY, "1")
+    if version not in _FORMATS:
         raise FormatError(
-            f"The dataset is stored in table format {quote(found)}, and this release reads formats "
-            f"up to {_FORMATS[-1]}. Upgrade FairSP."
+            f"The dataset is stored in table format {quote(version)}, and this release reads "
+            f"formats up to {_FORMATS[-1]}. Upgrade FairSP."
         )
     frame = pl.read_parquet(content).with_columns(pl.selectors.enum().cast(pl.String))
     rows = _from_frame(frame, description.summary)
@@ -80,14 +97,20 @@ def read_table(content: bytes, description: Description) -> Dataset:
 
 
 def _from_frame(frame: pl.DataFrame, summary: Summary) -> Rows:
+    """Undo `to_frame`. The summary gives the columns their names back."""
+
     def matrix(name: str) -> Array:
-        places = range(len(summary.sensitive))
-        return np.column_stack([frame[f"{name}_{place}"].to_numpy() for place in places])
+        indices = range(len(summary.sensitive))
+        return np.column_stack([frame[f"{name}_{index}"].to_numpy() for index in indices])
 
     stored = [column.name for column in summary.columns if column.name in summary.rules]
-    table = {name: frame[f"column_{place}"] for place, name in enumerate(stored)}
+    table = {name: frame[f"column_{index}"] for index, name in enumerate(stored)}
     names = [*stored, *(column.name for column in summary.sensitive)]
-    spelt = {n: frame[f"spelt_{at}"] for at, n in enumerate(names) if f"spelt_{at}" in frame}
+    spelt = {
+        name: frame[f"spelt_{index}"]
+        for index, name in enumerate(names)
+        if f"spelt_{index}" in frame
+    }
     attribute = Attribute(
         summary.sensitive, matrix("reported"), matrix("clean"), summary.disclosure
     )

@@ -1,4 +1,10 @@
-"""Fit the correction of a dataset's probabilities, for the rows and decisions at hand."""
+"""Correct a dataset's group probabilities, for the rows and the decisions that a job measures.
+
+Some datasets give each row a probability of each group, such as from names and addresses. These are
+biased, but the people who also *answered* show by how much. This file gathers what may bear on who
+answers, and fits the *correction*: a better guess at each row's group, and a *boost*, the weight
+that lets a row with an answer stand for those like it with none (statistics.md, "Probabilities").
+"""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -13,85 +19,103 @@ from core.fairness.membership.correction import Proxied, correct
 from core.fairness.membership.efficient import precisions
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.membership.probabilities import Correction
-from core.fairness.target import NO_LABEL
 from core.model.encoder import Encoder, Features
 from core.model.schema import fit_schema
-from core.report.measured import MeasuredRows, Predictions
+from core.predictions.predictions import Predictions
+from core.report.measured import MeasuredRows
 
 _SCHEMA_ROWS = 6_000
-"""A schema from this many rows gives each number six ramps, which few answers can support."""
-_SCORE_KNOTS = np.linspace(0, 1, 5)
+"""The most rows that choose how the features are encoded. This many give each number six ramps,
+which is coarse enough for a few answers to support."""
+_QUARTILES = np.linspace(0, 1, 5)
+"""The quantiles at which the effect of a score or a weight on answering may bend."""
 
 
-def with_correction(
-    measured: MeasuredRows, dataset: Dataset, places: Ints, predictions: list[Predictions]
-) -> MeasuredRows:
-    """The measured rows are at these places of the dataset. The first predictions are judged."""
+def with_correction(measured: MeasuredRows, predictions: list[Predictions]) -> MeasuredRows:
+    """Return the measured rows with their probabilities corrected, if they have any.
+
+    The first predictions are the ones that the report judges. It compares any others with them.
+    """
     if measured.rows.attribute.probabilities is None:
         return measured
-    attribute = corrected_attribute(dataset, places, predictions)
+    attribute = corrected_attribute(measured.dataset, measured.indices, predictions)
     return replace(measured, rows=replace(measured.rows, attribute=attribute))
 
 
 def corrected_attribute(
-    dataset: Dataset, places: Ints, predictions: list[Predictions]
+    dataset: Dataset, indices: Ints, predictions: list[Predictions]
 ) -> Attribute:
-    """Of the rows at these places. With no predictions, it is for training."""
-    attribute = dataset.attribute.take(places)
+    """Return the attribute of the dataset's rows at these indices, with its correction fitted.
+
+    Training passes no predictions, since it has none yet.
+    """
+    attribute = dataset.attribute.take(indices)
     if attribute.probabilities is None:
         return attribute
-    given = np.flatnonzero(attribute.probabilities.given)
-    answered = attribute.answers[:, attribute.proxied_place] != UNKNOWN
-    # A row with no probabilities has its own answer or nothing.
-    whole = Correction(
-        "corrected", np.zeros(attribute.probabilities.values.shape), np.ones(len(places))
+    estimated = np.flatnonzero(attribute.probabilities.given)
+    # A row with no probabilities gets no guess and a boost of 1, so it has its answer or nothing.
+    neutral = Correction(
+        "corrected", np.zeros(attribute.probabilities.values.shape), np.ones(len(indices))
     )
-    if not len(given):
-        return replace(attribute, correction=whole)
+    if not len(estimated):
+        return replace(attribute, correction=neutral)
 
-    rows = dataset.without_table().take(places[given])
+    rows = dataset.without_table().take(indices[estimated])
     column = rows.attribute.only([attribute.proxied_place])
-    outcomes = [replace(own, attribution=None).take(given) for own in predictions]
+    predictions = [model.without_attribution().take(estimated) for model in predictions]
+    covariates = _row_covariates(rows)
+    for model in predictions:
+        covariates += _prediction_covariates(model)
     proxied = Proxied(
-        attribute.probabilities.values[given],
+        attribute.probabilities.values[estimated],
         column.membership,
-        answered[given],
+        attribute.answers[estimated, attribute.proxied_place] != UNKNOWN,
         rows.sampling,
-        np.column_stack([*_of_rows(rows), *(c for own in outcomes for c in _of_predictions(own))]),
-        _FeatureReader(dataset, places[given]),
+        np.column_stack(covariates),
+        _FeatureReader(dataset, indices[estimated]),
     )
-    found = correct(proxied, outcomes[0].decisions if outcomes else None)
-    found = _tightened(found, column, rows, outcomes[0].decisions if outcomes else rows.labels == 1)
-    return replace(attribute, correction=_placed(found, given, whole))
+    decisions = predictions[0].decisions if predictions else None
+    correction = correct(proxied, decisions)
+    correction = _with_efficient_boosts(
+        correction, column, rows, rows.labels == 1 if decisions is None else decisions
+    )
+    return replace(attribute, correction=_among_all_rows(correction, estimated, neutral))
 
 
-def _of_rows(rows: Rows) -> list[Array]:
-    """What else may bear on who answers: the label, the weight, and other disclosed attributes."""
+def _row_covariates(rows: Rows) -> list[Array]:
+    """Return what may bear on who answers, beside the features: the label, the sampling weight,
+    and what people disclosed in the other sensitive columns."""
     attribute, weights = rows.attribute, rows.sampling.weights
-    columns: list[Array] = [rows.labels == 1, rows.labels == NO_LABEL]
-    columns += [] if weights is None else _ramps(weights)
-    for place, column in enumerate(attribute.columns):
-        if place != attribute.proxied_place:
-            answers = np.where(attribute.clean[:, place], attribute.answers[:, place], UNKNOWN)
-            # A blank here usually comes with one there, and would settle who answers.
-            shares = np.bincount(answers + 1, minlength=len(column.groups) + 1)[1:]
-            table = np.vstack([np.eye(len(shares)), shares / max(shares.sum(), 1)])
-            columns += list(table.astype(np.float32)[answers].T)
-    return columns
+    covariates: list[Array] = [rows.labels == 1, ~rows.labelled]
+    if weights is not None:
+        covariates += _ramps(weights)
+    for index, column in enumerate(attribute.columns):
+        if index != attribute.proxied_place:
+            answers = np.where(attribute.clean[:, index], attribute.answers[:, index], UNKNOWN)
+            # People who leave one column blank usually leave both, so an indicator of a blank
+            # would settle who answers. A blank gets the groups' shares instead, from the last row.
+            counts = np.bincount(answers + 1, minlength=len(column.groups) + 1)[1:]
+            encodings = np.vstack([np.eye(len(counts)), counts / max(counts.sum(), 1)])
+            covariates += list(encodings.astype(np.float32)[answers].T)
+    return covariates
 
 
-def _of_predictions(predictions: Predictions) -> list[Array]:
-    columns: list[Array] = [predictions.decisions]
-    columns += [] if predictions.undecided is None else [predictions.undecided]
-    return columns + ([] if predictions.scores is None else _ramps(predictions.scores))
+def _prediction_covariates(predictions: Predictions) -> list[Array]:
+    """Return what one model's output may say of who answers: its decisions and its scores."""
+    covariates: list[Array] = [predictions.decisions]
+    if predictions.undecided is not None:
+        covariates.append(predictions.undecided)
+    if predictions.scores is not None:
+        covariates += _ramps(predictions.scores)
+    return covariates
 
 
 def _ramps(values: Floats) -> list[Array]:
-    """One for each quarter of the values, which rises across it from 0 to 1."""
+    """Return a covariate for each quarter of the values, which rises across it from 0 to 1."""
     sample = values[sample_rows(len(values), _SCHEMA_ROWS)]
     if not np.isfinite(sample).any():
         return []
-    knots = np.unique(np.nanquantile(sample, _SCORE_KNOTS))
+    knots = np.unique(np.nanquantile(sample, _QUARTILES))
     return [
         np.nan_to_num(((values - low) / (high - low)).clip(0, 1)).astype(np.float32)
         for low, high in pairwise(knots)
@@ -99,14 +123,17 @@ def _ramps(values: Floats) -> list[Array]:
 
 
 class _FeatureReader:
-    def __init__(self, dataset: Dataset, places: Ints) -> None:
+    """Encodes the features of some rows when it is called, so that a wide table is never held as
+    numbers all at once. It is called with positions among the dataset's rows at `indices`."""
+
+    def __init__(self, dataset: Dataset, indices: Ints) -> None:
         summary = dataset.summary
         rules = {name: summary.rules[name] for name in summary.named("feature")}
         self._features = None
         if rules:
-            fitted = places[sample_rows(len(places), _SCHEMA_ROWS)]
-            schema = fit_schema(dataset.table, rules, fitted, dataset.sampling)
-            self._features = Features(Encoder(schema), dataset.table, places)
+            sample = indices[sample_rows(len(indices), _SCHEMA_ROWS)]
+            schema = fit_schema(dataset.table, rules, sample, dataset.sampling)
+            self._features = Features(Encoder(schema), dataset.table, indices)
 
     def __call__(self, rows: Ints) -> Floats:
         if self._features is None:
@@ -114,25 +141,32 @@ class _FeatureReader:
         return self._features.take(rows).dense
 
 
-def _tightened(found: Correction, column: Attribute, rows: Rows, decisions: Bools) -> Correction:
-    """Where the clean rows are a random sample of the answers, they count for more."""
-    if found.method == "regression":
-        return found
+def _with_efficient_boosts(
+    correction: Correction, column: Attribute, rows: Rows, decisions: Bools
+) -> Correction:
+    """Give the true answers more weight than the randomized ones, where that adds no bias.
+
+    It adds none if those who disclosed are a random sample of those who answered in `column`.
+    """
+    if correction.method == "regression":  # Too few answered, so there are no boosts to change.
+        return correction
     answers = GroupedDecisions(
         column.groups, column.membership, rows.labels, decisions, rows.sampling
     )
     if not answers.merged().tightened(column.usable_disclosure).is_efficient:
-        return found
-    factors = precisions(column.membership.one_pattern_a_row(), rows.sampling, found.guesses)
-    return replace(found, boosts=found.boosts * factors)
+        return correction
+    factors = precisions(column.membership.one_pattern_a_row(), rows.sampling, correction.guesses)
+    return replace(correction, boosts=correction.boosts * factors)
 
 
-def _placed(found: Correction, given: Ints, whole: Correction) -> Correction:
-    """Among all the rows."""
-    if len(given) == len(whole.boosts):
-        return found
-    guesses, boosts, likelihood = whole.guesses, whole.boosts, np.ones_like(whole.guesses)
-    guesses[given], boosts[given] = found.guesses, found.boosts
-    if found.likelihood is not None:
-        likelihood[given] = found.likelihood
-    return replace(found, guesses=guesses, boosts=boosts, likelihood=likelihood)
+def _among_all_rows(correction: Correction, estimated: Ints, neutral: Correction) -> Correction:
+    """Spread the correction of the `estimated` rows over all rows. The rest stay `neutral`."""
+    if len(estimated) == len(neutral.boosts):
+        return correction
+    guesses, boosts = neutral.guesses, neutral.boosts
+    guesses[estimated] = correction.guesses
+    boosts[estimated] = correction.boosts
+    likelihood = np.ones_like(guesses)
+    if correction.likelihood is not None:
+        likelihood[estimated] = correction.likelihood
+    return replace(correction, guesses=guesses, boosts=boosts, likelihood=likelihood)

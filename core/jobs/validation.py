@@ -1,4 +1,4 @@
-"""Pydantic's validation errors as a sentence that names the field, the value and the fault."""
+"""Turn pydantic's validation errors into sentences that name the field, the value and the fault."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
@@ -10,13 +10,18 @@ from core.tables.names import quote
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_MAX_READ_ERRORS = 50
+"""The most errors that are described. A long list may have the same fault in every entry."""
+_MAX_SHOWN_ERRORS = 8
+"""The most distinct errors in one message. More would be too long to read."""
 
 
 def _describe(error: Mapping[str, Any]) -> str:
-    """One validation error, as `field: what is wrong (got value)`."""
+    """Return one validation error as `field: what is wrong (got value)`."""
     if error["type"] == "json_invalid":
-        fault, place = error.get("ctx", {}).get("error", "It ends early"), error["loc"][-1]
-        where = f" at character {place + 1:,}" if isinstance(place, int) else ""
+        fault = error.get("ctx", {}).get("error", "It ends early")
+        offset = error["loc"][-1]
+        where = f" at character {offset + 1:,}" if isinstance(offset, int) else ""
         return f"The body is not valid JSON: {fault}{where}."
     # Union members appear in the path under names such as `constrained-float` or `list[str]`.
     path = [str(part) for part in error["loc"] if not any(mark in str(part) for mark in "[(")]
@@ -36,11 +41,17 @@ def _describe(error: Mapping[str, Any]) -> str:
 
 
 def describe_errors(errors: Any) -> str:
-    return " ".join(list(dict.fromkeys(map(_describe, errors[:50])))[:8])
+    """Return one message for a list of pydantic's errors, with no sentence repeated."""
+    return " ".join(
+        list(dict.fromkeys(map(_describe, errors[:_MAX_READ_ERRORS])))[:_MAX_SHOWN_ERRORS]
+    )
 
 
 def validated(read: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
-    """For fields that are put together after a request has been read."""
+    """Call a pydantic constructor, and raise any validation error as an error for the user.
+
+    FastAPI does this for a request's body. This is for fields that are put together later.
+    """
     try:
         return read(*arguments, **options)
     except ValidationError as error:

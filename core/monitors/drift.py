@@ -22,7 +22,7 @@ from core.datasets.rereading import cells_for
 from core.errors import InputError
 from core.fairness.estimate import FEWEST_PEOPLE
 from core.monitors.types import Drift, Fault
-from core.report.types import Report
+from core.report.report import Report
 from core.tables.cells import Rule, fold, read_category
 from core.tables.columns import read_numbers, spellings
 from core.tables.names import quote

@@ -1,5 +1,11 @@
-"""Refuse outside predictions that were made from the randomized answers (statistics.md, "Models
-that see the answer"). Their noise is the weights' own, so it cannot be removed."""
+"""Refuse outside predictions that were made from the randomized answers.
+
+Such predictions share their noise with the answers, so the noise cannot be removed from their
+rates. The test rests on what local differential privacy promises: in any subgroup that was chosen
+without seeing the answers, every possible answer has at least a known chance. So we form subgroups
+from the predictions, and look for an answer that is too rare in one (statistics.md, "Models that
+see the answer").
+"""
 
 import numpy as np
 import polars as pl
@@ -10,20 +16,26 @@ from core.datasets.levels import Levels, screened_rows
 from core.errors import InputError
 from core.ingest.protect.randomization_check import FALSE_REFUSALS, find_shortfall, private_answers
 from core.methods.auxiliary.stand_in import unexplained
-from core.report.measured import Predictions
-from core.tables.names import quote, quote_all
+from core.predictions.predictions import Predictions
+from core.predictions.sources import ColumnSource
+from core.tables.names import quote_all
 
-_TAILS = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5)
-"""Shares of the rows. A bonus for one answer may decide a few rows, or many."""
+_TAIL_SHARES = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5)
+"""The shares of the rows that each tail of the residuals holds. They run from tiny to half, since a
+bonus for one answer may decide a few rows or many."""
 
 
-def require_blind_to_answers(dataset: Dataset, predictions: Predictions) -> None:
-    """In the other modes the service drew the noise itself, after the predictions were made."""
+def require_blind_to_answers(
+    dataset: Dataset, predictions: Predictions, source: ColumnSource
+) -> None:
+    """Refuse predictions that tell the private answers better than their epsilon allows.
+
+    Only `randomized` mode needs this. In the others the service drew the noise itself, after the
+    predictions were made.
+    """
     if dataset.spec.mode != "randomized":
         return
-    features = [
-        name for name in dataset.summary.named("feature") if name not in predictions.columns
-    ]
+    features = [name for name in dataset.summary.named("feature") if name != source.column]
     usable = dataset.attribute.private_rows
     if predictions.undecided is not None:
         usable = usable & ~predictions.undecided
@@ -31,39 +43,56 @@ def require_blind_to_answers(dataset: Dataset, predictions: Predictions) -> None
     if not len(rows):
         return
     rows = rows[screened_rows(dataset.sampling.take(rows), len(features), noisy=True)]
-    decisions = predictions.decisions[rows]
-    levels = {
-        name: Levels.of(dataset.table[name].gather(rows), dataset.summary.rules[name])
-        for name in features
-    }
-
-    subgroups = {f"{at}": 2 * own.subgroups() + decisions for at, own in enumerate(levels.values())}
-    subgroups["decision"] = decisions.astype(np.int8)
-    if features:
-        # Rows whose prediction the features do not explain are those that the answer decided.
-        inputs = np.column_stack([_numbers(dataset.table[n], rows, levels[n]) for n in features])
-        is_category = [not own.ordered for own in levels.values()]
-        outputs = decisions if predictions.scores is None else predictions.scores[rows]
-        subgroups |= _tails(unexplained(inputs, is_category, outputs.astype(np.float64)))
-
+    subgroups = _subgroups(dataset, predictions, features, rows)
     checked = private_answers(dataset.attribute.take(rows))
     for answers in checked:
         if find_shortfall(answers, subgroups, FALSE_REFUSALS / len(checked)) is not None:
             raise InputError(
-                f"prediction_column: {quote(predictions.columns[0])} seems to have been made from "
-                f"the randomized answers in {quote_all(answers.columns)}: together with the "
-                "features, it tells them better than their epsilon allows. The noise cannot then "
-                "be removed. Audit predictions made without those answers, or a stored model by "
-                "job_id. If these were, check epsilon."
+                source.fault(
+                    "seems to have been made from the randomized answers in "
+                    f"{quote_all(answers.columns)}: together with the features, it tells them "
+                    "better than their epsilon allows. The noise cannot then be removed. Audit "
+                    "predictions made without those answers, or a stored model by job_id. If "
+                    "these were, check epsilon."
+                )
             )
 
 
-def _numbers(cells: pl.Series, rows: Ints, levels: Levels) -> Floats:
-    return (
-        cells.gather(rows).to_numpy() if levels.ordered else levels.subgroups().astype(np.float64)
-    )
+def _subgroups(
+    dataset: Dataset, predictions: Predictions, features: list[str], rows: Ints
+) -> dict[str, Ints]:
+    """Return several ways to divide the rows, each as the code of every row's subgroup.
+
+    They are the decision, each feature crossed with the decision, and the tails of what the
+    features leave unexplained. Rows in those tails are the ones that the answer may have decided.
+    """
+    decisions = predictions.decisions[rows]
+    cells = [dataset.table[name].gather(rows) for name in features]
+    levels = [
+        Levels.of(column, dataset.summary.rules[name])
+        for name, column in zip(features, cells, strict=True)
+    ]
+    subgroups = {
+        f"feature {index}": 2 * feature.subgroups() + decisions
+        for index, feature in enumerate(levels)
+    }
+    subgroups["decision"] = decisions.astype(np.int8)
+    if features:
+        inputs = np.column_stack(list(map(_as_numbers, cells, levels)))
+        is_category = [not feature.ordered for feature in levels]
+        outputs = decisions if predictions.scores is None else predictions.scores[rows]
+        subgroups |= _tails(unexplained(inputs, is_category, outputs.astype(np.float64)))
+    return subgroups
+
+
+def _as_numbers(cells: pl.Series, levels: Levels) -> Floats:
+    """Return a feature as a model's input: its numbers, or the codes of its common categories."""
+    return cells.to_numpy() if levels.ordered else levels.subgroups().astype(np.float64)
 
 
 def _tails(residuals: Floats) -> dict[str, Ints]:
-    ends = {f"tail {share}": np.quantile(residuals, [share, 1 - share]) for share in _TAILS}
-    return {name: own.searchsorted(residuals) for name, own in ends.items()}
+    """For each size of tail, code each row as 0 in the low tail, 2 in the high one, or else 1."""
+    return {
+        f"tail {share}": np.quantile(residuals, [share, 1 - share]).searchsorted(residuals)
+        for share in _TAIL_SHARES
+    }

@@ -1,29 +1,70 @@
-"""Run a trained model on a dataset's rows, reading them as `predict-file` would read the upload."""
+"""The predictor for a model that FairSP trained and stored."""
 
-from itertools import product
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from core.arrays import Bools
-from core.datasets.attribute import Attribute
 from core.datasets.dataset import Dataset
 from core.datasets.rereading import cells_for
+from core.datasets.sensitive_column import SensitiveColumn
 from core.errors import InputError
+from core.fairness.membership.interface import Membership
+from core.model.inputs import describe_oddities
 from core.model.runtime import Model
-from core.tables.cells import Rule, fold, read_category
-from core.tables.columns import Table, take
+from core.predictions.direction import Direction
+from core.predictions.drivers import with_model_drivers
+from core.predictions.other_answers import decisions_under_each_answer
+from core.predictions.predictions import Predictions
+from core.tables.cells import Rule, read_category
+from core.tables.columns import Table
 from core.tables.infer import Conventions, rules_for_file
-from core.tables.names import find_columns, quote, quote_all
+from core.tables.names import find_columns, quote
 
 
-def model_inputs(dataset: Dataset, model: Model) -> tuple[Table, dict[str, Rule]]:
-    """The cells under the model's names, and the rules to read them by."""
+@dataclass(frozen=True)
+class StoredModel:
+    """A trained model, which reads a dataset's rows as `predict-file` would read its upload."""
+
+    model: Model
+    direction: Direction
+    """Which outcome people want."""
+
+    def predict(self, dataset: Dataset) -> Predictions:
+        """Score every row, and word the decisions in the classes of the dataset's label."""
+        model, summary = self.model, dataset.summary
+        table, rules = _model_inputs(dataset, model)
+        scores, oddities = model.score_table(table, rules)
+        decisions = model.decide(scores)
+        under_each = decisions_under_each_answer(model, table, rules, dataset.attribute, decisions)
+        outcome, same_way = self.direction.orient_for_model(
+            summary.class_outcome() or model.card.outcome, summary.label_values, model.card.outcome
+        )
+        return Predictions(
+            outcome,
+            decisions == same_way,
+            scores,
+            list(model.card.rules),
+            describe_oddities(oddities),
+            under_each_answer=None if under_each is None else under_each == same_way,
+            one_class_advice="Check that the batch is like the rows that the model was trained on.",
+            high_is_positive=same_way,
+        )
+
+    def explain(
+        self, dataset: Dataset, predictions: Predictions, membership: Membership
+    ) -> Predictions:
+        """Add the model's own Shapley values, which need no knowledge of the groups."""
+        table, rules = _model_inputs(dataset, self.model)
+        return with_model_drivers(predictions, self.model, table, rules, dataset.sampling)
+
+
+def _model_inputs(dataset: Dataset, model: Model) -> tuple[Table, dict[str, Rule]]:
+    """Return the dataset's cells under the names of the model's inputs, and how to read each."""
     names = [column.name for column in dataset.summary.columns]
-    found = find_columns(model.card.rules, names, "The model needs a feature")
+    matches = find_columns(model.card.rules, names, "The model needs a feature")
     table = {
-        own: _cells(dataset, name, own, model)
-        for own, name in zip(model.card.rules, found, strict=True)
+        input_name: _input_cells(dataset, name, input_name, model)
+        for input_name, name in zip(model.card.rules, matches, strict=True)
     }
     # Numbers and dates are read already, unless the dataset took their column for categories.
     as_text = {name: cells for name, cells in table.items() if cells.dtype == pl.String}
@@ -32,62 +73,29 @@ def model_inputs(dataset: Dataset, model: Model) -> tuple[Table, dict[str, Rule]
     return table, model.card.rules | rules_for_file(as_text, rules, stated)
 
 
-def _cells(dataset: Dataset, name: str, own_name: str, model: Model) -> pl.Series:
-    rule, spelt = model.card.rules[own_name], dataset.spelt.get(name)
+def _input_cells(dataset: Dataset, name: str, input_name: str, model: Model) -> pl.Series:
+    """Return the cells of the dataset's column `name`, for the model's input `input_name`."""
     for column in dataset.attribute.columns:
-        if column.name == name and spelt is not None:
-            return spelt
         if column.name == name:
-            is_regrouped = dataset.spec.merge_groups or dataset.spec.bands
-            keys = (read_category(group, rule) for group in column.groups)
-            readable = rule.kind == "category" and all(
-                model.familiar.knows(own_name, k) for k in keys
-            )
-            if is_regrouped and not readable:
-                raise InputError(
-                    f"The model takes {quote(name)} as an input, and this dataset holds only its "
-                    "merged groups. Upload it again in clean mode, or without merging them."
-                )
-            return dataset.with_answers()[name]
-
+            return _sensitive_cells(dataset, column, input_name, model)
     dataset.summary.find_stored(name, "The model needs a feature", "To keep it, give include.")
-    return cells_for(dataset, name, rule)
+    return cells_for(dataset, name, model.card.rules[input_name])
 
 
-def decisions_under_each_answer(
-    model: Model, table: Table, rules: dict[str, Rule], attribute: Attribute, decisions: Bools
-) -> Bools | None:
-    """By row and combination of answers: the decision if its private cells had been those.
-
-    None unless the model has a randomized answer among its inputs.
-    """
-    inputs = {fold(name): name for name in rules}
-    seen = [inputs.get(fold(column.name)) for column in attribute.columns]
-    is_private = attribute.private_cells & np.array(list(map(bool, seen)))
-    rows = np.flatnonzero(is_private.any(axis=1))
-    has_sets = len(rows) and attribute.is_joint
-    if has_sets or (attribute.probabilities and (len(rows) or seen[attribute.proxied_place])):
+def _sensitive_cells(
+    dataset: Dataset, column: SensitiveColumn, input_name: str, model: Model
+) -> pl.Series:
+    """Return a sensitive column for a model that uses it: the file's text if that was kept, or else
+    each row's answer. Refuse groups that were merged into names the model has never seen."""
+    if column.name in dataset.spelt:
+        return dataset.spelt[column.name]
+    rule = model.card.rules[input_name]
+    knows_groups = rule.kind == "category" and all(
+        model.familiar.knows(input_name, read_category(group, rule)) for group in column.groups
+    )
+    if (dataset.spec.merge_groups or dataset.spec.bands) and not knows_groups:
         raise InputError(
-            f"The model takes {quote_all(filter(None, seen))} as an input. Its gaps cannot be "
-            f"measured from {'joint answers' if has_sets else 'probabilities'}, so use a model "
-            "that does not, such as one of remove_s."
+            f"The model takes {quote(column.name)} as an input, and this dataset holds only its "
+            "merged groups. Upload it again in clean mode, or without merging them."
         )
-    if not len(rows):
-        return None
-    own = take({name: table[name] for name in rules}, rows)
-    choices = [
-        [*column.groups, *[""] * bool(column.drawn_nonresponse)] for column in attribute.columns
-    ]
-    found: dict[tuple[tuple[int, str, str], ...], Bools] = {}
-    by_answer = []
-    for answers in product(*choices):
-        changes = tuple((at, name, answers[at]) for at, name in enumerate(seen) if name)
-        if changes not in found:
-            changed = {
-                name: own[name].set(pl.Series(is_private[rows, at]), answer)
-                for at, name, answer in changes
-            }
-            found[changes] = decisions.copy()
-            found[changes][rows] = model.score_table(own | changed, rules)[0] >= 0.5
-        by_answer.append(found[changes])
-    return np.column_stack(by_answer)
+    return dataset.with_answers()[column.name]

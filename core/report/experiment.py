@@ -6,27 +6,32 @@ from core.fields import Documented
 from core.tables.writer import records_to_csv
 
 METRICS = ("accuracy", "f1", "demographic_parity", "equal_opportunity", "equalized_odds")
+"""What is measured of every run: two figures of performance, and three gaps."""
 
 
 class Spread(Documented):
+    """One metric over the runs of a cell."""
+
     mean: float | None
     std: float | None
     """The sample standard deviation. Null for fewer than two runs."""
 
 
 class Cell(Documented):
+    """One method at one epsilon and one share of clean rows, with a run for each seed."""
+
     method: str
     settings: dict[str, Any]
-    """Those that differ from the method's defaults."""
+    """The settings that differ from the method's defaults."""
     epsilon: float
     clean_ratio: float
     model_epsilon: float | None
     column_epsilons: list[float] | None = None
-    """Where the sensitive columns differ. `epsilon` is then their mean."""
+    """Each sensitive column's epsilon, if they differ. `epsilon` is then their mean."""
     runs: int
-    """How many succeeded."""
+    """How many runs succeeded."""
     one_class_runs: int
-    """How many gave a model that predicts nearly one class."""
+    """How many runs gave a model that predicts nearly one class."""
     accuracy: Spread
     f1: Spread
     demographic_parity: Spread
@@ -35,6 +40,8 @@ class Cell(Documented):
 
 
 class FailedRun(Documented):
+    """A run that gave no result, and why."""
+
     method: str
     settings: dict[str, Any]
     epsilon: float
@@ -44,6 +51,8 @@ class FailedRun(Documented):
 
 
 class ExperimentReport(Documented):
+    """How each method did in each cell of an experiment's grid."""
+
     kind: Literal["experiment"] = "experiment"
     cells: list[Cell]
     failed_runs: list[FailedRun]
@@ -52,11 +61,16 @@ class ExperimentReport(Documented):
     warnings: list[str]
 
     def to_csv(self) -> bytes:
+        """Return a line of CSV for each cell, with the mean and deviation of each metric."""
         rows = [
             {
                 **cell.model_dump(exclude={*METRICS, "column_epsilons"}),
                 "settings": describe_settings(cell.settings),
-                **{f"{name}_{part}": x for name in METRICS for part, x in getattr(cell, name)},
+                **{
+                    f"{name}_{part}": value
+                    for name in METRICS
+                    for part, value in getattr(cell, name)
+                },
             }
             for cell in self.cells
         ]
@@ -64,6 +78,7 @@ class ExperimentReport(Documented):
 
 
 def describe_settings(settings: dict[str, Any]) -> str:
+    """Return a method's settings as `name=value` text. A whole schema shows as `declared`."""
     return ", ".join(
         f"{name}={'declared' if isinstance(value, dict) else value}"
         for name, value in sorted(settings.items())

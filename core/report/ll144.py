@@ -1,12 +1,18 @@
-"""The tables of New York City's hiring audits (Local Law 144; 6 RCNY § 5-301 and § 5-303)."""
+"""The tables of New York City's hiring audits (Local Law 144; 6 RCNY § 5-301 and § 5-303).
+
+The city's rules count only people who *disclosed* their true group. The *corrected* tables beside
+them also use the randomized answers, with their noise removed.
+"""
 
 from datetime import date
 
 from core.errors import ConflictError
 from core.fairness.estimate import Estimate
 from core.report.experiment import ExperimentReport
+from core.report.report import Report
+from core.report.sections.disclosed import Category
+from core.report.sections.groups import Breakdown
 from core.report.tables import Record, columns_of
-from core.report.types import Breakdown, Category, Report
 from core.tables.writer import records_to_csv
 
 DETAILS = {
@@ -19,6 +25,7 @@ DETAILS = {
 
 
 def require_categories(report: Report | ExperimentReport) -> Report:
+    """Return the report, or refuse one that has no tables for this layout."""
     if isinstance(report, ExperimentReport):
         raise ConflictError("layout: an experiment has no ll144 layout.")
     if not report.categories:
@@ -29,22 +36,25 @@ def require_categories(report: Report | ExperimentReport) -> Report:
 
 
 def corrected_tables(report: Report) -> dict[str, list[Category]]:
-    """The same figures with the randomized rows too. Empty if there are none."""
+    """Return the corrected tables, by the name of their columns. With no noise there are none."""
     if report.privacy.estimator == "exact":
         return {}
     everything = " & ".join(column.name for column in report.privacy.columns)
     breakdowns: dict[str, Breakdown] = {**(report.by_attribute or {}), everything: report}
-    return {name: _categories(report, own) for name, own in breakdowns.items()}
+    return {name: _categories(report, breakdown) for name, breakdown in breakdowns.items()}
 
 
 def _categories(report: Report, breakdown: Breakdown) -> list[Category]:
-    alone, found = report.scores if report.scores and report.scores.alone else None, []
+    """Return each group's line. For scores with no decisions, its rate is that of a score on the
+    favorable side of the median."""
+    scores_alone = report.scores if report.scores and report.scores.alone else None
+    categories = []
     for group in breakdown.groups:
-        rate = (group.scoring_rate if alone else group.favorable_rate) or Estimate()
-        if alone and not alone.high_is_favorable:
+        rate = (group.scoring_rate if scores_alone else group.favorable_rate) or Estimate()
+        if scores_alone and not scores_alone.high_is_favorable:
             rate = rate.complement()
         count = group.count.value if group.count else None
-        found.append(
+        categories.append(
             Category(
                 name=group.name,
                 applicants=None if count is None else round(count),
@@ -52,10 +62,11 @@ def _categories(report: Report, breakdown: Breakdown) -> list[Category]:
                 impact_ratio=group.impact_ratio,
             )
         )
-    return found
+    return categories
 
 
 def _record(basis: str, table: str, category: Category, rate_name: str) -> Record:
+    """Return one category's line of CSV. `basis` is `disclosed` or `corrected`."""
     return {
         "basis": basis,
         "table": table,
@@ -68,6 +79,7 @@ def _record(basis: str, table: str, category: Category, rate_name: str) -> Recor
 
 
 def ll144_csv(report: Report, day: date) -> bytes:
+    """Return all the tables as one CSV, with the audit's date and details on every line."""
     rate_name = "scoring_rate" if report.scores and report.scores.alone else "selection_rate"
     records = []
     for table in report.categories:

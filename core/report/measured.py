@@ -1,190 +1,171 @@
-"""What a report is made from. Nothing in this package trains or runs a model."""
+"""The rows that a report is about, and the ways to put their predictions into groups.
 
-from dataclasses import dataclass, field, replace
+A row's *membership* is its evidence of which group it is in: a weight for each group, chosen so
+that the noise of a randomized answer cancels on average. *Inverse* weights are always right.
+*Efficient* weights give narrower intervals, and are right only where the people who disclosed their
+true group are a random sample (statistics.md, "Membership").
+"""
+
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
 from core.datasets.attribute import Attribute
-from core.datasets.dataset import Description, Rows
-from core.datasets.outcome import ClassOutcome
+from core.datasets.dataset import Dataset, Description, Rows
+from core.datasets.regressors import control_design
 from core.datasets.segments import Segments
 from core.fairness.estimate import FEWEST_PEOPLE
 from core.fairness.estimation.regression import Design
 from core.fairness.measures.decisions import GroupedDecisions
-from core.fairness.measures.drivers import Attribution
 from core.fairness.measures.performance import Performance, measure_performance
 from core.fairness.measures.score_bins import ScoreBins
 from core.fairness.measures.scores import Scores
 from core.fairness.membership.dependence import average_through_channel
 from core.fairness.membership.interface import Membership
-from core.methods.auxiliary.inference import Inference
-from core.methods.task import CompanionScores, Fit
-from core.report.options import comparing_of
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """By row."""
-
-    outcome: ClassOutcome
-    decisions: Bools
-    scores: Floats | None = None
-    """As the model gave them."""
-    columns: list[str] = field(default_factory=list)
-    """Those that they were made from."""
-    warnings: list[str] = field(default_factory=list)
-    undecided: Bools | None = None
-    """The rows that have no prediction, if any."""
-    under_each_answer: Bools | None = None
-    """For a model that is given randomized answers: its decision under each combination of them."""
-    open_direction: str | None = None
-    """If the scores may run the other way: the sentence that asks."""
-    one_class_advice: str = ""
-    high_is_positive: bool = True
-    scores_alone: bool = False
-    """Nothing was decided, and `decisions` are those of a cut at the median."""
-    attribution: Attribution | None = None
-
-    @property
-    def sees_answers(self) -> bool:
-        return self.under_each_answer is not None
-
-    @property
-    def favored(self) -> Bools:
-        return np.asarray(self.decisions == self.outcome.positive_is_favorable)
-
-    @property
-    def high_is_favorable(self) -> bool:
-        return self.high_is_positive == self.outcome.positive_is_favorable
-
-    @property
-    def scores_toward_positive(self) -> Floats | None:
-        return self.scores if self.scores is None or self.high_is_positive else -self.scores
-
-    @property
-    def explained_values(self) -> Floats:
-        """What drivers are found for."""
-        return self.favored * 1.0 if self.scores is None else self.scores
-
-    def take(self, places: Ints) -> "Predictions":
-        """`places` must rise, and hold those of any attribution."""
-        by_row: dict[str, Any] = {
-            name: own[places]
-            for name in ("decisions", "scores", "undecided", "under_each_answer")
-            if (own := getattr(self, name)) is not None
-        }
-        if own := self.attribution:
-            by_row["attribution"] = replace(own, places=places.searchsorted(own.places))
-        return replace(self, **by_row)
-
-    def deciding(self, decisions: Bools, scores: Floats | None = None) -> "Predictions":
-        """Another model's, of the same outcome."""
-        return Predictions(self.outcome, decisions, scores)
+from core.predictions.predictions import Predictions
+from core.report.plan import GroupPlan, ReportPlan
 
 
 @dataclass(frozen=True)
 class MeasuredRows:
-    """The rows that a report is about."""
+    """Some or all of a dataset's rows, with what the plan asks to know of each."""
 
-    description: Description
+    dataset: Dataset
+    """The whole dataset. A section that needs a column gathers it from here, at `indices`."""
+    indices: Ints
+    """Where each measured row is in the dataset."""
     rows: Rows
-    prior: Floats | None = None
-    """P(group | features), from a model that saw none of these rows."""
-    references: dict[str, int] = field(default_factory=dict)
-    """By sensitive column: the place of the group that `reference_group` names."""
-    min_share: float | None = None
+    """The labels, attribute and sampling of the measured rows, without their cells."""
+    groups: GroupPlan
+    """How the groups are compared."""
     controls: "Design | None" = None
+    """The columns that are held equal, as the terms of a regression."""
     segments: Segments | None = None
+    """Which segment each row is in, if the report is repeated within segments."""
+    prior: Floats | None = None
+    """Each row's chance of each group given its features, from a model that saw none of them."""
 
-    def take(self, places: Ints) -> "MeasuredRows":
+    @classmethod
+    def of(cls, dataset: Dataset, plan: ReportPlan | None = None) -> "MeasuredRows":
+        """Return all of a dataset's rows. With no plan, all groups are compared alike."""
+        indices, rows = np.arange(dataset.sampling.rows), dataset.without_table()
+        if plan is None:
+            return cls(dataset, indices, rows, GroupPlan({}, min_share=None))
+        controls = control_design(dataset, plan.controls) if plan.controls else None
+        segments = Segments.of(dataset, plan.segment_column) if plan.segment_column else None
+        return cls(dataset, indices, rows, plan.groups, controls, segments)
+
+    @property
+    def description(self) -> Description:
+        """The upload's fields and the summary of the whole dataset."""
+        return self.dataset.description
+
+    def take(self, positions: Ints) -> "MeasuredRows":
+        """Return the rows at these positions among the measured ones."""
         return replace(
             self,
-            rows=self.rows.take(places),
-            prior=None if self.prior is None else self.prior[places],
-            controls=None if self.controls is None else self.controls[places],
-            segments=None if self.segments is None else self.segments.take(places),
+            indices=self.indices[positions],
+            rows=self.rows.take(positions),
+            prior=None if self.prior is None else self.prior[positions],
+            controls=None if self.controls is None else self.controls[positions],
+            segments=None if self.segments is None else self.segments.take(positions),
         )
 
     def decided(self, predictions: Predictions) -> tuple["MeasuredRows", Predictions]:
-        """The rows that have a prediction, and theirs."""
+        """Return the rows that have a prediction, and their predictions."""
         if predictions.undecided is None:
             return self, predictions
-        places = np.flatnonzero(~predictions.undecided)
-        return self.take(places), predictions.take(places)
+        positions = np.flatnonzero(~predictions.undecided)
+        return self.take(positions), predictions.take(positions)
 
     def without_small_groups(self) -> "MeasuredRows":
+        """Hide the people who disclosed a group of fewer than 5, so that no total shows them."""
         return replace(self, rows=self.rows.without(self.rows.in_small_groups()))
 
     def without_remainders_of_segments(self) -> "MeasuredRows":
-        """Without the few people of a group who would be left if its figures in the segments were
-        subtracted from those of the whole."""
+        """Hide the few people of a group who would be left over if the group's figures in the
+        segments were subtracted from its figures in the whole."""
         if self.segments is None:
             return self
         sampling, attribute = self.rows.sampling, self.rows.attribute
-        answered = attribute.answered_group + 1  # 0 for none.
+        answered = attribute.answered_group + 1  # Code 0 is for the rows with no answer.
         cells = self.segments.codes * (len(attribute.groups) + 1) + answered
+        # A segment shows no figure for a group that has too few people in it.
         unlisted = (sampling.count_people_by(cells) < FEWEST_PEOPLE)[cells] & attribute.clean_rows
-        left = np.bincount(answered, sampling.headcount(unlisted))
-        is_given_away = (left < FEWEST_PEOPLE - 0.5) & (
-            sampling.count_people_by(answered) >= FEWEST_PEOPLE
-        )
+        left_over = np.bincount(answered, sampling.headcount(unlisted))
+        is_shown = sampling.count_people_by(answered) >= FEWEST_PEOPLE
+        # Headcounts are sums of fractions, so the half allows for their rounding errors.
+        is_given_away = is_shown & (left_over < FEWEST_PEOPLE - 0.5)
         return replace(self, rows=self.rows.without(unlisted & is_given_away[answered]))
 
     def membership(
         self, predictions: Predictions, attribute: Attribute | None = None
     ) -> Membership:
-        """By row, for values that do not depend on the answers. It has few patterns."""
+        """Return each row's membership, to take groups' means of any value that was made without
+        the answers. It ignores the prior, so rows with one answer share their weights, which is
+        quick. `attribute` is another view of the groups, such as one column alone."""
         attribute = attribute or self.rows.attribute
         if not attribute.random_disclosure:
             return attribute.membership
-        tighter = self.grouped_by(attribute, predictions).membership
-        return replace(tighter, pattern=attribute.membership.pattern)
+        efficient = self.grouped_by(attribute, predictions).membership
+        return replace(efficient, pattern=attribute.membership.pattern)
 
     def scores(self, predictions: Predictions) -> Scores | None:
+        """Return the predictions' scores, binned and ready to measure, if there are any."""
         if predictions.scores is None:
             return None
         rows, values = self.rows, predictions.scores.astype(np.float64, copy=False)
-        known = rows.attribute.known | rows.attribute.estimated_rows
-        bins = ScoreBins.of(values, rows.sampling, known, predictions.decisions)
+        in_some_group = rows.attribute.known | rows.attribute.estimated_rows
+        bins = ScoreBins.of(values, rows.sampling, in_some_group, predictions.decisions)
         return Scores(values, predictions.high_is_positive, bins, rows.labels, rows.sampling)
 
     def grouped(self, predictions: Predictions) -> GroupedDecisions:
-        """With the best weights that the disclosure allows."""
+        """Return the decisions in their groups, with the best weights that can be used."""
         attribute = self.rows.attribute
         if self.prior is None or not attribute.random_disclosure:
             return self.grouped_by(attribute, predictions)
         return self.grouped_by_row(predictions)
 
     def grouped_by_row(self, predictions: Predictions) -> GroupedDecisions:
-        """The same, with no rows merged, so that its membership serves for other values too."""
+        """Return what `grouped` does, but without merging rows that are alike. That is slower, and
+        lets its membership serve for other values of the same rows."""
         attribute = self.rows.attribute
-        return self._inverse(attribute, predictions).tightened(
-            attribute.usable_disclosure, self.prior
-        )
+        inverse = self._with_inverse_weights(attribute, predictions)
+        return inverse.tightened(attribute.usable_disclosure, self.prior)
 
     def grouped_by(self, attribute: Attribute, predictions: Predictions) -> GroupedDecisions:
-        """By another view of the attribute, such as the truth or one column alone."""
-        return self._inverse(attribute, predictions).merged().tightened(attribute.usable_disclosure)
+        """Return the decisions in another view of the groups, such as the truth or one column."""
+        inverse = self._with_inverse_weights(attribute, predictions)
+        return inverse.merged().tightened(attribute.usable_disclosure)
 
     def grouped_if_given_the_truth(self, predictions: Predictions) -> GroupedDecisions:
-        """For a model that is given the answers."""
-        return self._inverse(self.rows.attribute, predictions, without_noise=True).merged()
+        """For a model that uses the answers, return the decisions that true ones would get."""
+        attribute = self.rows.attribute
+        return self._with_inverse_weights(attribute, predictions, without_noise=True).merged()
 
-    def _inverse(
+    def performance(self, predictions: Predictions) -> Performance:
+        """Return how well the predictions match the labels. Scores alone have only an AUC."""
+        rows, scores = self.rows, predictions.scores_toward_positive
+        figures = measure_performance(rows.labels, predictions.decisions, rows.sampling, scores)
+        return Performance(auc=figures.auc) if predictions.scores_alone else figures
+
+    def _with_inverse_weights(
         self, attribute: Attribute, predictions: Predictions, without_noise: bool = False
     ) -> GroupedDecisions:
+        """Return the decisions in the attribute's groups.
+
+        If the model uses the randomized answers, each row's decision is averaged over the
+        *channel*: the chance that a member of each group gives each answer.
+        """
         membership, chances = attribute.membership, None
         if predictions.under_each_answer is not None and attribute.private_rows.any():
-            channels = (
-                (np.eye(len(own.full_channel)) if without_noise else own.full_channel)[
-                    : len(own.groups)
-                ]
-                for own in attribute.columns
-            )
-            under_each = self._varying(attribute, predictions.under_each_answer)
+            channels = []
+            for column in attribute.columns:
+                channel = np.eye(len(column.full_channel)) if without_noise else column.full_channel
+                channels.append(channel[: len(column.groups)])
+            under_each = self._under_each_answer_in(attribute, predictions.under_each_answer)
             membership, chances = average_through_channel(
                 membership, under_each, reduce(np.kron, channels)
             )
@@ -196,11 +177,12 @@ class MeasuredRows:
             self.rows.sampling,
             predictions.outcome.positive_is_favorable,
             chances,
-            comparing=comparing_of(attribute.columns, self.references, self.min_share),
+            comparing=self.groups.for_columns(attribute.columns),
         )
 
-    def _varying(self, view: Attribute, under_each_answer: Bools) -> Bools:
-        """The decisions under each answer in the view's columns, with the others as they were."""
+    def _under_each_answer_in(self, view: Attribute, under_each_answer: Bools) -> Bools:
+        """From the decisions under every combination of answers, pick those in which only the
+        view's column varies, and the other columns keep the answer that the row gave."""
         whole = self.rows.attribute
         if len(view.columns) == len(whole.columns):
             return under_each_answer
@@ -212,20 +194,3 @@ class MeasuredRows:
             for column, size, answers in zip(whole.columns, sizes, whole.answers.T, strict=True)
         ]
         return np.take_along_axis(under_each_answer, np.ravel_multi_index(chosen, sizes), axis=1)
-
-    def performance(self, predictions: Predictions) -> Performance:
-        rows, scores = self.rows, predictions.scores_toward_positive
-        found = measure_performance(rows.labels, predictions.decisions, rows.sampling, scores)
-        return Performance(auc=found.auc) if predictions.scores_alone else found
-
-
-@dataclass(frozen=True)
-class TrainingResults:
-    """What only a model that was just trained has."""
-
-    fit: Fit
-    training_rows: int
-    threshold: float
-    companions: CompanionScores | None
-    inference: Inference
-    champion: Predictions | None = None

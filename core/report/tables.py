@@ -1,4 +1,4 @@
-"""A report's tables as CSV."""
+"""Write a report's tables as CSV. Each estimate takes three columns: its value and its interval."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -7,15 +7,17 @@ from pydantic import BaseModel
 
 from core.errors import NotFoundError
 from core.fairness.estimate import Estimate
-from core.report.types import Breakdown, Report
+from core.report.report import Report
+from core.report.sections.groups import Breakdown
 from core.tables.writer import records_to_csv
 
 TableName = Literal["groups", "attributes", "drivers", "curve", "calibration"]
 Record = dict[str, Any]
+"""One line of a table, by column name."""
 
 
 def columns_of(**estimates: Estimate) -> Record:
-    """Three for each: the value, and the ends of its interval."""
+    """Return the columns `NAME`, `NAME_low` and `NAME_high` for each estimate."""
     return {
         name if part == "value" else f"{name}_{part}": number
         for name, estimate in estimates.items()
@@ -24,16 +26,18 @@ def columns_of(**estimates: Estimate) -> Record:
 
 
 def _figures(row: BaseModel) -> Record:
-    return columns_of(**{name: own for name, own in row if isinstance(own, Estimate)})
+    """Return the columns for every field of the row that is an estimate."""
+    return columns_of(**{name: value for name, value in row if isinstance(value, Estimate)})
 
 
 def _group_records(breakdown: Breakdown, **where: str) -> list[Record]:
+    """Return a line for each group. `where` adds columns that say which breakdown it is."""
     against = {"reference_group": breakdown.reference_group} if breakdown.reference_group else {}
-    return [{"group": own.name} | _figures(own) | against | where for own in breakdown.groups]
+    return [{"group": group.name} | _figures(group) | against | where for group in breakdown.groups]
 
 
 def _groups(report: Report) -> list[Record]:
-    """Those of the whole come first, and have no segment."""
+    """Return the groups of the whole dataset, and then those within each segment."""
     return _group_records(report) + [
         record
         for name, segment in (report.segments or {}).items()
@@ -42,6 +46,7 @@ def _groups(report: Report) -> list[Record]:
 
 
 def _attributes(report: Report) -> list[Record]:
+    """Return the groups of each sensitive column alone."""
     return [
         record
         for name, alone in (report.by_attribute or {}).items()
@@ -50,12 +55,15 @@ def _attributes(report: Report) -> list[Record]:
 
 
 def _drivers(report: Report) -> list[Record]:
+    """Return each feature's part in each group's difference."""
     return [
-        {"group": own.group, "feature": own.feature} | _figures(own) for own in report.drivers or []
+        {"group": driver.group, "feature": driver.feature} | _figures(driver)
+        for driver in report.drivers or []
     ]
 
 
 def _curve(report: Report) -> list[Record]:
+    """Return each group's impact ratio at each threshold."""
     return [
         {"group": name, "threshold": cut.threshold} | columns_of(impact_ratio=ratio)
         for cut in (report.scores.curve if report.scores else [])
@@ -64,6 +72,7 @@ def _curve(report: Report) -> list[Record]:
 
 
 def _calibration(report: Report) -> list[Record]:
+    """Return each group's rate of the positive label in each band of scores."""
     return [
         {"group": name, "start": band.start, "end": band.end} | columns_of(positive_rate=rate)
         for band in (report.scores.calibration if report.scores else [])
@@ -78,10 +87,13 @@ _TABLES: dict[TableName, tuple[Callable[[Report], list[Record]], str]] = {
     "curve": (_curve, "scores of at least 100 people"),
     "calibration": (_calibration, "scores and a label"),
 }
+"""For each table, the function that lists its lines, and what a job needs in order to have it."""
 
 
 def report_csv(report: Report, table: TableName = "groups") -> bytes:
-    records, needs = _TABLES[table]
-    if not (found := records(report)):
+    """Return one of the report's tables as CSV. If it has none, say what would give it one."""
+    list_records, needs = _TABLES[table]
+    records = list_records(report)
+    if not records:
         raise NotFoundError(f"This report has no {table} table. That takes a job with {needs}.")
-    return records_to_csv(found)
+    return records_to_csv(records)

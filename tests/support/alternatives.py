@@ -9,7 +9,8 @@ import polars as pl
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from core.report.measured import MeasuredRows, Predictions
+from core.predictions.predictions import Predictions
+from core.report.measured import MeasuredRows
 from core.report.sections.training.comparison import compare
 from tests.support.tables import prepared
 
@@ -49,7 +50,7 @@ class Rivals:
             Predictions(dataset.summary.outcome, own >= 0, own, ["champion"])
             for own in table.select("champion", "alternative").to_numpy().T
         )
-        measured = MeasuredRows(dataset.description, dataset.without_table())
+        measured = MeasuredRows.of(dataset)
         return compare(measured, champion, replace(alternative, columns=[]), self.constraint)
 
     @cached_property

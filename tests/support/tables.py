@@ -13,10 +13,13 @@ from core.datasets.parquet import read_table, write_table
 from core.datasets.spec import DatasetSpec
 from core.ingest.protect.reuse import EarlierDataset
 from core.ingest.upload import prepare
+from core.jobs.audit.plan import plan_audit
+from core.jobs.audit.request import AuditRequest
 from core.jobs.audit.run import audit
-from core.jobs.requests import AuditRequest, read_job_request
-from core.jobs.scoring.run import predict_rows
+from core.jobs.scoring.rows import predict_rows
 from core.jobs.training import run as training
+from core.jobs.training.plan import plan_training
+from core.jobs.training.request import read_job_request
 from core.limits import Limits
 from core.model.runtime import Model
 from tests.support.service import as_bytes
@@ -69,7 +72,7 @@ def answers_by_id(dataset, column="id", place=0):
 def audited(dataset, model=None, **settings):
     """The report on a column, or on the model whose bytes are given."""
     request = AuditRequest(dataset_id="test", job_id=model and "test", **settings)
-    return audit(dataset, request, model and Model(model))
+    return audit(dataset, plan_audit(dataset.description, request), lambda _: Model(model))
 
 
 def scores_of(model, rows):
@@ -82,4 +85,5 @@ def page_of(report, layout="standard"):
 
 def train(dataset, **settings):
     """The model's bytes and its report."""
-    return training.train(dataset, read_job_request({"dataset_id": "test", **settings}))
+    request = read_job_request({"dataset_id": "test", **settings})
+    return training.train(dataset, plan_training(dataset.description, request))

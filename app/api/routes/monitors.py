@@ -35,11 +35,11 @@ from app.api.views import JobView, dataset_name
 from core.datasets.outcome import LabelValues
 from core.errors import ConflictError
 from core.fields import Strict
+from core.jobs.audit.request import AuditRequest
 from core.jobs.monitoring.definition import define_monitor
-from core.jobs.requests import AuditRequest
 from core.jobs.validation import validated
 from core.monitors.types import BatchRequest, MonitorRequest, MonitorSummary, MonitorView
-from core.report.types import Report
+from core.report.report import Report
 from core.store import monitors, records
 from core.store.models import Batch, DatasetRecord, Job, Kind, Monitor, new_id, now
 from core.store.queue import admission

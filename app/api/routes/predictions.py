@@ -16,7 +16,8 @@ from pydantic import Field
 from app.api import examples
 from app.api.routing import ALSO_PREDICTORS, Call, FormFields, Id, keyed_router
 from core.fields import Closed, Documented, at_most
-from core.jobs.scoring.run import FileFields, ReasonCount, predict_rows
+from core.jobs.scoring.request import FileFields, ReasonCount
+from core.jobs.scoring.rows import predict_rows
 from core.store import records
 
 router = keyed_router("models")

@@ -20,8 +20,8 @@ from app.pages.render import Filed, Layout, render_monitor, render_refusal, rend
 from core.errors import ConflictError, NotFoundError, UnauthorizedError
 from core.report.experiment import ExperimentReport
 from core.report.ll144 import ll144_csv, require_categories
+from core.report.report import Report
 from core.report.tables import TableName, report_csv
-from core.report.types import Report
 from core.store import monitors, records
 
 router = keyed_router("reports")

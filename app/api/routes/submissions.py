@@ -1,4 +1,7 @@
-"""Start training jobs, audits and experiments, and answer plans."""
+"""The routes that start training jobs, audits and experiments, and the one that plans a study.
+
+Each job is checked against its dataset's description before it is queued or charged.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -14,14 +17,13 @@ from app.api.routing import Call, IdempotencyKey, Wait, keyed_router
 from app.api.views import JobView
 from core.datasets.dataset import Description
 from core.fairness.planning.planner import Plan, PlanRequest, make_plan
-from core.jobs import checks
-from core.jobs.requests import (
-    AuditRequest,
-    ExperimentRequest,
-    JobRequest,
-    as_stored,
-    inherited_target,
-)
+from core.jobs.audit.plan import plan_audit
+from core.jobs.audit.request import AuditRequest
+from core.jobs.experiment.plan import complete_experiment
+from core.jobs.experiment.request import ExperimentRequest
+from core.jobs.requests import as_stored, inherited_target
+from core.jobs.training.plan import complete_settings, plan_training
+from core.jobs.training.request import JobRequest
 from core.store import ledger, records
 from core.store.models import DatasetRecord, Job, Kind, new_id
 from core.store.queue import admission
@@ -37,6 +39,12 @@ async def start(
     wait: float,
     build: Callable[[Session, DatasetRecord], list[Job]],
 ) -> JobView:
+    """Queue the jobs that `build` makes for the dataset, and answer with the first of them.
+
+    A request that repeats an idempotency key gets its earlier job. `wait` is how many seconds to
+    wait for the job to end before answering.
+    """
+
     def on_dataset(session: Session) -> list[Job]:
         return build(session, records.find_dataset(session, call.project_id, dataset_id))
 
@@ -47,10 +55,12 @@ async def start(
 
 
 def _describe(dataset: DatasetRecord) -> Description:
+    """Return the upload's fields and the dataset's summary. Refuse a dataset that is not ready."""
     return Description.read(*records.describe_dataset(dataset))
 
 
 def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns: Any) -> Job:
+    """Return the database row of a new job, with the dataset's real id in place of `latest`."""
     project_id = dataset.job.project_id
     if kind != Kind.RUN:
         request["dataset_id"] = dataset.id
@@ -65,11 +75,12 @@ def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns:
 
 
 def audit_job(session: Session, dataset: DatasetRecord, request: AuditRequest) -> Job:
+    """Check an audit and return its row. A stored model lends it any limit that it lacks."""
     stored = as_stored(request)
     if request.job_id:
         model = records.find_model(session, dataset.job.project_id, request.job_id)
         stored |= inherited_target(request, model.request) | {"job_id": model.id}
-    checks.check_audit(_describe(dataset), request)
+    plan_audit(_describe(dataset), request)  # It refuses what the dataset cannot answer.
     return _job(dataset, Kind.AUDIT, stored)
 
 
@@ -85,8 +96,8 @@ async def create_job(
 
     def build(session: Session, dataset: DatasetRecord) -> list[Job]:
         description = _describe(dataset)
-        checks.check_report_options(description.summary, request)
-        completed = checks.complete_training(description, request, request)
+        plan = plan_training(description, request)
+        completed = complete_settings(description, request, plan.fit)
         if cost := completed.cost():
             ledger.charge(session, dataset, *cost)
         return [_job(dataset, Kind.TRAIN, as_stored(completed))]
@@ -119,9 +130,9 @@ async def create_experiment(
     """Run methods by epsilons by clean ratios by seeds, on a `simulate` dataset."""
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
-        most_runs = call.store.settings.max_experiment_runs
+        max_runs = call.store.settings.max_experiment_runs
         description = _describe(dataset)
-        grid = checks.complete_experiment(description, request, most_runs)
+        grid = complete_experiment(description, request, max_runs)
         parent = _job(dataset, Kind.EXPERIMENT, as_stored(grid))
         runs = [
             _job(dataset, Kind.RUN, as_stored(run), parent_id=parent.id, rank=rank)
@@ -134,5 +145,6 @@ async def create_experiment(
 
 @router.post("/v1/plans")
 def create_plan(request: Annotated[PlanRequest, Body(openapi_examples=examples.PLANS)]) -> Plan:
-    """The interval that a study would give for the demographic parity gap, or the rows it needs."""
+    """Plan a study: find the interval that it would give for the demographic parity gap, or the
+    number of rows that it needs."""
     return make_plan(request)

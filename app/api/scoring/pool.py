@@ -23,7 +23,7 @@ import psutil
 from app.api.scoring.process import Order, Previewing, Scoring
 from core.errors import InputError, LimitError, UnavailableError
 from core.ingest.preview import Preview
-from core.jobs.scoring.run import FileFields
+from core.jobs.scoring.request import FileFields
 from core.logs import log_context
 from core.store.settings import Settings
 

@@ -16,7 +16,8 @@ from typing import IO
 
 from core.errors import FairSPError, StorageFullError, is_out_of_space
 from core.ingest.preview import Preview, preview
-from core.jobs.scoring.run import FileFields, predict_table
+from core.jobs.scoring.file import predict_table
+from core.jobs.scoring.request import FileFields
 from core.limits import Limits
 from core.logs import configure_logging, log_context
 from core.model.runtime import Model

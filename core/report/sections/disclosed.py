@@ -1,4 +1,7 @@
-"""Tables of the disclosed rows alone, for rules that bar inferred demographics."""
+"""The sections that infer nobody's group, for audit rules that bar inferred demographics.
+
+They use only the *disclosed* rows, whose people gave their true group, and count the rest.
+"""
 
 from dataclasses import replace
 from itertools import combinations
@@ -9,15 +12,71 @@ from core.datasets.attribute import Attribute
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.estimation.reference import SMALL_SHARE, Comparing
 from core.fairness.measures.decisions import GroupedDecisions
+from core.fairness.sampling import Sampling
 from core.fairness.verdict.decide import NO_DECISIONS
-from core.report.measured import MeasuredRows, Predictions
-from core.report.types import Category, CategoryTable, DisclosedGroup
+from core.fields import Documented
+from core.report.subject import Subject
 
 _HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {FEWEST_PEOPLE} people.")
+"""Stands in for a figure that is about too few people to show."""
 _TOO_SMALL = Estimate(reason=f"Left out of the ratios: under {SMALL_SHARE:.0%} of the applicants.")
+"""Stands in for the impact ratio of a category that New York City's rules may leave out."""
 
 
-def disclosed_groups(measured: MeasuredRows, predictions: Predictions) -> list[DisclosedGroup]:
+class Unknown(Documented):
+    """The measured rows whose attribute is unknown. They enter no group's rate."""
+
+    count: int
+    selection_rate: Estimate
+
+
+class DisclosedGroup(Documented):
+    """A group's disclosed rows alone. With fewer than 5 people, its figures are null."""
+
+    name: str
+    count: int | None
+    selection_rate: Estimate
+    impact_ratio: Estimate
+
+
+class Category(Documented):
+    """One group's line in a table for New York City. With fewer than 5 people, it is null."""
+
+    name: str
+    applicants: int | None = None
+    selected: int | None = None
+    """Those with the favorable decision, or for scores alone on that side of the median."""
+    rate: Estimate
+    impact_ratio: Estimate
+
+
+class CategoryTable(Documented):
+    """A table of the `ll144` layout, for one sensitive column or a pair of them."""
+
+    columns: list[str]
+    categories: list[Category]
+    unknown: int
+    """The rows that did not disclose all of these columns."""
+    randomized: int
+    """Those of them that gave randomized answers."""
+
+
+def unknown_rows(subject: Subject) -> Unknown:
+    """Return how many rows have no known group, and their rate of positive decisions."""
+    rows, predictions = subject.measured.rows, subject.predictions
+    membership = rows.attribute.membership.of_unknown()
+    grouped = GroupedDecisions(
+        ["unknown"], membership, rows.labels, predictions.decisions, rows.sampling
+    ).merged()
+    count = max(round(grouped.membership.total(grouped.sampling.counts)[0]), 0)
+    if predictions.scores_alone:
+        return Unknown(count=count, selection_rate=Estimate(reason=NO_DECISIONS))
+    return Unknown(count=count, selection_rate=grouped.rates().estimates()[0])
+
+
+def disclosed_groups(subject: Subject) -> list[DisclosedGroup]:
+    """Return each group's count, rate and impact ratio, from its disclosed rows alone."""
+    measured, predictions = subject.measured, subject.predictions
     grouped = measured.grouped_by(measured.rows.attribute.disclosed_only(), predictions)
     rates = grouped.rates().estimates()
     if predictions.scores_alone:
@@ -33,25 +92,32 @@ def disclosed_groups(measured: MeasuredRows, predictions: Predictions) -> list[D
     ]
 
 
-def category_tables(measured: MeasuredRows, predictions: Predictions) -> list[CategoryTable]:
-    """For each sensitive column and each pair of them, as New York City's rules count: without
-    weights, and against the highest rate among the categories of 2% or more."""
-    rows, attribute = measured.rows, measured.rows.attribute
-    places = range(len(attribute.columns))
-    views = [attribute.only(list(own)) for size in (1, 2) for own in combinations(places, size)]
-    disclosed = [view.disclosed_only() for view in views]
-    hidden = np.any([replace(rows, attribute=own).in_small_groups() for own in disclosed], axis=0)
-    shown = replace(measured, rows=rows.without(hidden))
-    shown = replace(
-        shown, rows=replace(shown.rows, sampling=replace(shown.rows.sampling, weights=None))
-    )
-    return [
-        _table(view, replace(shown.grouped_by(own, predictions), comparing=Comparing()), shown)
-        for view, own in zip(views, disclosed, strict=True)
+def category_tables(subject: Subject) -> list[CategoryTable]:
+    """Return a table for each sensitive column and each pair of them, counted as New York City's
+    rules do: without weights, and against the highest rate among the categories of 2% or more."""
+    rows = subject.measured.rows
+    indices = range(len(rows.attribute.columns))
+    attributes = [
+        rows.attribute.only(list(chosen))
+        for size in (1, 2)
+        for chosen in combinations(indices, size)
     ]
+    disclosed = [attribute.disclosed_only() for attribute in attributes]
+    # Someone who is hidden in one table is hidden in all, or a subtraction would show them.
+    hidden = [replace(rows, attribute=attribute).in_small_groups() for attribute in disclosed]
+    shown = rows.without(np.any(hidden, axis=0))
+    unweighted = replace(shown.sampling, weights=None)
+    measured = replace(subject.measured, rows=replace(shown, sampling=unweighted))
+    tables = []
+    for attribute, disclosed_part in zip(attributes, disclosed, strict=True):
+        grouped = measured.grouped_by(disclosed_part, subject.predictions)
+        # The city's rules choose the reference group, whatever the request says.
+        tables.append(_table(attribute, replace(grouped, comparing=Comparing()), unweighted))
+    return tables
 
 
-def _table(view: Attribute, grouped: GroupedDecisions, shown: MeasuredRows) -> CategoryTable:
+def _table(attribute: Attribute, grouped: GroupedDecisions, sampling: Sampling) -> CategoryTable:
+    """Return the table for one attribute, from the decisions of those who disclosed it."""
     applicants = grouped.membership.total(grouped.sampling.counts).round()
     favored = grouped.decisions == grouped.positive_is_favorable
     selected = grouped.membership.total(grouped.sampling.weighted(favored)).round()
@@ -59,18 +125,18 @@ def _table(view: Attribute, grouped: GroupedDecisions, shown: MeasuredRows) -> C
     categories = [
         Category(
             name=name,
-            applicants=applicants[place],
-            selected=selected[place],
+            applicants=applicants[index],
+            selected=selected[index],
             rate=rate,
-            impact_ratio=ratios[place] if grouped.large[place] else _TOO_SMALL,
+            impact_ratio=ratios[index] if grouped.large[index] else _TOO_SMALL,
         )
-        if rates.enough_people[place]
+        if rates.enough_people[index]
         else Category(name=name, rate=_HIDDEN, impact_ratio=_HIDDEN)
-        for place, (name, rate) in enumerate(zip(grouped.names, rates.estimates(), strict=True))
+        for index, (name, rate) in enumerate(zip(grouped.names, rates.estimates(), strict=True))
     ]
     return CategoryTable(
-        columns=[column.name for column in view.columns],
+        columns=[column.name for column in attribute.columns],
         categories=categories,
-        unknown=shown.rows.sampling.count_rows(~view.clean_rows),
-        randomized=shown.rows.sampling.count_rows(view.private_rows),
+        unknown=sampling.count_rows(~attribute.clean_rows),
+        randomized=sampling.count_rows(attribute.private_rows),
     )

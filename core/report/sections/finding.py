@@ -1,50 +1,79 @@
-"""The finding that a report opens with."""
+"""The finding that a report opens with: the two groups that most clearly differ."""
 
 from typing import Literal
 
 import numpy as np
 
+from core.fairness.estimate import Estimate
 from core.fairness.estimation.reference import Reference
 from core.fairness.measures.headline import best_supported
-from core.fairness.target import EVERYONE, NEGATIVES, POSITIVES, Constraint, Labels, conditions_of
-from core.report.sections.groups import View
-from core.report.types import Finding
+from core.fairness.target import EVERYONE, NEGATIVES, POSITIVES, Labels, conditions_of
+from core.fields import Documented
+from core.report.subject import Subject
 
-_AMONG: dict[Labels, Literal["everyone", "positive", "negative"]] = {
-    EVERYONE: "everyone",
-    POSITIVES: "positive",
-    NEGATIVES: "negative",
-}
+Among = Literal["everyone", "positive", "negative"]
+_AMONG: dict[Labels, Among] = {EVERYONE: "everyone", POSITIVES: "positive", NEGATIVES: "negative"}
+"""The report's word for each set of labels that rates can be compared among."""
 
 
-def find_lead(view: View, constraint: Constraint) -> Finding | None:
-    """None if fewer than two groups are large enough to lead with."""
-    grouped, predictions = view.grouped, view.predictions
-    scores = view.grouped_scores if predictions.scores_alone else None
+class Finding(Documented):
+    """The comparison of two groups that the data supports best. It is of the favorable rate, or
+    for scores alone of the mean score."""
+
+    group: str
+    """The group that fares worse."""
+    against: str
+    """The group that fares better."""
+    is_clear: bool
+    """They differ beyond chance, with every comparison that was made allowed for."""
+    among: Among
+    """The label of the rows that were compared."""
+    own: Estimate
+    """The rate or mean of `group`."""
+    other: Estimate
+    """The rate or mean of `against`."""
+    difference: Estimate
+    ratio: Estimate
+    largest_difference: float | None
+    """The most that any two of the compared groups may differ by."""
+
+
+def lead_finding(subject: Subject) -> Finding | None:
+    """Return the finding, or None if fewer than two groups are large enough to lead with."""
+    grouped, predictions = subject.view.grouped, subject.predictions
+    scores = subject.view.grouped_scores if predictions.scores_alone else None
+    # A condition is the set of labels that rates are compared among. Equalized odds has two.
     conditions: list[Labels] = [EVERYONE]
     if not (scores or grouped.unlabelled):
-        conditions = conditions_of(constraint, grouped.positive_is_favorable)
-    kinds = [grouped.rates(own, grouped.positive_is_favorable) for own in conditions]
-    kinds = [scores.means] if scores else kinds
+        conditions = conditions_of(subject.plan.target.constraint, grouped.positive_is_favorable)
+    if scores:
+        by_condition = [scores.means]
+    else:
+        favorable = grouped.positive_is_favorable
+        by_condition = [grouped.rates(labels, favorable) for labels in conditions]
 
-    among = grouped.large.copy() if grouped.large.any() else np.ones_like(grouped.large)
-    if (stated := grouped.comparing.stated) is not None:
-        among[stated] = True
-    if (lead := best_supported(kinds, among, stated)) is None:
+    eligible = grouped.large.copy() if grouped.large.any() else np.ones_like(grouped.large)
+    named_reference = grouped.comparing.stated
+    if named_reference is not None:
+        eligible[named_reference] = True
+    lead = best_supported(by_condition, eligible, named_reference)
+    if lead is None:
         return None
-    group, against = lead.lower, lead.higher
+
+    worse, better = lead.lower, lead.higher
     if scores and not predictions.high_is_favorable:
-        group, against = against, group
-    means, reference = kinds[lead.kind], Reference(against, None, grouped.reference.comparisons)
-    values = means.estimates()
+        worse, better = better, worse
+    means = by_condition[lead.kind]
+    reference = Reference(better, None, grouped.reference.comparisons)
+    estimates = means.estimates()
     return Finding(
-        group=grouped.names[group],
-        against=grouped.names[against],
+        group=grouped.names[worse],
+        against=grouped.names[better],
         is_clear=lead.is_clear,
         among=_AMONG[conditions[lead.kind]],
-        own=values[group],
-        other=values[against],
-        difference=reference.differences(means)[group],
-        ratio=reference.ratios(means)[group],
+        own=estimates[worse],
+        other=estimates[better],
+        difference=reference.differences(means)[worse],
+        ratio=reference.ratios(means)[worse],
         largest_difference=lead.largest if np.isfinite(lead.largest) else None,
     )

@@ -1,27 +1,30 @@
-"""Every figure of one set of groups: all of them, one attribute's, or those within a segment."""
+"""The report's main figures: each group's rates and scores, and the gaps between the groups.
 
-from dataclasses import dataclass
-from functools import cached_property
+A *gap* is the highest group's rate minus the lowest's. The *reference group* is the one that each
+of the others is measured against.
+"""
 
 import numpy as np
 
-from core.datasets.attribute import Attribute
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate, Gap
 from core.fairness.estimation.regression import Regression, adjusted_differences
-from core.fairness.measures.decisions import NO_LABELS, Gaps, Group, GroupedDecisions
-from core.fairness.measures.scores import GroupedScores, Scores
-from core.fairness.membership.interface import Membership
+from core.fairness.measures.decisions import NO_LABELS, Gaps, Group
+from core.fairness.measures.performance import Performance
+from core.fairness.measures.scores import Scores
 from core.fairness.verdict.decide import NO_DECISIONS
-from core.report.measured import MeasuredRows, Predictions
-from core.report.types import Breakdown
+from core.fields import Documented
+from core.predictions.predictions import Predictions
+from core.report.subject import Subject
+from core.report.view import View, gaps_of
 
 Figures = dict[str, list[Estimate]]
-"""By the name of a `Group`'s field, and then by group."""
-SEES_ANSWERS = "The model is given the randomized answers, so this figure would share their noise."
+"""For the name of each field of a `Group`, its estimate for every group."""
+
+_SEES_ANSWERS = "The model is given the randomized answers, so this figure would share their noise."
 _NEAR_THRESHOLD = (
     f"Hidden: fewer than {FEWEST_PEOPLE} people lie between the median and the threshold."
 )
-_OF_DECISIONS = (
+_DECISION_FIELDS = (
     "selection_rate",
     "true_positive_rate",
     "false_positive_rate",
@@ -29,111 +32,128 @@ _OF_DECISIONS = (
     "difference",
     "shortfall",
 )
-_OF_SCORES = ("mean_score", "score_difference", "standardized_difference", "scoring_rate", "auc")
+"""The fields of a `Group` that need real decisions."""
+_SCORE_FIELDS = ("mean_score", "score_difference", "standardized_difference", "scoring_rate", "auc")
+"""The fields of a `Group` that need scores whose noise can be removed."""
 
 
-def gaps_of(grouped: GroupedDecisions, predictions: Predictions) -> Gaps:
-    if predictions.scores_alone:
-        return Gaps(**{name: Gap(reason=NO_DECISIONS) for name in Gaps.model_fields})
-    return grouped.gaps()
+class Breakdown(Documented):
+    """Every figure of one set of groups."""
+
+    gaps: Gaps
+    groups: list[Group]
+    reference_group: str | None = None
+    """The group that `difference`, `impact_ratio` and the rest are measured against."""
 
 
-@dataclass(frozen=True)
-class View:
-    """The measured rows, in the groups of one view of the attribute."""
-
-    measured: MeasuredRows
-    predictions: Predictions
-    scores: Scores | None
-    attribute: Attribute
-    grouped: GroupedDecisions
-
-    @cached_property
-    def membership(self) -> Membership:
-        return self.measured.membership(self.predictions, self.attribute)
-
-    @cached_property
-    def grouped_scores(self) -> GroupedScores | None:
-        """None if there are no scores, or their noise cannot be removed."""
-        if self.scores is None or self.predictions.sees_answers:
-            return None
-        return GroupedScores(self.scores, self.membership)
-
-    def breakdown(self) -> Breakdown:
-        return Breakdown(
-            gaps=gaps_of(self.grouped, self.predictions),
-            groups=self._groups(),
-            reference_group=self.grouped.reference_name,
-        )
-
-    def _groups(self) -> list[Group]:
-        figures = self._score_figures() | self._adjusted_figures()
-        if self.predictions.scores_alone:
-            figures |= self._absent(NO_DECISIONS, *_OF_DECISIONS)
-        groups = self.grouped.groups(both_ways=not self.predictions.outcome.knows_favorable)
-        return [
-            group.model_copy(update={name: own[place] for name, own in figures.items()})
-            for place, group in enumerate(groups)
-        ]
-
-    def _absent(self, reason: str, *names: str) -> Figures:
-        return {name: [Estimate(reason=reason)] * len(self.grouped.names) for name in names}
-
-    def _score_figures(self) -> Figures:
-        if (own := self.grouped_scores) is None:
-            return {} if self.scores is None else self._absent(SEES_ANSWERS, *_OF_SCORES)
-        differences = self.grouped.reference.differences(own.means)
-        figures = {
-            "mean_score": own.means.estimates(),
-            "score_difference": differences,
-            "standardized_difference": own.standardized(differences),
-            "scoring_rate": own.rates_from(own.scores.bins.above_median).estimates(),
-        }
-        if self._median_is_near_threshold(own.scores):
-            figures |= self._absent(_NEAR_THRESHOLD, "scoring_rate")
-        if self.grouped.unlabelled:
-            return figures | self._absent(NO_LABELS, "auc", "calibration_error")
-        return figures | {"auc": own.areas(), "calibration_error": own.calibration_errors()}
-
-    def _median_is_near_threshold(self, scores: Scores) -> bool:
-        """The two rates would then show the groups of the people in between."""
-        scores_high = self.predictions.decisions == scores.high_is_positive
-        between = (scores.values > scores.bins.median) != scores_high
-        return 0 < scores.sampling.count_people(between) < FEWEST_PEOPLE
-
-    def _adjusted_figures(self) -> Figures:
-        if self.measured.controls is None:
-            return {}
-        if self.predictions.sees_answers:
-            return self._absent(SEES_ANSWERS, "adjusted_difference")
-        rates, reference = self.grouped.favorable_rates(), self.grouped.reference
-        sampling, figures = self.measured.rows.sampling, Figures()
-        regression = Regression(self.membership, sampling, self.measured.controls, rates.measurable)
-        if own := self.grouped_scores:
-            found = adjusted_differences(regression, own.scores.values, own.means, reference)
-            figures = {"adjusted_score_difference": found, "adjusted_difference": found}
-        if not self.predictions.scores_alone:
-            favored = self.predictions.favored.astype(np.float64)
-            figures["adjusted_difference"] = adjusted_differences(
-                regression, favored, rates, reference
-            )
-        return figures
+def whole_breakdown(subject: Subject) -> Breakdown:
+    """Return the figures for the intersections of all the sensitive columns."""
+    return break_down(subject.view)
 
 
-def view_of(measured: MeasuredRows, predictions: Predictions) -> View:
-    """In all the groups."""
-    scores, grouped = measured.scores(predictions), measured.grouped(predictions)
-    return View(measured, predictions, scores, measured.rows.attribute, grouped)
-
-
-def by_attribute(whole: View) -> dict[str, Breakdown] | None:
-    measured, predictions, attribute = whole.measured, whole.predictions, whole.attribute
-    if len(attribute.columns) == 1:
+def by_attribute(subject: Subject) -> dict[str, Breakdown] | None:
+    """Return the figures for each sensitive column alone, if there are several."""
+    columns = subject.view.attribute.columns
+    if len(columns) == 1:
         return None
-    alone = {column.name: attribute.only([at]) for at, column in enumerate(attribute.columns)}
     return {
-        name: View(
-            measured, predictions, whole.scores, own, measured.grouped_by(own, predictions)
-        ).breakdown()
-        for name, own in alone.items()
+        column.name: break_down(subject.view.of_one_column(index))
+        for index, column in enumerate(columns)
     }
+
+
+def overall_performance(subject: Subject) -> Performance:
+    """Return how well the predictions match the labels, over all the groups together."""
+    return subject.measured.performance(subject.predictions)
+
+
+def naive_gaps(subject: Subject) -> Gaps:
+    """Return the gaps that come of reading every randomized answer as true."""
+    measured, predictions = subject.measured, subject.predictions
+    as_true = measured.rows.attribute.taken_as_true()
+    return gaps_of(measured.grouped_by(as_true, predictions), predictions)
+
+
+def true_gaps(subject: Subject) -> Gaps | None:
+    """Return the gaps between the true groups, if the dataset has kept those."""
+    measured, predictions = subject.measured, subject.predictions
+    if measured.rows.truth is None:
+        return None
+    return gaps_of(measured.grouped_by(measured.rows.truth, predictions), predictions)
+
+
+def lowest_opposite_ratio(subject: Subject) -> Gap | None:
+    """Return the lowest impact ratio of the other decision, if nobody said which people want."""
+    if subject.predictions.outcome.knows_favorable:
+        return None
+    return subject.view.grouped.reversed().lowest_ratio()
+
+
+def break_down(view: View) -> Breakdown:
+    """Return every figure of the view's groups."""
+    predictions = view.predictions
+    gaps = gaps_of(view.grouped, predictions)
+    figures = _score_figures(view) | _adjusted_figures(view)
+    if predictions.scores_alone:
+        figures |= _absent(view, NO_DECISIONS, *_DECISION_FIELDS)
+    with_rates = view.grouped.groups(both_ways=not predictions.outcome.knows_favorable)
+    groups = [
+        group.model_copy(update={name: estimates[index] for name, estimates in figures.items()})
+        for index, group in enumerate(with_rates)
+    ]
+    return Breakdown(gaps=gaps, groups=groups, reference_group=view.grouped.reference_name)
+
+
+def _absent(view: View, reason: str, *fields: str) -> Figures:
+    """Return these fields with no value for any group, and the reason why."""
+    return {name: [Estimate(reason=reason)] * len(view.grouped.names) for name in fields}
+
+
+def _score_figures(view: View) -> Figures:
+    """Return each group's figures that need scores: their mean, rank and calibration."""
+    scores = view.grouped_scores
+    if scores is None:
+        return {} if view.scores is None else _absent(view, _SEES_ANSWERS, *_SCORE_FIELDS)
+    differences = view.grouped.reference.differences(scores.means)
+    figures = {
+        "mean_score": scores.means.estimates(),
+        "score_difference": differences,
+        "standardized_difference": scores.standardized(differences),
+        "scoring_rate": scores.rates_from(scores.scores.bins.above_median).estimates(),
+    }
+    if _median_is_near_threshold(scores.scores, view.predictions):
+        figures |= _absent(view, _NEAR_THRESHOLD, "scoring_rate")
+    if view.grouped.unlabelled:
+        return figures | _absent(view, NO_LABELS, "auc", "calibration_error")
+    return figures | {"auc": scores.areas(), "calibration_error": scores.calibration_errors()}
+
+
+def _median_is_near_threshold(scores: Scores, predictions: Predictions) -> bool:
+    """Return whether only a few people lie between the median score and the threshold.
+
+    The rates at those two cuts would then show, by their difference, which groups they are in.
+    """
+    above_threshold = predictions.decisions == scores.high_is_positive
+    between = (scores.values > scores.bins.median) != above_threshold
+    return 0 < scores.sampling.count_people(between) < FEWEST_PEOPLE
+
+
+def _adjusted_figures(view: View) -> Figures:
+    """Return each group's differences from the reference, with the control columns held equal."""
+    measured, predictions = view.measured, view.predictions
+    if measured.controls is None:
+        return {}
+    if predictions.sees_answers:
+        return _absent(view, _SEES_ANSWERS, "adjusted_difference")
+    rates, reference = view.grouped.favorable_rates(), view.grouped.reference
+    regression = Regression(
+        view.membership, measured.rows.sampling, measured.controls, rates.measurable
+    )
+    figures: Figures = {}
+    if scores := view.grouped_scores:
+        adjusted = adjusted_differences(regression, scores.scores.values, scores.means, reference)
+        figures = {"adjusted_score_difference": adjusted, "adjusted_difference": adjusted}
+    if not predictions.scores_alone:
+        favored = predictions.favored.astype(np.float64)
+        figures["adjusted_difference"] = adjusted_differences(regression, favored, rates, reference)
+    return figures

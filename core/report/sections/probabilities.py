@@ -1,4 +1,11 @@
-"""What a report says of probabilities: the usual figures, their match, and what is in doubt."""
+"""The section on group probabilities, such as those estimated from names and addresses.
+
+The report's own figures correct the probabilities by the answers of those who gave one. This
+section shows the uncorrected figures that are the usual practice, how well the probabilities match
+those answers, and any doubt about the correction (statistics.md, "Probabilities").
+"""
+
+from typing import Literal
 
 import numpy as np
 
@@ -7,15 +14,19 @@ from core.datasets.attribute import Attribute
 from core.fairness.estimate import FEWEST_PEOPLE, Estimate
 from core.fairness.estimation.means import group_means
 from core.fairness.estimation.shares import group_shares
+from core.fairness.measures.decisions import Gaps
 from core.fairness.membership.correction import FEWEST_ANSWERS
 from core.fairness.membership.disclosed import disclosed
 from core.fairness.membership.interface import UNKNOWN
-from core.report.measured import MeasuredRows, Predictions
-from core.report.sections.groups import View, gaps_of
-from core.report.types import Match, ProbabilitySummary, WeightedGroup
+from core.fields import Documented
+from core.predictions.predictions import Predictions
+from core.report.measured import MeasuredRows
+from core.report.subject import Subject
+from core.report.view import gaps_of
 
 _FALSE_DOUBTS = 0.01
-"""How often the check on who answered fails by chance."""
+"""The significance level of the check on who answered, and so how often it fails by chance. A
+failure rules out `met`, so it must be rare."""
 _ALONE = (
     "The groups are known from probabilities alone, which nothing here can check. Ask some people "
     "for their group: the planner says how many."
@@ -31,36 +42,91 @@ _UNREACHED = (
 )
 
 
+class WeightedGroup(Documented):
+    """One group's figures by the usual practice, with the probabilities uncorrected."""
+
+    name: str
+    mean: Estimate
+    """Its favorable rate, or for scores alone its mean score."""
+    difference: Estimate
+    """Its difference from the report's reference group."""
+
+
+class Match(Documented):
+    """One group's probability, against the answers of those who gave one."""
+
+    name: str
+    expected_share: float
+    """Their mean probability of this group."""
+    share: Estimate
+    """The share of them whose answer was this group, with the noise removed."""
+    stated_if_likeliest: float | None
+    """The mean probability, among those for whom it is the likeliest group."""
+    right_if_likeliest: Estimate
+    """The share of those people who are in it."""
+
+
+class ProbabilitySummary(Documented):
+    """How the probabilities were used, and how good they are."""
+
+    column: str
+    """The sensitive column whose groups have probabilities."""
+    method: Literal["corrected", "regression"]
+    """How the report's own figures use them: `corrected` by the answers, or by `regression` if too
+    few people answered."""
+    weighted: list[WeightedGroup]
+    """The usual practice: a row with no answer counts towards each group by its probability."""
+    weighted_gaps: Gaps
+    matches: list[Match]
+    strength: float | None
+    """The share of the group's variance that the corrected probabilities explain. The planner
+    takes this figure."""
+    assumption_p_value: float | None
+    """The p-value of the check that answering does not depend on group and decision together."""
+    assumption_fails: bool | None
+    """Answering seems to depend on group and decision together. Null if that was not tested."""
+
+
 def probability_doubts(measured: MeasuredRows, predictions: Predictions) -> list[str]:
-    """Each rules out `met`."""
+    """Return a sentence for each reason to distrust the estimated groups. Each rules out `met`."""
     attribute, sampling = measured.rows.attribute, measured.rows.sampling
     if (correction := attribute.correction) is None or attribute.probabilities is None:
         return []
     if correction.method == "regression":
         return [_ALONE]
-    given, answered = attribute.probabilities.given, correction.boosts > 0
+    estimated = attribute.probabilities.given
+    answered = correction.boosts > 0  # Only a row with an answer stands for others.
+    # Hardly anyone may have answered among the people who got one of the two decisions.
     is_unreached = correction.has_unreached or any(
         sampling.count_people(side & answered) < min(FEWEST_PEOPLE, sampling.count_people(side) / 2)
-        for side in (given & predictions.decisions, given & ~predictions.decisions)
+        for side in (estimated & predictions.decisions, estimated & ~predictions.decisions)
     )
-    return [_FAILED_CHECK] * _fails(correction.interaction_p_value) + [_UNREACHED] * is_unreached
+    doubts = []
+    if _fails(correction.interaction_p_value):
+        doubts.append(_FAILED_CHECK)
+    if is_unreached:
+        doubts.append(_UNREACHED)
+    return doubts
 
 
 def _fails(p_value: float | None) -> bool:
+    """Return whether the check on who answered was made, and failed."""
     return p_value is not None and p_value < _FALSE_DOUBTS
 
 
-def summarise_probabilities(view: View) -> ProbabilitySummary | None:
+def summarise_probabilities(subject: Subject) -> ProbabilitySummary | None:
+    """Return the section, or None if the dataset has no probabilities."""
+    view = subject.view
     attribute = view.attribute
     if attribute.correction is None or attribute.probabilities is None:
         return None
     p_value = attribute.correction.interaction_p_value
     usual = attribute.filled_in()
     grouped = view.measured.grouped_by(usual, view.predictions)
-    # Against the report's own reference, so that the two can be read side by side.
     means = grouped.favorable_rates()
     if view.predictions.scores_alone and view.scores:
         means = group_means(usual.membership, view.scores.values, sampling=view.scores.sampling)
+    # They are against the report's own reference, so that the two can be read side by side.
     differences = view.grouped.reference.differences(means)
     matches, strength = _matches(view.measured, attribute.only([attribute.proxied_place]))
     return ProbabilitySummary(
@@ -81,47 +147,54 @@ def summarise_probabilities(view: View) -> ProbabilitySummary | None:
 
 
 def _matches(measured: MeasuredRows, column: Attribute) -> tuple[list[Match], float | None]:
-    """Among those who answered and have probabilities."""
+    """Compare the probabilities with the answers, among the people who have both.
+
+    Return each group's match, and the share of the groups' variance that the corrected
+    probabilities explain. With too few answers there is neither.
+    """
     if column.probabilities is None or column.correction is None:
         return [], None
-    places = np.flatnonzero(column.probabilities.given & (column.answers[:, 0] != UNKNOWN))
-    sampling = measured.rows.sampling.take(places)
+    rows = np.flatnonzero(column.probabilities.given & (column.answers[:, 0] != UNKNOWN))
+    sampling = measured.rows.sampling.take(rows)
     if column.correction.method == "regression" or sampling.count_people() < FEWEST_ANSWERS:
         return [], None
-    answers = column.answers_alone().take(places).membership
-    probabilities = column.probabilities.values[places].astype(np.float64)
+    answers = column.answers_alone().take(rows).membership
+    probabilities = column.probabilities.values[rows].astype(np.float64)
     likeliest = disclosed(probabilities.argmax(axis=1), len(column.groups))
     stated = group_means(likeliest, probabilities.max(axis=1), sampling=sampling).estimates()
     weights = answers.row_weights()
-    hits = weights[np.arange(len(places)), likeliest.pattern]
-    found = group_means(likeliest, hits == 1 if answers.is_exact else hits, sampling=sampling)
+    # A row's weight for its likeliest group is, on average, 1 if it is in that group and 0 if not.
+    hits = weights[np.arange(len(rows)), likeliest.pattern]
+    hit_rates = group_means(likeliest, hits == 1 if answers.is_exact else hits, sampling=sampling)
     right = [
-        own if people >= FEWEST_ANSWERS else Estimate(reason="It is too seldom the likeliest.")
-        for own, people in zip(found.estimates(), found.people, strict=True)
+        rate if people >= FEWEST_ANSWERS else Estimate(reason="It is too seldom the likeliest.")
+        for rate, people in zip(hit_rates.estimates(), hit_rates.people, strict=True)
     ]
     matches = [
         Match(
             name=name,
-            expected_share=sampling.mean(probabilities[:, place]),
+            expected_share=sampling.mean(probabilities[:, index]),
             share=share,
-            stated_if_likeliest=None if right[place].value is None else stated[place].value,
-            right_if_likeliest=_as_fraction(right[place]),
+            stated_if_likeliest=None if right[index].value is None else stated[index].value,
+            right_if_likeliest=_as_fraction(right[index]),
         )
-        for place, (name, share) in enumerate(
+        for index, (name, share) in enumerate(
             zip(column.groups, group_shares(answers, sampling), strict=True)
         )
     ]
 
     def squared_error(guesses: Floats) -> float:
-        """|one-hot - guess|², whose mean needs only the weights."""
+        """Return the Brier score: the mean of |one-hot group - guess|². Expanded, it is linear in
+        the one-hot vector, so the weights can stand in for that."""
         return sampling.mean(1 - ((2 * weights - guesses) * guesses).sum(axis=1))
 
     blind = squared_error(np.average(weights, axis=0, weights=sampling.mass))
-    explained = 1 - squared_error(column.correction.guesses[places]) / max(blind, 1e-9)
+    explained = 1 - squared_error(column.correction.guesses[rows]) / max(blind, 1e-9)
     return matches, min(max(explained, 0), 1)
 
 
 def _as_fraction(estimate: Estimate) -> Estimate:
+    """Return the estimate within the range from 0 to 1, which noise can take it out of."""
     if estimate.low is None or estimate.value is None or estimate.high is None:
         return estimate
     return Estimate.of_fraction(estimate.low, estimate.value, estimate.high)

@@ -1,62 +1,70 @@
-"""The sections on scores: their curve, their calibration, and what drives them."""
+"""The section on scores: the impact ratios at other thresholds, and each group's calibration."""
 
 from core.fairness.estimate import Estimate
-from core.fairness.measures.decisions import Group
-from core.fairness.measures.drivers import split_differences
-from core.report.sections.groups import View
-from core.report.types import Band, Cut, Driver, ScoreSummary
+from core.fields import Documented
+from core.report.subject import Subject
 
 
-def summarise_scores(view: View) -> ScoreSummary | None:
-    if (own := view.grouped_scores) is None:
+class Cut(Documented):
+    """One threshold that the scores could be cut at."""
+
+    threshold: float
+    impact_ratios: dict[str, Estimate]
+    """Each group's impact ratio, if the scores were cut here."""
+
+
+class Band(Documented):
+    """The scores from `start` up to but not including `end`. A null end is open."""
+
+    start: float | None
+    end: float | None
+    positive_rates: dict[str, Estimate]
+    """Each group's rate of the positive label, among its rows with such scores."""
+
+
+class ScoreSummary(Documented):
+    """The scores of all the measured rows."""
+
+    median: float
+    standard_deviation: float | None
+    high_is_favorable: bool
+    are_chances: bool
+    """The scores all lie from 0 to 1."""
+    alone: bool
+    """There are no decisions. Impact ratios are those of a cut at the median."""
+    curve: list[Cut]
+    calibration: list[Band]
+
+
+def summarise_scores(subject: Subject) -> ScoreSummary | None:
+    """Return the section, or None if there are no scores that can be measured by group."""
+    grouped, by_group = subject.view.grouped, subject.view.grouped_scores
+    if by_group is None:
         return None
-    bins, names, reference = own.scores.bins, view.grouped.names, view.grouped.reference
-    high_is_favorable = view.predictions.high_is_favorable
+    bins, high_is_favorable = by_group.scores.bins, subject.predictions.high_is_favorable
 
     def by_name(estimates: list[Estimate]) -> dict[str, Estimate]:
-        return dict(zip(names, estimates, strict=True))
+        return dict(zip(grouped.names, estimates, strict=True))
 
-    curve = [
-        Cut(
-            threshold=bins.starts[cut],
-            impact_ratios=by_name(reference.ratios(own.rates_from(cut, high_is_favorable))),
-        )
-        for cut in bins.cuts
-    ]
+    curve = []
+    for cut in bins.cuts:
+        ratios = grouped.reference.ratios(by_group.rates_from(cut, high_is_favorable))
+        curve.append(Cut(threshold=bins.starts[cut], impact_ratios=by_name(ratios)))
     calibration = []
-    if not view.grouped.unlabelled:
+    if not grouped.unlabelled:
         edges = [None, *bins.starts[bins.bands], None]
         calibration = [
             Band(start=start, end=end, positive_rates=by_name(rates.estimates("rows here")))
             for start, end, rates in zip(
-                edges, edges[1:], own.positive_rates_by_band(), strict=False
+                edges, edges[1:], by_group.positive_rates_by_band(), strict=False
             )
         ]
     return ScoreSummary(
         median=bins.median,
-        standard_deviation=own.scores.deviation.value,
+        standard_deviation=by_group.scores.deviation.value,
         high_is_favorable=high_is_favorable,
-        are_chances=own.scores.are_chances,
-        alone=view.predictions.scores_alone,
+        are_chances=by_group.scores.are_chances,
+        alone=subject.predictions.scores_alone,
         curve=curve,
         calibration=calibration,
     )
-
-
-def list_drivers(view: View, groups: list[Group]) -> list[Driver] | None:
-    """For each group but the reference, with the largest part first."""
-    if (attribution := view.predictions.attribution) is None:
-        return None
-    reference = view.grouped.reference
-    differences = [group.score_difference or group.difference or Estimate() for group in groups]
-    by_group = split_differences(
-        attribution, differences, view.membership, view.measured.rows.sampling, reference
-    )
-    return [
-        Driver(group=group.name, feature=feature, contribution=part)
-        for place, (group, parts) in enumerate(zip(groups, by_group, strict=True))
-        if place != reference.place
-        for feature, part in sorted(
-            zip(attribution.names, parts, strict=True), key=lambda own: -abs(own[1].value or 0)
-        )
-    ]

@@ -1,38 +1,46 @@
-"""The report within each segment."""
-
-from dataclasses import replace
+"""Repeat the report within each *segment*: the rows that share a value of one column."""
 
 import numpy as np
 
 from core.fairness.estimate import FEWEST_PEOPLE
-from core.fairness.target import Target
-from core.fairness.verdict.decide import decide
-from core.report.evidence import gather_evidence
-from core.report.measured import MeasuredRows, Predictions
-from core.report.sections.groups import view_of
-from core.report.types import Segment
+from core.fairness.verdict.decide import Judgement, Verdict, decide
+from core.report.sections.groups import Breakdown, break_down
+from core.report.sections.verdict import gather_evidence
+from core.report.subject import Subject
+from core.report.view import View
 
 
-def measure_segments(
-    measured: MeasuredRows, predictions: Predictions, target: Target
-) -> dict[str, Segment] | None:
-    """Each is measured as an audit of its rows alone would be. Rows with no prediction are still
-    among these, since a verdict must survive them."""
-    if (segments := measured.segments) is None:
+class Segment(Breakdown):
+    """The figures and the verdict within one segment."""
+
+    rows: int
+    verdict: Verdict | None
+    judgement: Judgement | None
+
+
+def measure_segments(subject: Subject) -> dict[str, Segment] | None:
+    """Return, by name, each segment that has enough people to show.
+
+    Each is measured as an audit of its rows alone would be. That includes its rows with no
+    prediction, since a verdict must survive them.
+    """
+    segments = subject.all_rows.segments
+    if segments is None:
         return None
-    found, predictions = {}, replace(predictions, attribution=None)
+    predictions = subject.all_predictions.without_attribution()
+    measured = {}
     for code, name in enumerate(segments.names):
-        places = np.flatnonzero(segments.codes == code)
-        everyone = measured.take(places), predictions.take(places)
-        own, decided = everyone[0].decided(everyone[1])
-        if own.rows.sampling.count_people() < FEWEST_PEOPLE:
+        positions = np.flatnonzero(segments.codes == code)
+        part = Subject(subject.plan, subject.all_rows.take(positions), predictions.take(positions))
+        sampling = part.decided_rows.rows.sampling
+        if sampling.count_people() < FEWEST_PEOPLE:
             continue
-        view = view_of(own.without_small_groups(), decided)
-        verdict, judgement = decide(target, gather_evidence(view, *everyone, target))
-        found[name] = Segment(
-            **dict(view.breakdown()),
-            rows=own.rows.sampling.count_rows(),
+        view = View.of(part.decided_rows.without_small_groups(), part.predictions)
+        verdict, judgement = decide(subject.plan.target, gather_evidence(part, view))
+        measured[name] = Segment(
+            **dict(break_down(view)),
+            rows=sampling.count_rows(),
             verdict=verdict,
             judgement=judgement,
         )
-    return found
+    return measured

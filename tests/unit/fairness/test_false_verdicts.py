@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from core.errors import InputError
-from core.jobs.checks import complete_experiment
+from core.jobs.experiment.plan import complete_experiment
+from core.jobs.experiment.request import ExperimentRequest
 from core.jobs.experiment.run import run_once
-from core.jobs.requests import ExperimentRequest
 from core.methods.fitting import FITS
 from core.methods.networks.fairsp import fit_fairsp
 from core.model.runtime import Model

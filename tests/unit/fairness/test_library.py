@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import scipy.stats
 
-from core.fairness import audit, compare_amounts
+from core.fairness.library.api import audit, compare_amounts
 from core.privacy.randomized_response import randomize
 from tests.support.tables import audited, prepared
 

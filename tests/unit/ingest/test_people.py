@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError
 from core.ingest.randomize_file import randomize_file
-from core.jobs.requests import Split
+from core.jobs.training.request import Split
 from core.jobs.training.split import split_rows
 from core.limits import Limits
 from core.model.runtime import Model

@@ -7,8 +7,9 @@ import pytest
 from scipy.optimize import linprog
 
 from core.fairness.sampling import Sampling
-from core.jobs.requests import read_job_request
 from core.jobs.training import run as training
+from core.jobs.training.plan import plan_training
+from core.jobs.training.request import read_job_request
 from core.methods.calibrated.dual import Bounds, Dual
 from core.methods.calibrated.rates import Rates
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train
@@ -105,7 +106,10 @@ def test_an_unreachable_target_gives_the_nearest_useful_model_and_says_why():
 def test_the_file_is_one_set_of_trees_whatever_the_threads():
     dataset = prepared(biased(70_000), **BIASED_FIELDS)
     request = read_job_request({"dataset_id": "test", "max_gap": 0.05, "test_fraction": 0.1})
-    one, four = (training.train(dataset, request, threads=threads)[0] for threads in (1, 4))
+    one, four = (
+        training.train(dataset, plan_training(dataset.description, request), threads=threads)[0]
+        for threads in (1, 4)
+    )
     assert one == four
     graph = onnx.load_from_string(one).graph
     assert [node.op_type for node in graph.node if node.op_type in ("TreeEnsemble", "Gemm")] == [

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from core.errors import InputError
-from core.jobs.requests import Split
+from core.jobs.training.request import Split
 from core.jobs.training.split import split_rows
 from core.methods.dp_margin import fit, settings
 from tests.support.tables import BIASED_FIELDS, biased, prepared, train

@@ -115,7 +115,8 @@ def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
     model, rows = Model(content), table.to_dicts()
     assert scores_of(model, rows) == scores.tolist()
     assert [scores_of(model, [row])[0] for row in rows[:200]] == scores[:200].tolist()
-    assert labels.tolist() == [model.label(score) for score in scores]
+    outcome = model.card.outcome
+    assert (labels == np.where(model.decide(scores), outcome.positive, outcome.negative)).all()
     odd = {"score": 1e300, "value_0": None, "label": "never seen"}
     assert 0 <= scores_of(model, [odd])[0] <= 1
 

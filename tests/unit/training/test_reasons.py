@@ -7,7 +7,7 @@ import onnx
 import polars as pl
 import pytest
 
-from core.jobs.scoring.run import predict_rows
+from core.jobs.scoring.rows import predict_rows
 from core.model.coalitions import coalitions_of
 from core.model.runtime import Model
 from tests.support.shapley import exact_reasons, exact_shapley

@@ -1,52 +1,96 @@
-"""The parts of a report that only a trained model has."""
+"""The sections on what else training could have given.
+
+They come from the *companions*, which are models that were fitted beside the released one. The
+*baseline* ignores fairness, and the *frontier* has a model for each of several other limits.
+"""
 
 from typing import Any
 
-from core.methods.task import FrontierDecisions
-from core.report.measured import MeasuredRows, Predictions, TrainingResults
-from core.report.sections.training.comparison import compare
-from core.report.sections.training.model_privacy import explain_noise
-from core.report.types import Baseline, FrontierPoint, Report
+from core.fairness.estimate import Gap
+from core.fairness.measures.decisions import Gaps
+from core.fairness.measures.performance import Performance
+from core.fields import Documented
+from core.predictions.predictions import Predictions
+from core.report.sections.groups import overall_performance, whole_breakdown
+from core.report.sections.verdict import whole_evidence
+from core.report.subject import Subject
 
 
-def training_sections(
-    report: Report, measured: MeasuredRows, predictions: Predictions, training: TrainingResults
-) -> dict[str, Any]:
-    fit, companions, details = training.fit, training.companions, training.fit.details
-    if report.one_class and "target_reached" in details:  # A constant meets any limit.
-        details = details | {"target_reached": False}
-    ordinary, baseline = predictions, Baseline(performance=report.performance, gaps=report.gaps)
-    if companions is None:
-        return {"training": details, "baseline": baseline}
+class Baseline(Documented):
+    """The same learner with no fairness term."""
 
-    if (margins := companions.baseline_margins) is not None:
-        ordinary = predictions.deciding(margins >= 0, margins)
-        baseline = Baseline(
-            performance=measured.performance(ordinary), gaps=measured.grouped(ordinary).gaps()
+    performance: Performance
+    gaps: Gaps
+
+
+class FrontierPoint(Documented):
+    """What training to one limit gives, on the held-out rows."""
+
+    max_gap: float | None
+    min_ratio: float | None
+    accuracy: float | None
+    f1: float | None
+    selection_rate: float | None = None
+    gap: Gap
+    lowest_impact_ratio: Gap
+    chosen: bool
+    """This point is the job's own model."""
+
+
+def training_details(subject: Subject) -> dict[str, Any] | None:
+    """Return what the training method chose or estimated. An audit has nothing."""
+    if subject.training is None:
+        return None
+    details = subject.training.fit.details
+    # One decision for everyone keeps to any limit, and is no success.
+    if subject.once(whole_evidence).one_class and "target_reached" in details:
+        return details | {"target_reached": False}
+    return details
+
+
+def baseline_predictions(subject: Subject) -> Predictions | None:
+    """Return the baseline's predictions, or None if no separate baseline was fitted."""
+    companions = subject.training.companions if subject.training else None
+    if companions is None or companions.baseline_margins is None:
+        return None
+    margins = companions.baseline_margins
+    return subject.predictions.deciding(margins >= 0, margins)
+
+
+def measure_baseline(subject: Subject) -> Baseline | None:
+    """Return a trained model's baseline. A model with no fairness term is its own."""
+    if subject.training is None:
+        return None
+    predictions = baseline_predictions(subject)
+    if predictions is None:
+        gaps = subject.once(whole_breakdown).gaps
+        return Baseline(performance=subject.once(overall_performance), gaps=gaps)
+    measured = subject.measured
+    gaps = measured.grouped(predictions).gaps()
+    return Baseline(performance=measured.performance(predictions), gaps=gaps)
+
+
+def measure_frontier(subject: Subject) -> list[FrontierPoint] | None:
+    """Return the accuracy and gap at each limit that the method tried, if it tried several."""
+    companions = subject.training.companions if subject.training else None
+    if companions is None or not companions.frontier:
+        return None
+    measured, released = subject.measured, subject.predictions
+    points = []
+    for tried in companions.frontier:
+        decisions = released.decisions if tried.decisions is None else tried.decisions
+        predictions = released.deciding(decisions)
+        performance, grouped = measured.performance(predictions), measured.grouped(predictions)
+        points.append(
+            FrontierPoint(
+                max_gap=tried.limit.max_gap,
+                min_ratio=tried.limit.min_ratio,
+                accuracy=performance.accuracy,
+                f1=performance.f1,
+                selection_rate=performance.selection_rate,
+                gap=grouped.gap(subject.plan.target.constraint),
+                lowest_impact_ratio=grouped.lowest_ratio(),
+                chosen=tried.decisions is None,
+            )
         )
-    frontier = [_point(report, measured, predictions, point) for point in companions.frontier]
-    found = {"training": details, "baseline": baseline, "frontier": frontier or None}
-    if training.champion:
-        found["comparison"] = compare(measured, training.champion, predictions, report.constraint)
-    if fit.guarantee and companions.twin:
-        found["model_privacy"] = explain_noise(
-            fit.guarantee, companions.twin, measured, ordinary=ordinary, private=predictions
-        )
-    return found
-
-
-def _point(
-    report: Report, measured: MeasuredRows, released: Predictions, point: FrontierDecisions
-) -> FrontierPoint:
-    own = released.deciding(released.decisions if point.decisions is None else point.decisions)
-    performance, grouped = measured.performance(own), measured.grouped(own)
-    return FrontierPoint(
-        max_gap=point.limit.max_gap,
-        min_ratio=point.limit.min_ratio,
-        accuracy=performance.accuracy,
-        f1=performance.f1,
-        selection_rate=performance.selection_rate,
-        gap=grouped.gap(report.constraint),
-        lowest_impact_ratio=grouped.lowest_ratio(),
-        chosen=point.decisions is None,
-    )
+    return points

@@ -1,6 +1,10 @@
-"""A trained model against the user's own, on the same held-out rows."""
+"""The section that compares a newly trained *alternative* with the *champion*, the model in use.
 
-from dataclasses import dataclass, replace
+Both are measured on the same held-out rows, so the intervals of their differences are paired
+(statistics.md, "A champion").
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,45 +16,98 @@ from core.fairness.estimation.shares import group_counts
 from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.measures.paired_performance import Figure, change, overall_area, overall_rate
 from core.fairness.target import EVERYONE, Constraint, Labels, conditions_of
-from core.report.measured import MeasuredRows, Predictions
-from core.report.types import Comparison, Standing, Swap
+from core.fields import Documented
+from core.predictions.predictions import Predictions
+from core.report.measured import MeasuredRows
+from core.report.subject import Subject
 
 _HIDDEN = Estimate(reason=f"Hidden: fewer than {FEWEST_PEOPLE} people swap this way.")
+"""Stands in for a count of swaps that is small enough to point to someone."""
+
+
+class Standing(Documented):
+    """One model's performance and fairness, or their change from one model to the other."""
+
+    accuracy: Estimate
+    auc: Estimate
+    selection_rate: Estimate
+    outcome_rate: Estimate
+    """Among those who get the favorable decision, the rate of the favorable label."""
+    gap: Estimate
+    lowest_impact_ratio: Estimate
+
+
+class Swap(Documented):
+    """What the alternative changes for one group."""
+
+    group: str
+    count: Estimate
+    swapped_in: Estimate
+    """Its people who get the favorable decision from the alternative, and not from the champion."""
+    swapped_out: Estimate
+    """Its people who get it from the champion, and not from the alternative."""
+    champion_ratio: Estimate
+    """The group's impact ratio under the champion."""
+    alternative_ratio: Estimate
+    ratio_change: Estimate
+
+
+class Comparison(Documented):
+    """The alternative against the champion."""
+
+    champion: Standing
+    alternative: Standing
+    change: Standing
+    """The alternative's minus the champion's, with paired intervals."""
+    swaps: list[Swap]
+    reference_group: str | None
+    """The champion's reference group, which the ratios in `swaps` are against."""
+    rows: int
+    """The held-out rows that the champion decided."""
+    is_adjustment: bool
+    """The champion's column is a feature of the alternative."""
 
 
 @dataclass(frozen=True)
 class _Pair:
-    """The champion, and then the alternative."""
+    """The two models on the same rows. Each tuple has the champion, and then the alternative."""
 
     measured: MeasuredRows
     predictions: tuple[Predictions, Predictions]
     grouped: tuple[GroupedDecisions, GroupedDecisions]
 
     def rates(self, conditions: list[Labels]) -> PairedRates:
-        """Of the favorable decision."""
-        rows, (champion, alternative) = self.measured.rows, self.predictions
+        """Return both models' rates of the favorable decision, in each group, among the rows
+        with each of these sets of labels."""
+        rows = self.measured.rows
+        champion, alternative = self.predictions
+        # These are the rates that the report shows, which the changes must agree with.
         shown = [
-            own.rates(labels, own.positive_is_favorable).value
-            for own in self.grouped
+            grouped.rates(labels, grouped.positive_is_favorable).value
+            for grouped in self.grouped
             for labels in conditions
         ]
-        hits, membership = (
-            (champion.favored, alternative.favored),
-            self.measured.membership(alternative),
-        )
+        favored = (champion.favored, alternative.favored)
+        membership = self.measured.membership(alternative)
         return PairedRates.of(
-            membership, rows.sampling, rows.labels, conditions, hits, np.concatenate(shown)
+            membership, rows.sampling, rows.labels, conditions, favored, np.concatenate(shown)
         )
+
+
+def compare_with_champion(subject: Subject) -> Comparison | None:
+    """Return the section, or None if the job had no champion."""
+    if subject.training is None or subject.training.champion is None:
+        return None
+    champion, constraint = subject.training.champion, subject.plan.target.constraint
+    return compare(subject.measured, champion, subject.predictions, constraint)
 
 
 def compare(
     measured: MeasuredRows, champion: Predictions, alternative: Predictions, constraint: Constraint
 ) -> Comparison | None:
-    """On the rows that the champion decided. None if those are too few."""
+    """Compare two models on the rows that the champion decided. Return None if they are too few."""
     if champion.undecided is not None:
-        alternative = replace(alternative, attribution=None).take(
-            np.flatnonzero(~champion.undecided)
-        )
+        alternative = alternative.without_attribution().take(np.flatnonzero(~champion.undecided))
         measured, champion = measured.decided(champion)
     sampling = measured.rows.sampling
     if sampling.count_people() < FEWEST_PEOPLE:
@@ -61,7 +118,7 @@ def compare(
         (champion, alternative),
         (measured.grouped(champion), measured.grouped(alternative)),
     )
-    before, after = (_performance(measured, own) for own in pair.predictions)
+    before, after = (_performance(measured, model) for model in pair.predictions)
     standings = [
         Standing(
             **{name: figure.estimate for name, figure in figures.items()},
@@ -89,8 +146,10 @@ def compare(
 
 
 def _performance(measured: MeasuredRows, predictions: Predictions) -> dict[str, Figure]:
+    """Return one model's figures over all the groups, under the names of a `Standing`'s fields."""
     labels, sampling = measured.rows.labels, measured.rows.sampling
-    everyone, deserves = labels >= 0, labels == predictions.outcome.positive_is_favorable
+    everyone = np.ones(len(labels), dtype=bool)
+    deserves = labels == predictions.outcome.positive_is_favorable
     return {
         "accuracy": overall_rate(predictions.decisions == labels, everyone, sampling),
         "auc": overall_area(labels, predictions.scores_toward_positive, sampling),
@@ -100,11 +159,14 @@ def _performance(measured: MeasuredRows, predictions: Predictions) -> dict[str, 
 
 
 def _swaps(pair: _Pair, favorable_rates: PairedRates) -> list[Swap]:
-    (champion, alternative), sampling = pair.predictions, pair.measured.rows.sampling
+    """Return, for each group, how many people gain and lose by the change, and its new ratio."""
+    champion, alternative = pair.predictions
+    sampling = pair.measured.rows.sampling
     membership, reference = pair.measured.membership(alternative), pair.grouped[0].reference
     counts = group_counts(membership, sampling)
 
     def people(swapped: Bools) -> list[Estimate]:
+        """Return how many of each group's people are among these rows."""
         if 0 < sampling.count_people(swapped) < FEWEST_PEOPLE:
             return [_HIDDEN] * len(counts)
         rates = group_means(membership, swapped, sampling=sampling).estimates()
@@ -112,16 +174,16 @@ def _swaps(pair: _Pair, favorable_rates: PairedRates) -> list[Swap]:
 
     swapped_in = people(alternative.favored & ~champion.favored)
     swapped_out = people(champion.favored & ~alternative.favored)
-    before, after = (reference.ratios(own.favorable_rates()) for own in pair.grouped)
+    before, after = (reference.ratios(grouped.favorable_rates()) for grouped in pair.grouped)
     return [
         Swap(
             group=name,
-            count=counts[place],
-            swapped_in=swapped_in[place],
-            swapped_out=swapped_out[place],
-            champion_ratio=before[place],
-            alternative_ratio=after[place],
-            ratio_change=favorable_rates.ratio_change(place, reference.place),
+            count=counts[index],
+            swapped_in=swapped_in[index],
+            swapped_out=swapped_out[index],
+            champion_ratio=before[index],
+            alternative_ratio=after[index],
+            ratio_change=favorable_rates.ratio_change(index, reference.place),
         )
-        for place, name in enumerate(pair.grouped[0].names)
+        for index, name in enumerate(pair.grouped[0].names)
     ]
