@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import all_cores, heading, row, timed
-from core.monitors.drift import Comparer, Profile
+from core.monitors.drift import DriftDetector, Profile
 from tests.support.monitored import SMALL_GROUP, YEARS
 from tests.support.service import ALL_DATA, DATA
 from tests.support.tables import audited, biased, prepared
@@ -33,7 +33,9 @@ def drift(runs=20):
         in_alarm = 0
         for _ in range(runs):
             first, *later = (dataset.take(rng.integers(len(table), size=rows)) for _ in range(53))
-            comparer = Comparer(Profile.of(first, audited(first, prediction_column="chosen")), [])
+            comparer = DriftDetector(
+                Profile.of(first, audited(first, prediction_column="chosen")), []
+            )
             in_alarm += any(comparer.features(batch, needs_all=False)[1] for batch in later)
         row(file, f"{rows:,}", in_alarm)
 

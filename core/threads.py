@@ -8,7 +8,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-def together(threads: int, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
+def run_in_parallel(threads: int, first: Callable[[], T], second: Callable[[], U]) -> tuple[T, U]:
     """Call two functions and return both results: in parallel if `threads` is 2 or more."""
     if threads < 2:
         return first(), second()

@@ -57,7 +57,7 @@ class _Process:
         configure_logging()
         shared: PoolState = current_app.conf["fairsp_shared"]
         index = int(current_process_index(base=0) or 0) % len(shared.failed_starts)
-        self.slot = replace(shared.slot, place=index)
+        self.slot = replace(shared.slot, index=index)
         self.slot.end_job()
 
         # Count the start as failed until it succeeds: a crash in a library leaves no other trace.

@@ -17,9 +17,9 @@ class Slot:
     """For each slot, when its job started by `time.monotonic`, or 0 if it has none."""
     memory: MutableSequence[float]
     """For each slot, the bytes that its job uses."""
-    most_memory: int
+    max_memory: int
     """The bytes that all the jobs may use together."""
-    place: int = 0
+    index: int = 0
     """This process's index in the arrays."""
     stopping: bool = False
     """Whether this process has been told to stop."""
@@ -27,15 +27,15 @@ class Slot:
     @property
     def is_busy(self) -> bool:
         """Whether this process is running a job, or looking for one."""
-        return self.started[self.place] > 0
+        return self.started[self.index] > 0
 
     def start_job(self) -> None:
         """Mark this slot as busy from now."""
-        self.started[self.place] = time.monotonic()
+        self.started[self.index] = time.monotonic()
 
     def end_job(self) -> None:
         """Mark this slot as idle, and as using no memory."""
-        self.started[self.place] = self.memory[self.place] = 0
+        self.started[self.index] = self.memory[self.index] = 0
 
     def free_threads(self, threads: int) -> int:
         """Return one job's equal share of the worker's threads, which is at least 1."""
@@ -44,11 +44,11 @@ class Slot:
 
     def note_memory(self, used: int) -> None:
         """Record how many bytes this slot's job uses."""
-        self.memory[self.place] = used
+        self.memory[self.index] = used
 
     def _used_by_older_jobs(self) -> float:
         """Return the bytes used by the jobs that started before this slot's."""
-        this_job_started = self.started[self.place]
+        this_job_started = self.started[self.index]
         slots = zip(self.started, self.memory, strict=True)
         return sum(used for started, used in slots if 0 < started < this_job_started)
 
@@ -57,7 +57,7 @@ class Slot:
 
         A job that started beside larger ones would soon have to give way to them.
         """
-        return 2 * self._used_by_older_jobs() < self.most_memory
+        return 2 * self._used_by_older_jobs() < self.max_memory
 
     def must_give_way(self) -> bool:
         """Return whether this job must be requeued, because it and older ones use too much memory.
@@ -65,4 +65,4 @@ class Slot:
         The oldest job never gives way, so one job always gets to its end.
         """
         older = self._used_by_older_jobs()
-        return older > 0 and older + self.memory[self.place] > self.most_memory
+        return older > 0 and older + self.memory[self.index] > self.max_memory

@@ -42,7 +42,7 @@ def create_app(store: Store) -> FastAPI:
         threading.Thread(target=Sweeper(store).run, args=(stop,), daemon=True).start()
         yield
         stop.set()
-        app.state.service.scorers.stop()
+        app.state.service.scoring_pool.stop()
 
     app = FastAPIOffline(
         title="FairSP",

@@ -11,12 +11,12 @@ from pydantic_core import from_json
 from sqlalchemy import Row
 from sqlalchemy.orm import Session
 
-from core.monitors.standing import Kept, Marks, find_standing
+from core.monitors.standing import AlarmMarks, StoredBatch, find_standing
 from core.monitors.types import Definition, MonitorSummary, MonitorView, UnfinishedBatch
 from core.store import monitors
 from core.store.models import Batch, Monitor, Status
 
-_KEPT_FIELD_COUNT = len(Kept._fields)
+_KEPT_FIELD_COUNT = len(StoredBatch._fields)
 """How many leading columns of a batch's row are needed to work out the monitor's state."""
 
 
@@ -49,8 +49,8 @@ class StoredMonitor:
         """Work out the monitor's summary, and the ids of the batches that are in alarm."""
         monitor = self.monitor
         definition = Definition(**monitor.definition)
-        kept = [Kept(*row[:_KEPT_FIELD_COUNT]) for row in self.batches]
-        standing, alarmed_ids = find_standing(definition, Marks(**monitor.marks), kept)
+        kept = [StoredBatch(*row[:_KEPT_FIELD_COUNT]) for row in self.batches]
+        standing, alarmed_ids = find_standing(definition, AlarmMarks(**monitor.marks), kept)
         identity = {name: getattr(monitor, name) for name in ("id", "name", "job_id", "created_at")}
         return MonitorSummary(**dict(standing), **identity, report_url=report_url), alarmed_ids
 

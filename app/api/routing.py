@@ -124,7 +124,7 @@ class Call(Request):
         """The id of the caller's project, to which every query must be limited."""
         return self.caller.project_id
 
-    def touches(self, resource_id: str) -> str:
+    def note_resource(self, resource_id: str) -> str:
         """Note for the access log what this call created, read or erased, and return that id."""
         self.state.resource_id = resource_id
         return resource_id
@@ -138,7 +138,7 @@ class Call(Request):
         stops.
         """
         view = await self.service.read(lambda session: query(session, resource_id))
-        self.touches(view.id)
+        self.note_resource(view.id)
         if seconds and not view.has_ended:
             client_left = asyncio.ensure_future(self._until_client_leaves())
             try:
@@ -195,7 +195,7 @@ def require_role(caller: Caller, openapi_extra: dict[str, Any] | None) -> None:
         )
 
 
-def bounded(request: Request, *, takes_file: bool) -> Receive:
+def bounded_receive(request: Request, *, takes_file: bool) -> Receive:
     """Return an ASGI `receive` function that refuses a body if it is too large or stalls.
 
     A body whose declared length is too large is refused at once.
@@ -241,7 +241,7 @@ class KeyedRoute(APIRoute):
             caller = await service.authenticate(request.headers.get("authorization", ""))
             request.state.caller = caller
             require_role(caller, self.openapi_extra)
-            call = Call(request.scope, bounded(request, takes_file=takes_file))
+            call = Call(request.scope, bounded_receive(request, takes_file=takes_file))
             call.caller = caller
             return await handler(call)
 

@@ -59,7 +59,7 @@ class Service:
             lambda ids: self.read(lambda session: records.unfinished(session, ids))
         )
         """The requests that are waiting for a job to end."""
-        self.scorers = ScoringPool(store.settings)
+        self.scoring_pool = ScoringPool(store.settings)
         """The scoring processes, which parse users' files outside this process."""
 
     async def _call_with_timeout(self, dependency: str, call: Callable[[], T]) -> T:

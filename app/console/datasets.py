@@ -87,7 +87,7 @@ async def preview(call: Call) -> Response:
     form = await call.form()
     file = forms.chosen_file(form)
     column_names = forms.text(form, "column_names") or None
-    file_preview = await call.service.scorers.preview(file.file, file.size or 0, column_names)
+    file_preview = await call.service.scoring_pool.preview(file.file, file.size or 0, column_names)
     return part(call, "datasets/upload_questions", preview=file_preview)
 
 

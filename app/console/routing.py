@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from app.api.routing import Call, bounded, require_role
+from app.api.routing import Call, bounded_receive, require_role
 from app.api.service import Service
 from app.pages.render import render
 from core.errors import FairSPError, ForbiddenError, UnauthorizedError
@@ -126,11 +126,11 @@ class OpenRoute(APIRoute):
         if is_form:
             _require_same_site(request)
         if not self.needs_sign_in:
-            return Call(request.scope, bounded(request, takes_file=False))
+            return Call(request.scope, bounded_receive(request, takes_file=False))
         if (caller := await signed_in(request)) is None:
             raise UnauthorizedError("Sign in to go on.")
         require_role(caller, self.openapi_extra)
-        call = Call(request.scope, bounded(request, takes_file=True))
+        call = Call(request.scope, bounded_receive(request, takes_file=True))
         call.caller = caller
         return call
 

@@ -123,11 +123,11 @@ class Attribute:
         """A mask of the rows whose only missing answer is one that they have probabilities for."""
         if self.probabilities is None:
             return np.zeros(len(self), dtype=bool)
-        others = np.delete(self.answers, self.proxied_place, axis=1)
+        others = np.delete(self.answers, self.proxied_index, axis=1)
         return np.asarray(self.probabilities.given & ~self.known & (others != UNKNOWN).all(axis=1))
 
     @property
-    def proxied_place(self) -> int:
+    def proxied_index(self) -> int:
         """The index of the column that has probabilities. It is an error if there is none."""
         name = self.probabilities.column if self.probabilities else None
         return [column.name for column in self.columns].index(name or "")
@@ -180,14 +180,14 @@ class Attribute:
 
     def _membership_from_guesses(self, correction: Correction) -> Membership:
         """Return the membership with the correction's guesses in place of the proxied answers."""
-        proxied_index = self.proxied_place
+        proxied_index = self.proxied_index
         other_indices = [index for index in range(len(self.columns)) if index != proxied_index]
         guesses = correction.guesses
         likelihood = (
             np.ones_like(guesses) if correction.likelihood is None else correction.likelihood
         )
         if other_indices:
-            others = self.only(other_indices).membership.one_pattern_a_row()
+            others = self.only(other_indices).membership.one_pattern_per_row()
             weights = self._by_intersection(guesses, others.weights)
             likelihood = self._by_intersection(likelihood, np.ones_like(others.weights))
             unknown_weights = self._by_intersection(guesses, others.unknown_weights)
@@ -202,7 +202,7 @@ class Attribute:
 
         `proxied` has the proxied column's groups, and `others` those of all the other columns.
         """
-        index = self.proxied_place
+        index = self.proxied_index
         other_sizes = [len(column.groups) for column in self.columns]
         proxied_size = other_sizes.pop(index)
         products = every_product(proxied, others).reshape(-1, proxied_size, *other_sizes)
@@ -253,7 +253,7 @@ class Attribute:
         subsets = self.subsets
         if subsets is not None:
             subsets = replace(subsets, shown=[subsets.shown[index] for index in indices])
-        has_probabilities = self.probabilities is not None and self.proxied_place in indices
+        has_probabilities = self.probabilities is not None and self.proxied_index in indices
         return replace(
             self,
             columns=[self.columns[index] for index in indices],
@@ -264,14 +264,14 @@ class Attribute:
             correction=self.correction if has_probabilities else None,
         )
 
-    def filled_in(self) -> Self:
+    def with_uncorrected_probabilities(self) -> Self:
         """Return a copy that uses the uncorrected probabilities wherever there is no answer.
 
         This is the usual practice, and it needs no fitted model.
         """
         if self.probabilities is None:
             return self
-        answered = self.answers[:, self.proxied_place] != UNKNOWN
+        answered = self.answers[:, self.proxied_index] != UNKNOWN
         # A boost of 1 takes the row's answer, and a boost of 0 takes its probabilities.
         boosts = (answered | ~self.probabilities.given).astype(float)
         uncorrected = Correction("corrected", self.probabilities.values.astype(float), boosts)

@@ -15,11 +15,11 @@ from core.datasets.attribute import Attribute
 from core.datasets.outcome import has_label
 from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Summary
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.tables.columns import Table, take
 
-MOST_EXPANDED_ROWS = 5_000_000
+MAX_EXPANDED_ROWS = 5_000_000
 """The most rows that a table of counted rows is expanded to, when training needs a row for each
 person. This many fit in a worker with 4 GB of memory."""
 
@@ -81,7 +81,7 @@ class Rows:
         Where every group is that small, no row is marked.
         """
         answered = self.attribute.answered_group + 1  # Code 0 is for the rows with no answer.
-        is_small = self.sampling.count_people_by(answered) < FEWEST_PEOPLE
+        is_small = self.sampling.count_people_by(answered) < MIN_PEOPLE
         if not is_small[1:].any() or is_small[1:].all():
             return np.zeros(len(answered), dtype=bool)
         return np.asarray(is_small[answered] & self.attribute.clean_rows)
@@ -103,7 +103,7 @@ class Rows:
         """
         if self.sampling.counts is None:
             return self
-        rows = self.take(self.sampling.expand(max(MOST_EXPANDED_ROWS, self.sampling.rows), seed))
+        rows = self.take(self.sampling.expand(max(MAX_EXPANDED_ROWS, self.sampling.rows), seed))
         return replace(rows, sampling=replace(rows.sampling, counts=None))
 
     def with_answers(self) -> Table:

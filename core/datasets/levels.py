@@ -43,7 +43,7 @@ def screened_rows(sampling: Sampling, columns: int, *, noisy: bool) -> Ints:
     max_rows = max(_MIN_SCREENED_ROWS, cells // max(columns, 1))
     if sampling.people is None:
         return sampling.expand(max_rows)
-    rows = sampling.one_row_a_person()
+    rows = sampling.one_row_per_person()
     return rows[sample_rows(len(rows), max_rows)]
 
 

@@ -16,7 +16,7 @@ from core.errors import InputError
 from core.fairness.target import NO_LABEL
 from core.tables.names import quote, quote_all
 
-MOST_OUTCOMES = 64
+MAX_OUTCOMES = 64
 """The most distinct values that a column of classes may have. A column with more is a score or an
 identifier that was named by mistake."""
 _USUAL_OPPOSITES = {"1": "0", "Yes": "No", "yes": "no"}

@@ -15,7 +15,7 @@ from core.arrays import Floats, Ints
 from core.datasets.dataset import Dataset
 from core.datasets.levels import Levels
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.estimation.regression import Design
 
 _MAX_CONTROL_TERMS = 2_000
@@ -47,7 +47,7 @@ class Regressor:
             return cls(Levels.of(cells, rule).codes.astype(np.float64), is_category=True)
         return cls(cells.to_numpy().astype(np.float64).clip(-1e30, 1e30), is_category=False)
 
-    def straight(self) -> Design:
+    def linear_terms(self) -> Design:
         """Return the terms for a linear effect.
 
         A category gets an indicator for each value. A number gets one centred term, and an
@@ -60,7 +60,7 @@ class Regressor:
         centred = np.where(blank, 0, self.values - mean)
         return scipy.sparse.csr_array(np.column_stack([centred, blank]))
 
-    def flexible(self) -> Design:
+    def flexible_terms(self) -> Design:
         """Return the terms for an effect that need not be linear.
 
         A category gets an indicator for each common value, and one for all the rare ones. A number
@@ -70,7 +70,7 @@ class Regressor:
             codes = self.values.astype(np.int32)
             counts = np.bincount(codes)
             ranks = np.argsort(np.argsort(-counts, kind="stable"))
-            common_count = min(int((counts >= FEWEST_PEOPLE).sum()), _MAX_CATEGORIES)
+            common_count = min(int((counts >= MIN_PEOPLE).sum()), _MAX_CATEGORIES)
             return _indicators(np.minimum(ranks, common_count)[codes])
         blank = np.isnan(self.values)
         shares = np.linspace(0, 1, np.clip(len(blank) // _ROWS_PER_KNOT, 2, _MAX_KNOTS))
@@ -99,7 +99,7 @@ def side_by_side(blocks: list[Design]) -> Design:
 def control_design(dataset: Dataset, names: list[str]) -> Design:
     """Return the design of an intercept and these control columns. Refuse one that is too wide."""
     rows = np.arange(dataset.sampling.rows)
-    blocks = {name: Regressor.of(dataset, name, rows).straight() for name in names}
+    blocks = {name: Regressor.of(dataset, name, rows).linear_terms() for name in names}
     design = side_by_side([_indicators(np.zeros(len(rows), np.int32)), *blocks.values()])
     if design.shape[1] > _MAX_CONTROL_TERMS:
         raise InputError(

@@ -8,7 +8,7 @@ import polars as pl
 
 from core.arrays import Ints
 from core.datasets.dataset import Dataset
-from core.datasets.values import filled_places
+from core.datasets.values import filled_indices
 from core.errors import InputError
 from core.tables.columns import read_values, roughly_distinct
 from core.tables.names import quote
@@ -36,7 +36,7 @@ class Segments:
         if roughly_distinct(cells) > 100 * _MAX_SEGMENTS:
             raise _too_many(name)
         values = read_values(_as_text(cells, dataset.summary.rules[name].kind))
-        filled = filled_places(values)
+        filled = filled_indices(values)
         if len(filled) > _MAX_SEGMENTS:
             raise _too_many(name)
         recode = np.full(len(values.keys), len(filled))

@@ -9,7 +9,7 @@ import polars as pl
 
 from core.arrays import Bools
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.tables.cells import SQL_NULL, category_key, value_key
 from core.tables.columns import Values, read_values
@@ -21,7 +21,7 @@ NO = frozenset({"0", "false", "no", "n", "f"})
 """The keys that mean no."""
 
 
-def filled_places(values: Values) -> list[int]:
+def filled_indices(values: Values) -> list[int]:
     """Return the indices of the values that are neither blank nor a word for a missing cell."""
     return [index for index, key in enumerate(values.keys) if category_key(key) and key != SQL_NULL]
 
@@ -32,12 +32,12 @@ def quote_values(values: Values, indices: list[int], sampling: Sampling) -> str:
     A value that only a few people have could identify them, so it is counted and not quoted.
     """
     people = sampling.count_people_by(values.codes)
-    common = [values.names[index] for index in indices if people[index] >= FEWEST_PEOPLE]
+    common = [values.names[index] for index in indices if people[index] >= MIN_PEOPLE]
     rare_count = len(indices) - len(common)
     parts = [quote_all(common)] if common else []
     if rare_count:
         holders = "rows" if sampling.people is None else "people"
-        parts.append(f"{rare_count:,} held by fewer than {FEWEST_PEOPLE} {holders}")
+        parts.append(f"{rare_count:,} held by fewer than {MIN_PEOPLE} {holders}")
     return ", and ".join(parts)
 
 
@@ -60,7 +60,7 @@ def read_flags(name: str, cells: pl.Series, field: str, sampling: Sampling) -> B
     `field` is the upload field that named the column, for the error message.
     """
     values = read_values(cells)
-    invalid = [index for index in filled_places(values) if values.keys[index] not in YES | NO]
+    invalid = [index for index in filled_indices(values) if values.keys[index] not in YES | NO]
     if invalid:
         raise InputError(
             f"{field}: column {quote(name)} must hold yes/no, true/false or 1/0. "

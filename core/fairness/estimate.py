@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 MISS_CHANCE = 0.05
 """The chance that an interval misses the truth. Every interval is the customary 95% one."""
-FEWEST_PEOPLE = 5
+MIN_PEOPLE = 5
 """The minimum number of people that a figure may describe. A figure about fewer would say too much
 about each of them."""
 

@@ -199,7 +199,7 @@ class Sampling:
             return float(self.variance_of_sum(self.weighted(influences)))
         return float(self.squared_mass(np.ones(self.rows, dtype=bool)) @ influences**2)
 
-    def shuffled_places(self, seed: int) -> tuple[Ints, int]:
+    def shuffled_positions(self, seed: int) -> tuple[Ints, int]:
         """Return each row's position in a random order, and the number of positions.
 
         Splits and folds are made from these. A person's rows share a position. So do a cluster's,
@@ -216,7 +216,7 @@ class Sampling:
         position_count = int(blocks.max(initial=-1)) + 1
         return generator.permutation(position_count)[blocks], position_count
 
-    def one_row_a_person(self, seed: int = 0) -> Ints:
+    def one_row_per_person(self, seed: int = 0) -> Ints:
         """Return the index of one random row of each person, in rising order."""
         if self.people is None:
             return np.arange(self.rows)

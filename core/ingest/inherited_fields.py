@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from core.datasets.spec import DatasetSpec
-from core.datasets.values import filled_places
+from core.datasets.values import filled_indices
 from core.tables.cells import fold
 from core.tables.columns import Table, read_values
 from core.tables.names import quote
@@ -66,7 +66,7 @@ def without_absent_label(spec: DatasetSpec, table: Table) -> tuple[DatasetSpec, 
     if not (spec.like and spec.label):
         return spec, table, []
     label_column = next((name for name in table if fold(name) == fold(spec.label)), None)
-    if label_column is not None and filled_places(read_values(table[label_column])):
+    if label_column is not None and filled_indices(read_values(table[label_column])):
         return spec, table, []
     other_columns = {name: cells for name, cells in table.items() if name != label_column}
     warning = f"The file has no values of {quote(spec.label)}, so the dataset has no label."

@@ -9,9 +9,9 @@ from typing import IO
 from pydantic import BaseModel
 
 from core.datasets.spec import split_names
-from core.datasets.values import filled_places
+from core.datasets.values import filled_indices
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.limits import Limits
 from core.tables.columns import read_values
 from core.tables.reader import TableFile
@@ -47,7 +47,7 @@ def preview(file: IO[bytes], column_names: str | None, limits: Limits) -> Previe
         for name, cells in batch.items():
             if name in counts and cells.head(1_000).n_unique() <= 4 * _MAX_LISTED_VALUES:
                 values = read_values(cells)
-                for index in filled_places(values):
+                for index in filled_indices(values):
                     counts[name][values.keys[index]] += values.counts[index]
                     spellings.setdefault((name, values.keys[index]), values.names[index])
                 if len(counts[name]) <= _MAX_LISTED_VALUES:
@@ -55,7 +55,7 @@ def preview(file: IO[bytes], column_names: str | None, limits: Limits) -> Previe
             counts.pop(name, None)
     listed = {
         name: [
-            spellings[name, key] for key in sorted(rows_by_key) if rows_by_key[key] >= FEWEST_PEOPLE
+            spellings[name, key] for key in sorted(rows_by_key) if rows_by_key[key] >= MIN_PEOPLE
         ]
         for name, rows_by_key in counts.items()
     }

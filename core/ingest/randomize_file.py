@@ -33,7 +33,7 @@ from core.tables.columns import Table, height, read_values, take
 from core.tables.infer import Conventions
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
-from core.tables.writer import as_text, csv_rows, looks_like_formula
+from core.tables.writer import csv_rows, looks_like_formula
 
 _MAX_SHEET_ROWS = 1_048_575
 """The most rows that an Excel sheet holds under its header."""
@@ -101,7 +101,7 @@ def randomize_file(
             "Some cells start with =, +, - or @, as they did in the input. To open the result in a "
             "spreadsheet, write it as .xlsx, where they stay text."
         )
-    content = _write(table, suffix, source.separator or ",", escape_formulas=not from_text)
+    content = _write(table, suffix, source.separator or ",", must_escape=not from_text)
     return Randomized(
         content, height(table), groups, column_by_role.get("person"), exposure, warnings
     )
@@ -166,10 +166,10 @@ def _cells_to_rewrite(cells: pl.Series, attribute: Attribute, index: int) -> pl.
     return pl.Series((answers != UNKNOWN) & ~(attribute.clean[:, index] & names_a_group))
 
 
-def _write(table: Table, suffix: str, separator: str, *, escape_formulas: bool) -> bytes:
+def _write(table: Table, suffix: str, separator: str, *, must_escape: bool) -> bytes:
     """Return the table as a file in the format that `suffix` names, or else as CSV.
 
-    `escape_formulas` is for input that marked its cells as text. CSV loses that mark, so a
+    `must_escape` is for input that marked its cells as text. CSV loses that mark, so a
     spreadsheet could take such a cell for a formula.
     """
     file = io.BytesIO()
@@ -191,5 +191,7 @@ def _write(table: Table, suffix: str, separator: str, *, escape_formulas: bool) 
                 sheet.write_column(0, index, [name, *cells])
     else:
         for columns in ([pl.Series([name]) for name in table], table.values()):
-            file.write(csv_rows(map(as_text, columns) if escape_formulas else columns, separator))
+            file.write(
+                csv_rows(map(escape_formulas, columns) if must_escape else columns, separator)
+            )
     return gzip.compress(file.getvalue(), 6) if suffix == ".gz" else file.getvalue()

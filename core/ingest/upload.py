@@ -182,7 +182,7 @@ def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:
 
 def _group_shares(rows: Rows) -> list[GroupShare]:
     """Estimate each group's share of the people. A group too small to show gets None."""
-    membership = rows.attribute.filled_in().membership
+    membership = rows.attribute.with_uncorrected_probabilities().membership
     sampling = rows.without(rows.in_small_groups()).sampling
     shares = np.where(are_few(membership, sampling), np.nan, possible_shares(membership, sampling))
     return [

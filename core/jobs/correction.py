@@ -15,7 +15,7 @@ from core.arrays import Array, Bools, Floats, Ints, sample_rows
 from core.datasets.attribute import Attribute
 from core.datasets.dataset import Dataset, Rows
 from core.fairness.measures.decisions import GroupedDecisions
-from core.fairness.membership.correction import Proxied, correct
+from core.fairness.membership.correction import RowsWithProbabilities, correct
 from core.fairness.membership.efficient import precisions
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.membership.probabilities import Correction
@@ -61,15 +61,15 @@ def corrected_attribute(
         return replace(attribute, correction=neutral)
 
     rows = dataset.without_table().take(indices[estimated])
-    column = rows.attribute.only([attribute.proxied_place])
+    column = rows.attribute.only([attribute.proxied_index])
     predictions = [model.without_attribution().take(estimated) for model in predictions]
     covariates = _row_covariates(rows)
     for model in predictions:
         covariates += _prediction_covariates(model)
-    proxied = Proxied(
+    proxied = RowsWithProbabilities(
         attribute.probabilities.values[estimated],
         column.membership,
-        attribute.answers[estimated, attribute.proxied_place] != UNKNOWN,
+        attribute.answers[estimated, attribute.proxied_index] != UNKNOWN,
         rows.sampling,
         np.column_stack(covariates),
         _FeatureReader(dataset, indices[estimated]),
@@ -90,7 +90,7 @@ def _row_covariates(rows: Rows) -> list[Array]:
     if weights is not None:
         covariates += _ramps(weights)
     for index, column in enumerate(attribute.columns):
-        if index != attribute.proxied_place:
+        if index != attribute.proxied_index:
             answers = np.where(attribute.clean[:, index], attribute.answers[:, index], UNKNOWN)
             # People who leave one column blank usually leave both, so an indicator of a blank
             # would settle who answers. A blank gets the groups' shares instead, from the last row.
@@ -153,9 +153,9 @@ def _with_efficient_boosts(
     answers = GroupedDecisions(
         column.groups, column.membership, rows.labels, decisions, rows.sampling
     )
-    if not answers.merged().tightened(column.usable_disclosure).is_efficient:
+    if not answers.merged().with_efficient_weights(column.usable_disclosure).is_efficient:
         return correction
-    factors = precisions(column.membership.one_pattern_a_row(), rows.sampling, correction.guesses)
+    factors = precisions(column.membership.one_pattern_per_row(), rows.sampling, correction.guesses)
     return replace(correction, boosts=correction.boosts * factors)
 
 

@@ -47,7 +47,9 @@ class MethodSettings(Target):
     """The probability above which the unconstrained decision is positive. `balanced` uses the
     positive rate, for rare outcomes."""
 
-    def completed(self, description: Description, features: list[str], people: int) -> Self:
+    def checked_for_dataset(
+        self, description: Description, features: list[str], people: int
+    ) -> Self:
         """Return these settings, checked against the dataset and with its defaults filled in.
 
         `people` is the number of training people. A method overrides this to refuse what cannot
@@ -163,7 +165,9 @@ class FairRFSettings(NetworkSettings):
     beta: float = Field(0.5, gt=0, le=1_000)
     """How evenly the penalty is spread over the related features. More is more even."""
 
-    def completed(self, description: Description, features: list[str], people: int) -> Self:
+    def checked_for_dataset(
+        self, description: Description, features: list[str], people: int
+    ) -> Self:
         """Refuse `related_features` that are not features, and return the settings unchanged."""
         find_columns(self.related_features, features, "related_features must name features")
         return self

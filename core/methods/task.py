@@ -29,7 +29,7 @@ def no_progress(stage: str, fraction: float) -> None:
     """Ignore a report of progress, for work that nobody watches."""
 
 
-def part(progress: Progress, start: float, end: float) -> Progress:
+def progress_between(progress: Progress, start: float, end: float) -> Progress:
     """Return a callback that maps one step's progress onto `start` to `end` of the whole."""
     return lambda stage, fraction: progress(stage, start + fraction * (end - start))
 

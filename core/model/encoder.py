@@ -17,7 +17,7 @@ from onnxruntime import InferenceSession
 
 from core.arrays import Floats, Ints, sample_rows
 from core.model.graph import FLOAT, ML, STRING, Graph
-from core.model.inputs import Familiar, read_table
+from core.model.inputs import FamiliarValues, read_table
 from core.model.runtime import open_session, run_in_batches
 from core.model.schema import CategoryFeature, Feature
 from core.tables.cells import Rule
@@ -174,7 +174,7 @@ class Features:
     @cached_property
     def codes(self) -> Floats:
         """The codes, by row and then feature."""
-        inputs, _ = read_table(self.cells, self.encoder.rules, Familiar())
+        inputs, _ = read_table(self.cells, self.encoder.rules, FamiliarValues())
         return run_in_batches(self.encoder.codes_session, inputs, self.threads)
 
     @cached_property

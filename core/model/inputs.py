@@ -43,7 +43,7 @@ def describe_oddities(oddities: Oddities) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Familiar:
+class FamiliarValues:
     """The values that a model saw in training. A column that is not listed is not checked."""
 
     categories: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Familiar:
 
 
 def read_table(
-    table: Table, rules: dict[str, Rule], familiar: Familiar
+    table: Table, rules: dict[str, Rule], familiar: FamiliarValues
 ) -> tuple[dict[str, Array], Oddities]:
     """Return the graph's input array for each column in `rules`, and the counts of odd cells."""
     inputs: dict[str, Array] = {}
@@ -90,7 +90,7 @@ def read_table(
 
 
 def read_rows(
-    rows: Sequence[Mapping[str, Cell]], rules: dict[str, Rule], familiar: Familiar
+    rows: Sequence[Mapping[str, Cell]], rules: dict[str, Rule], familiar: FamiliarValues
 ) -> tuple[dict[str, Array], Oddities]:
     """Return what `read_table` does, for rows that are given as dicts.
 

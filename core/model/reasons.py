@@ -54,13 +54,13 @@ class Explainer:
         }
         self.reference_score = float(model.score_inputs(self._reference)[0])
         """The score of the reference row."""
-        self.cells_a_row = self._coalitions.members.size
+        self.cells_per_row = self._coalitions.members.size
         """How many cells are scored to explain one row."""
 
     def explain(self, inputs: dict[str, Array], count: int) -> Reasons:
         """Return the first `count` reasons of each row. `inputs` holds an array for each column."""
         rows = len(inputs[self.names[0]])
-        step = max(_BATCH_CELLS // self.cells_a_row, 1)
+        step = max(_BATCH_CELLS // self.cells_per_row, 1)
         batches = [
             self._contributions(
                 {name: cells[start : start + step] for name, cells in inputs.items()}

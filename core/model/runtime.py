@@ -17,7 +17,7 @@ from pydantic_core import from_json
 from core.arrays import Array, Bools, Floats
 from core.datasets.outcome import ClassOutcome
 from core.errors import FormatError
-from core.model.inputs import Familiar, Oddities, read_table
+from core.model.inputs import FamiliarValues, Oddities, read_table
 from core.model.probability import ProbabilityCurve
 from core.tables.cells import Cell, Rule
 from core.tables.columns import Table
@@ -119,7 +119,7 @@ class Model:
         parsed = onnx.load_from_string(content)
         self.card = _read_card(parsed)
         # The values that the model was trained on, so that others can be warned of.
-        self.familiar = Familiar(_known_categories(parsed), self.card.ranges)
+        self.familiar = FamiliarValues(_known_categories(parsed), self.card.ranges)
         self._session = open_session(content)
         self._score_output = [self._session.get_outputs()[-1].name]
 

@@ -15,7 +15,7 @@ import polars as pl
 
 from core.arrays import Floats, Ints, sample_rows
 from core.datasets.sensitive_column import SensitiveColumn
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.tables.cells import Rule, read_category
 from core.tables.columns import Table, spellings
@@ -183,7 +183,7 @@ def _fit_category(
     )
     people = sampling.count_people_by(key_of_text[text_of_row])
     commonest = np.argsort(-people, kind="stable")[:_MAX_CATEGORIES]
-    kept = keys[commonest[people[commonest] >= FEWEST_PEOPLE]].tolist()
+    kept = keys[commonest[people[commonest] >= MIN_PEOPLE]].tolist()
     return category_feature(name, rule, kept, cells.unique().drop_nulls(), width)
 
 

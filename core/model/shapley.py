@@ -16,7 +16,7 @@ _MAX_WALKS_PER_ROW = 16
 """The most walks to one row. With this many, the noise of sampling them hardly counts."""
 
 
-def walk_to_rows(
+def sample_shapley_values(
     score: Callable[[dict[str, Array]], Floats],
     inputs: dict[str, Array],
     players: list[list[str]],

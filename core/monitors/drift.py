@@ -20,7 +20,7 @@ from core.arrays import Array, Ints, sample_rows
 from core.datasets.dataset import Dataset
 from core.datasets.rereading import cells_for
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.monitors.types import Drift, Fault
 from core.report.report import Report
 from core.tables.cells import Rule, fold, read_category
@@ -90,7 +90,7 @@ class FeatureProfile(BaseModel):
         people = np.where(keys == "", 0, np.bincount(codes, minlength=len(keys)))
         order = np.argsort(-people, kind="stable")
         largest_left_out = people[order[_MAX_CATEGORIES]] if len(order) > _MAX_CATEGORIES else 0
-        min_people = max(FEWEST_PEOPLE, largest_left_out + 1)
+        min_people = max(MIN_PEOPLE, largest_left_out + 1)
         profile.categories = keys[order[people[order] >= min_people]].tolist()
         # A new batch lacks the luck that put the rarest ones on the list. Without its own row, a
         # category with just enough would be unseen (Good and Turing's estimate).
@@ -104,7 +104,7 @@ class FeatureProfile(BaseModel):
             return Share(value=self.counts[bin_index] / people, people=people)
         # Whole categories pass over the edge together, so this rests on fewer independent parts.
         unseen = self.counts[bin_index] + self.on_the_edge
-        return Share(value=unseen / people, people=people / FEWEST_PEOPLE)
+        return Share(value=unseen / people, people=people / MIN_PEOPLE)
 
     def count(self, cells: pl.Series) -> Ints:
         """Count a column's cells in this profile's bins, in the same order as `counts`."""
@@ -138,9 +138,9 @@ def _bin_edges(values: Array) -> list[float]:
     The range leaves out the few most extreme people, so that its ends do not reveal their values.
     """
     ranked = np.sort(values[~np.isnan(values)])
-    if len(ranked) < 2 * FEWEST_PEOPLE:
+    if len(ranked) < 2 * MIN_PEOPLE:
         return []
-    low, high = ranked[FEWEST_PEOPLE - 1], ranked[-FEWEST_PEOPLE]
+    low, high = ranked[MIN_PEOPLE - 1], ranked[-MIN_PEOPLE]
     distinct, counts = np.unique(ranked.clip(low, high), return_counts=True)
     # Roots of counts keep one common value, such as zero, from taking most of the bins.
     levels = np.arange(1, _NUMBER_BINS) / _NUMBER_BINS
@@ -210,7 +210,7 @@ def _sample_people(dataset: Dataset) -> Ints:
     several may recur."""
     if dataset.sampling.people is None:
         return dataset.sampling.expand(_SAMPLED_PEOPLE)
-    rows = dataset.sampling.one_row_a_person()
+    rows = dataset.sampling.one_row_per_person()
     return rows[sample_rows(len(rows), _SAMPLED_PEOPLE)]
 
 
@@ -235,7 +235,7 @@ def _g_test_p_value(before: Array, after: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Comparer:
+class DriftDetector:
     """Compares batches with a reference, and finds the changes that raise an alarm."""
 
     reference: Profile

@@ -10,7 +10,7 @@ import polars as pl
 
 from core.arrays import Array
 from core.datasets.dataset import Dataset
-from core.ingest.protect.same_rows import mixed
+from core.ingest.protect.same_rows import hash_bits
 from core.tables.cells import fold
 from core.tables.columns import spellings
 
@@ -29,14 +29,14 @@ def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
     cells = {fold(name): column for name, column in dataset.table.items()}
     hashes = np.zeros(dataset.sampling.rows, dtype=np.uint64)
     for name in sorted(cells.keys() & set(map(fold, columns))):
-        hashes = mixed(hashes + _cell_bits(cells[name]) + np.uint64(1))
+        hashes = hash_bits(hashes + _cell_bits(cells[name]) + np.uint64(1))
     if pl.Series(hashes).n_unique() < _MIN_DISTINCT_ROWS:
         if dataset.spec.is_protected:
             return None
         # The other modes keep the file's order and its true values, and those tell batches apart.
         true_answers = (dataset.truth or dataset.attribute).answers
         for values in (np.arange(len(hashes)), *true_answers.T):
-            hashes = mixed(hashes + values.astype(np.uint64))
+            hashes = hash_bits(hashes + values.astype(np.uint64))
     counts = dataset.sampling.counts
     total = (hashes if counts is None else hashes * counts.astype(np.uint64)).sum()
     return f"{dataset.sampling.count_rows()}-{total:016x}"

@@ -37,7 +37,7 @@ _RAW_BATCHES_SPEND_EPSILON = (
 )
 
 
-class Kept(NamedTuple):
+class StoredBatch(NamedTuple):
     """What a monitor keeps of a batch that it has measured."""
 
     id: str
@@ -54,7 +54,7 @@ class Kept(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Marks:
+class AlarmMarks:
     """The points at which the user answered a monitor's alarms.
 
     Each is the `turn` of the last batch that it covers.
@@ -78,7 +78,7 @@ def conditions_for(definition: Definition) -> list[Labels]:
 
 
 def find_standing(
-    definition: Definition, marks: Marks, batches: list[Kept]
+    definition: Definition, marks: AlarmMarks, batches: list[StoredBatch]
 ) -> tuple[Standing, set[str]]:
     """Return a monitor's standing, and the ids of the batches that are in alarm."""
     batches = sorted(batches, key=lambda batch: batch.turn)
@@ -128,7 +128,7 @@ def _unlabelled_warnings(totals: Totals) -> list[str]:
     return [f"Batches that count only once their labels arrive: {waiting:,}."] if waiting else []
 
 
-def _stack_totals(batches: list[Kept], conditions: int) -> tuple[list[str], Totals]:
+def _stack_totals(batches: list[StoredBatch], conditions: int) -> tuple[list[str], Totals]:
     """Return the name of every group that any batch has, and the totals by batch and condition.
 
     A batch's totals are zero for a group that it lacks.
@@ -148,16 +148,16 @@ def _stack_totals(batches: list[Kept], conditions: int) -> tuple[list[str], Tota
     return list(names.values()), Totals(sums)
 
 
-def _fault_alarms(batches: list[Kept], marks: Marks) -> list[tuple[str, Alarm]]:
+def _fault_alarms(batches: list[StoredBatch], marks: AlarmMarks) -> list[tuple[str, Alarm]]:
     """Return the alarms for the batches' faults, each with the `turn` of the batch that raised it.
 
     A fault that goes on over consecutive batches is one alarm, raised by the newest of them.
     """
     alarms: list[tuple[str, Alarm]] = []
     # By kind and feature: the name of the fault's first batch, its newest batch, and the fault.
-    ongoing: dict[tuple[str, str | None], tuple[str, Kept, dict[str, Any]]] = {}
+    ongoing: dict[tuple[str, str | None], tuple[str, StoredBatch, dict[str, Any]]] = {}
 
-    def add_alarm(began: str, batch: Kept, fault: dict[str, Any]) -> None:
+    def add_alarm(began: str, batch: StoredBatch, fault: dict[str, Any]) -> None:
         where = {"batch": batch.name, "batch_id": batch.id, "began": began}
         alarms.append((batch.turn, Alarm(**fault, **where, status=marks.status(batch.turn))))
 
@@ -212,7 +212,7 @@ class _LimitTest:
         self._group_of_bet = np.where(lower == self._reference, higher, lower)
 
     def run(
-        self, batches: list[Kept], marks: Marks
+        self, batches: list[StoredBatch], marks: AlarmMarks
     ) -> tuple[list[tuple[str, Alarm]], set[str], float]:
         """Test the limit on the audited batches, starting afresh after each restart.
 
@@ -245,7 +245,7 @@ class _LimitTest:
                 evidence = float(np.exp(min(betting.evidence[-1], 0)))
         return alarms, in_alarm, evidence
 
-    def _alarm(self, crossing: Crossing, batches: list[Kept], marks: Marks) -> Alarm:
+    def _alarm(self, crossing: Crossing, batches: list[StoredBatch], marks: AlarmMarks) -> Alarm:
         """Return the alarm for a bet whose evidence crossed the alarm's level."""
         lower, higher = self._bets.lower[crossing.bet], self._bets.higher[crossing.bet]
         labels = conditions_for(self._definition)[crossing.condition]

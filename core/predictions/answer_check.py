@@ -14,8 +14,9 @@ from core.arrays import Floats, Ints
 from core.datasets.dataset import Dataset
 from core.datasets.levels import Levels, screened_rows
 from core.errors import InputError
-from core.ingest.protect.randomization_check import FALSE_REFUSALS, find_shortfall, private_answers
-from core.methods.auxiliary.stand_in import unexplained
+from core.fairness.membership.plausibility import FALSE_REFUSALS, find_shortfall
+from core.ingest.protect.randomization_check import private_answers
+from core.methods.auxiliary.stand_in import stand_in_residuals
 from core.predictions.predictions import Predictions
 from core.predictions.sources import ColumnSource
 from core.tables.names import quote_all
@@ -81,7 +82,7 @@ def _subgroups(
         inputs = np.column_stack(list(map(_as_numbers, cells, levels)))
         is_category = [not feature.ordered for feature in levels]
         outputs = decisions if predictions.scores is None else predictions.scores[rows]
-        subgroups |= _tails(unexplained(inputs, is_category, outputs.astype(np.float64)))
+        subgroups |= _tails(stand_in_residuals(inputs, is_category, outputs.astype(np.float64)))
     return subgroups
 
 

@@ -18,9 +18,9 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 from core.methods.auxiliary.additive import attribute_to_stand_in
 from core.methods.auxiliary.stand_in import importances
-from core.model.inputs import Familiar, read_table
+from core.model.inputs import FamiliarValues, read_table
 from core.model.runtime import Model
-from core.model.shapley import walk_to_rows
+from core.model.shapley import sample_shapley_values
 from core.predictions.predictions import Predictions
 from core.tables.cells import Rule
 from core.tables.columns import Table, take
@@ -79,7 +79,9 @@ def with_model_drivers(
     width = len(rules)
     max_walks = max(_MAX_SCORED_CELLS // (width * min(width, _MAX_PLAYERS)), _MIN_ROWS)
     rows = _sample_decided_rows(sampling, predictions, max_walks)
-    inputs, _ = read_table(take({name: table[name] for name in rules}, rows), rules, Familiar())
+    inputs, _ = read_table(
+        take({name: table[name] for name in rules}, rows), rules, FamiliarValues()
+    )
     players = {name: [name] for name in rules}
     if width > _MAX_PLAYERS:
         regressors = {name: _as_regressor(cells[:_TRIAL_ROWS]) for name, cells in inputs.items()}
@@ -88,7 +90,7 @@ def with_model_drivers(
         players[OTHER_FEATURES] = [name for name in rules if name not in players]
     people = drawn_people(sampling, rows)
     walks = min(max_walks, max(len(rows), _ENOUGH_WALKS))
-    parts = walk_to_rows(model.score_inputs, inputs, list(players.values()), people, walks)
+    parts = sample_shapley_values(model.score_inputs, inputs, list(players.values()), people, walks)
     return replace(predictions, attribution=Attribution(rows, list(players), parts))
 
 

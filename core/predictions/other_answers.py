@@ -66,7 +66,7 @@ def _require_single_answers(
     place of one answer. The model's input for such a row is not defined."""
     has_sets = uses_noise and attribute.is_joint
     has_probabilities = attribute.probabilities is not None and (
-        uses_noise or inputs[attribute.proxied_place]
+        uses_noise or inputs[attribute.proxied_index]
     )
     if has_sets or has_probabilities:
         raise InputError(

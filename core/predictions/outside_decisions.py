@@ -3,16 +3,16 @@
 import numpy as np
 
 from core.datasets.dataset import Dataset
-from core.datasets.outcome import MOST_OUTCOMES, ClassOutcome, name_sides
+from core.datasets.outcome import MAX_OUTCOMES, ClassOutcome, name_sides
 from core.datasets.rereading import as_written
-from core.datasets.values import NO, YES, filled_places, find_value, quote_values
+from core.datasets.values import NO, YES, filled_indices, find_value, quote_values
 from core.errors import InputError
 from core.predictions.predictions import Predictions
 from core.predictions.sources import ColumnSource
 from core.tables.columns import Values, read_values, roughly_distinct
 from core.tables.names import quote
 
-_MAX_SPELLINGS = 100 * MOST_OUTCOMES
+_MAX_SPELLINGS = 100 * MAX_OUTCOMES
 """The most distinct cells that are read one by one. It leaves room for many spellings of each
 decision, and turns a column of scores away before that slow step."""
 
@@ -31,7 +31,7 @@ def read_decisions(dataset: Dataset, source: ColumnSource) -> Predictions:
     if roughly_distinct(cells) > _MAX_SPELLINGS:
         raise _unknown_meaning(source, "many values")
     values = read_values(as_written(dataset, name) if name in dataset.spelt else cells)
-    filled = filled_places(values)
+    filled = filled_indices(values)
     if not filled:
         raise source.unreadable()
     sides = _find_sides(dataset, source, values, filled)
@@ -67,7 +67,7 @@ def _find_sides(dataset: Dataset, source: ColumnSource, values: Values, filled: 
     quoted = quote_values(values, filled, dataset.sampling)
 
     positives = source.positive_prediction or ([] if outcome else dataset.spec.positive_label)
-    if positives and len(filled) <= MOST_OUTCOMES:
+    if positives and len(filled) <= MAX_OUTCOMES:
         matches = [find_value(text, names) for text in positives]
         if None in matches and len(filled) > 1:
             missing = quote(positives[matches.index(None)])

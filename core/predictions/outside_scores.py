@@ -10,13 +10,13 @@ from core.datasets.dataset import Dataset
 from core.datasets.outcome import ClassOutcome, name_sides
 from core.datasets.values import find_value
 from core.errors import InputError
-from core.fairness.measures.performance import area_under_curve, chance_spread_of_area
+from core.fairness.measures.performance import area_under_curve, auc_error_by_chance
 from core.fairness.measures.score_bins import quantile_of
 from core.predictions.predictions import Predictions
 from core.predictions.sources import ColumnSource
 from core.tables.cells import Rule, fold, read_number, split_bound
 from core.tables.columns import read_numbers, spellings
-from core.tables.infer import numbers_identify
+from core.tables.infer import is_numeric_identifier
 from core.tables.names import quote
 
 _USELESS_AUC = 0.5
@@ -38,7 +38,7 @@ def read_scores(dataset: Dataset, source: ColumnSource) -> Predictions:
     undecided = np.isnan(scores)
     if undecided.all():
         raise source.unreadable()
-    if not dataset.spec.included_columns([name]) and numbers_identify(name, scores):
+    if not dataset.spec.included_columns([name]) and is_numeric_identifier(name, scores):
         raise source.identifies_people()
 
     threshold = source.threshold
@@ -119,14 +119,14 @@ def _outcome_of_scores(dataset: Dataset, source: ColumnSource) -> tuple[ClassOut
 
 def _may_run_backwards(dataset: Dataset, name: str, scores: Floats, undecided: Bools) -> bool:
     """Return whether high scores seem to go with the negative label. If they clearly do, refuse."""
-    rows = dataset.sampling.one_row_a_person()
+    rows = dataset.sampling.one_row_per_person()
     rows = rows[~undecided[rows]]
     rows = rows[:: max(len(rows) // _PEOPLE_FOR_AUC, 1)]
     labels, sampling = dataset.labels[rows], dataset.sampling.take(rows)
     area = area_under_curve(labels, scores[rows], sampling)
     if area is None or area >= _USELESS_AUC:
         return False
-    if _USELESS_AUC - area > _CLEARLY_BACKWARDS * chance_spread_of_area(labels, sampling):
+    if _USELESS_AUC - area > _CLEARLY_BACKWARDS * auc_error_by_chance(labels, sampling):
         outcome = dataset.summary.class_outcome()
         positive = outcome.positive if outcome else ""
         raise InputError(

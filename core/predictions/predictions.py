@@ -81,8 +81,8 @@ class Predictions:
             if (values := getattr(self, name)) is not None
         }
         if attribution := self.attribution:
-            covered = indices.searchsorted(attribution.places)
-            taken["attribution"] = replace(attribution, places=covered)
+            covered = indices.searchsorted(attribution.rows)
+            taken["attribution"] = replace(attribution, rows=covered)
         return replace(self, **taken)
 
     def without_attribution(self) -> "Predictions":

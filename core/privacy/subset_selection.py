@@ -20,7 +20,7 @@ from core.privacy.noise import Uniform
 Mechanism = Literal["per_column", "joint"]
 """How several sensitive columns are randomized: each by its own randomized response, or all
 together by subset selection on the combinations of their values."""
-MOST_VALUES = 64
+MAX_VALUES = 64
 """The most values that a set can be drawn from, because each needs one bit of a 64-bit integer."""
 _ONE = np.uint64(1)
 """The number 1 as an unsigned 64-bit integer, so that shifts and masks keep that type."""

@@ -16,7 +16,7 @@ from core.datasets.attribute import Attribute
 from core.datasets.dataset import Dataset, Description, Rows
 from core.datasets.regressors import control_design
 from core.datasets.segments import Segments
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.estimation.regression import Design
 from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.measures.performance import Performance, measure_performance
@@ -93,11 +93,11 @@ class MeasuredRows:
         answered = attribute.answered_group + 1  # Code 0 is for the rows with no answer.
         cells = self.segments.codes * (len(attribute.groups) + 1) + answered
         # A segment shows no figure for a group that has too few people in it.
-        unlisted = (sampling.count_people_by(cells) < FEWEST_PEOPLE)[cells] & attribute.clean_rows
+        unlisted = (sampling.count_people_by(cells) < MIN_PEOPLE)[cells] & attribute.clean_rows
         left_over = np.bincount(answered, sampling.headcount(unlisted))
-        is_shown = sampling.count_people_by(answered) >= FEWEST_PEOPLE
+        is_shown = sampling.count_people_by(answered) >= MIN_PEOPLE
         # Headcounts are sums of fractions, so the half allows for their rounding errors.
-        is_given_away = is_shown & (left_over < FEWEST_PEOPLE - 0.5)
+        is_given_away = is_shown & (left_over < MIN_PEOPLE - 0.5)
         return replace(self, rows=self.rows.without(unlisted & is_given_away[answered]))
 
     def membership(
@@ -133,12 +133,12 @@ class MeasuredRows:
         lets its membership serve for other values of the same rows."""
         attribute = self.rows.attribute
         inverse = self._with_inverse_weights(attribute, predictions)
-        return inverse.tightened(attribute.usable_disclosure, self.prior)
+        return inverse.with_efficient_weights(attribute.usable_disclosure, self.prior)
 
     def grouped_by(self, attribute: Attribute, predictions: Predictions) -> GroupedDecisions:
         """Return the decisions in another view of the groups, such as the truth or one column."""
         inverse = self._with_inverse_weights(attribute, predictions)
-        return inverse.merged().tightened(attribute.usable_disclosure)
+        return inverse.merged().with_efficient_weights(attribute.usable_disclosure)
 
     def grouped_if_given_the_truth(self, predictions: Predictions) -> GroupedDecisions:
         """For a model that uses the answers, return the decisions that true ones would get."""

@@ -9,7 +9,7 @@ from core.datasets.sensitive_column import SensitiveColumn
 from core.datasets.summary import Summary
 from core.datasets.values import find_value
 from core.errors import InputError
-from core.fairness.estimation.reference import Comparing
+from core.fairness.estimation.reference import ComparisonSettings
 from core.fairness.target import Target
 from core.fields import Strict
 from core.report.options import ReportOptions
@@ -27,13 +27,13 @@ class GroupPlan:
     min_share: float | None
     """The share of the people under which a group is not judged, if the user gave one."""
 
-    def for_columns(self, columns: list[SensitiveColumn]) -> Comparing:
+    def for_columns(self, columns: list[SensitiveColumn]) -> ComparisonSettings:
         """Return the same choice for the groups that are the intersections of these columns."""
         if not any(column.name in self.references for column in columns):
-            return Comparing(min_share=self.min_share)
+            return ComparisonSettings(min_share=self.min_share)
         fits = np.zeros([len(column.groups) for column in columns], dtype=bool)
         fits[tuple(self.references.get(column.name, slice(None)) for column in columns)] = True
-        return Comparing(fits.ravel(), self.min_share)
+        return ComparisonSettings(fits.ravel(), self.min_share)
 
 
 @dataclass(frozen=True)

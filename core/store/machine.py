@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-_OWN_GROUPS = Path("/proc/self/cgroup")
+_PROCESS_GROUPS_FILE = Path("/proc/self/cgroup")
 """The file that lists this process's control groups, as lines of `id:controllers:path`."""
 _GROUPS = Path("/sys/fs/cgroup")
 """The folder under which each control group has a folder of files that hold its limits."""
@@ -25,9 +25,9 @@ def _read_limits(controller: str, *file_names: str) -> Iterator[list[float]]:
     `controller` is "cpu" or "memory" for version 1 of control groups. It is empty for version 2,
     which has no controller's name in its paths.
     """
-    if not _OWN_GROUPS.exists():
+    if not _PROCESS_GROUPS_FILE.exists():
         return
-    for line in _OWN_GROUPS.read_text().splitlines():
+    for line in _PROCESS_GROUPS_FILE.read_text().splitlines():
         _, controllers, group_path = line.split(":", 2)
         if controller not in controllers.split(","):
             continue

@@ -18,7 +18,7 @@ class Store:
         self.files = Files(settings.storage_url)
         self.checks = {
             "database": self.database.check,
-            "broker": self.broker.waiting,
+            "broker": self.broker.count_waiting,
             "storage": self.files.check,
         }
         """For each dependency, a quick call that raises an error if it does not answer."""

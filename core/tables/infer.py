@@ -204,7 +204,7 @@ def _read_column(
         unusable = EMPTY
     elif low == high and not np.isnan(values).any():
         unusable = CONSTANT
-    elif guess.rule.kind == "number" and not kept and numbers_identify(name, values):
+    elif guess.rule.kind == "number" and not kept and is_numeric_identifier(name, values):
         unusable = _IDENTIFIER
     spelt = _text_to_keep(cells, guess, numbers.unusual, assumed)
     return TypedColumn(
@@ -245,7 +245,7 @@ def _read_category(name: str, cells: pl.Series, guess: Guess, kept: bool) -> Typ
     return TypedColumn(guess.rule, text, CONSTANT if constant else None)
 
 
-def numbers_identify(name: str, values: Floats) -> bool:
+def is_numeric_identifier(name: str, values: Floats) -> bool:
     """Return whether a column of numbers is an identifier.
 
     Distinct whole numbers may be amounts, so either the name must say so too, or the values must

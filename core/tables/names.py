@@ -65,6 +65,6 @@ def find_column(name: str, names: Iterable[str], field: str) -> str:
     return find_columns([name], names, field)[0]
 
 
-def by_column(values: dict[str, T], names: Iterable[str], field: str) -> dict[str, T]:
+def rekey_by_column(values: dict[str, T], names: Iterable[str], field: str) -> dict[str, T]:
     """Return a dict that is keyed by column, with each key spelt as it is in `names`."""
     return dict(zip(find_columns(values, names, field), values.values(), strict=True))

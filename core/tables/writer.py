@@ -18,7 +18,7 @@ def looks_like_formula(cells: pl.Series) -> pl.Series:
     return (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def escape_formulas(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run. Numbers stay as they are."""
     if cells.dtype != pl.String or not (formulas := looks_like_formula(cells)).any():
         return cells
@@ -27,13 +27,13 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def csv_header(names: Iterable[str]) -> bytes:
     """Return a CSV line of column names, with any that looks like a formula escaped."""
-    return csv_rows(as_text(pl.Series([name])) for name in names)
+    return csv_rows(escape_formulas(pl.Series([name])) for name in names)
 
 
 def csv_rows(columns: Iterable[pl.Series], separator: str = ",") -> bytes:
     """Return the columns as CSV lines, with no header.
 
-    Formulas are not escaped here, so pass users' text through `as_text` first.
+    Formulas are not escaped here, so pass users' text through `escape_formulas` first.
     """
     rows = io.BytesIO()
     frame = pl.DataFrame({str(index): cells for index, cells in enumerate(columns)})
@@ -44,4 +44,4 @@ def csv_rows(columns: Iterable[pl.Series], separator: str = ",") -> bytes:
 def records_to_csv(records: list[dict[str, Any]]) -> bytes:
     """Return CSV with a header and a row for each record, and with formulas escaped."""
     frame = pl.DataFrame(records, infer_schema_length=None)
-    return csv_header(frame.columns) + csv_rows(map(as_text, frame))
+    return csv_header(frame.columns) + csv_rows(map(escape_formulas, frame))

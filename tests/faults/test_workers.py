@@ -65,7 +65,7 @@ def test_repeated_messages_run_nothing_twice(running):
         running.environment.get("FAIRSP_BROKER_URL", f"sqla+sqlite:///{running.home}/broker.db")
     )
     broker.wake(10)
-    eventually(lambda: broker.waiting() == 0)
+    eventually(lambda: broker.count_waiting() == 0)
     ends_once(running, job, attempts=1)
 
 

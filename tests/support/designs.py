@@ -77,7 +77,9 @@ class Design:
         grouped = GroupedDecisions(
             names, reduce(intersect, by_attribute), labels, decisions, sampling
         )
-        return grouped.merged().tightened("drawn" if self.random_disclosure else "self_selected")
+        return grouped.merged().with_efficient_weights(
+            "drawn" if self.random_disclosure else "self_selected"
+        )
 
     @property
     def _has_weights(self):
@@ -151,7 +153,7 @@ class LearnedPrior:
         labels = (rng.random(self.rows) < 0.45).astype(np.int8)
         return GroupedDecisions(
             names, attribute.take(held_out).membership, labels, decisions[held_out], half
-        ).tightened("drawn", guesser.prior(Features(encoder, table, held_out)))
+        ).with_efficient_weights("drawn", guesser.prior(Features(encoder, table, held_out)))
 
 
 DESIGNS = {

@@ -45,7 +45,7 @@ class Population:
         names = [f"g{group}" for group in range(self.groups)]
         grouped = GroupedDecisions(names, membership, labels, decisions, Sampling(self.rows))
         declared = "self_selected" if self.self_selected and not claim_random else "random"
-        return grouped.merged().tightened(declared)
+        return grouped.merged().with_efficient_weights(declared)
 
 
 def tally(population, draws, rng):

@@ -5,7 +5,7 @@ from math import factorial
 
 import numpy as np
 
-from core.model.inputs import Familiar, read_rows
+from core.model.inputs import FamiliarValues, read_rows
 
 
 def exact_shapley(value, features):
@@ -20,7 +20,9 @@ def exact_shapley(value, features):
 def exact_reasons(model, table, reference):
     """By row: the feature that lowers its score most."""
     rules = model.card.rules
-    own, other = (read_rows(rows, rules, Familiar())[0] for rows in (table.to_dicts(), [reference]))
+    own, other = (
+        read_rows(rows, rules, FamiliarValues())[0] for rows in (table.to_dicts(), [reference])
+    )
 
     def value(members):
         mixed = {

@@ -84,7 +84,7 @@ def test_a_job_that_was_put_off_waits_and_others_pass(line):
 
 def test_the_younger_job_gives_way_when_memory_is_short():
     started, memory = [1, 2, 0], [30, 60, 0]
-    old, young, new = (Slot(started, memory, most_memory=100, place=at) for at in range(3))
+    old, young, new = (Slot(started, memory, max_memory=100, index=at) for at in range(3))
     assert not young.must_give_way()
     old.note_memory(500)
     assert (old.must_give_way(), young.must_give_way()) == (False, True)
@@ -121,6 +121,6 @@ def test_a_containers_limits_are_followed(tmp_path, monkeypatch, groups, files):
     for name, text in (files | {"own": groups}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(machine, "_PROCESS_GROUPS_FILE", tmp_path / "own")
     monkeypatch.setattr(machine, "_GROUPS", tmp_path)
     assert (machine.usable_cores(), machine.usable_memory()) == (1, 1_000_000)

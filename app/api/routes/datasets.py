@@ -201,4 +201,4 @@ async def delete_dataset(call: Call, dataset_id: ExactId) -> None:
         lambda session: records.find_dataset(session, call.project_id, dataset_id)
     )
     await run_sync(records.erase, call.store, record.job)
-    call.touches(record.id)
+    call.note_resource(record.id)

@@ -82,4 +82,4 @@ async def delete_job(call: Call, job_id: ExactId) -> None:
         lambda session: records.find_job(session, call.project_id, job_id)
     )
     await run_sync(records.erase, call.store, job)
-    call.service.forget_model(call.caller, call.touches(job.id))
+    call.service.forget_model(call.caller, call.note_resource(job.id))

@@ -91,7 +91,7 @@ async def read_stored(call: Call, monitor_id: str) -> StoredMonitor:
         )
 
     stored = await call.service.read(read)
-    call.touches(stored.monitor.id)
+    call.note_resource(stored.monitor.id)
     return stored
 
 

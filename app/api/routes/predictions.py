@@ -135,7 +135,7 @@ async def predict_file(
     # The result is spooled, so that a fault in the last line is an error and not a short file.
     output = tempfile.TemporaryFile()  # noqa: SIM115
     fields = FileFields(**form.model_dump(exclude={"file"}))
-    warnings = await call.service.scorers.score(
+    warnings = await call.service.scoring_pool.score(
         model.content, fields, form.file.file, form.file.size or 0, output
     )
 
@@ -165,6 +165,6 @@ async def download_model(call: Call, job_id: Id) -> Response:
     job = await call.service.read(
         lambda session: records.find_model(session, call.project_id, job_id)
     )
-    headers = {"Content-Disposition": f'attachment; filename="{call.touches(job.id)}.onnx"'}
+    headers = {"Content-Disposition": f'attachment; filename="{call.note_resource(job.id)}.onnx"'}
     content = await run_sync(records.read_file, call.store, job)
     return Response(content, media_type="application/octet-stream", headers=headers)

@@ -106,7 +106,7 @@ def impact_ratios(favorable: Means, reference: Reference) -> list[Estimate]:
     """
     if reason := _why_no_ratios(favorable):
         return [Estimate(reason=reason) for _ in favorable.value]
-    contenders, reference_rate = reference.contenders, favorable.value[reference.place]
+    contenders, reference_rate = reference.contenders, favorable.value[reference.index]
     if contenders is None or reference_rate <= 0:
         return reference.ratios(favorable)
     against = pairs_of(favorable) & contenders

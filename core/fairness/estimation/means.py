@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.arrays import Array, Bools, Floats
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
+from core.fairness.estimate import MIN_PEOPLE, Estimate
 from core.fairness.estimation.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.estimation.variance import Values, sum_products
 from core.fairness.membership.interface import Membership
@@ -251,7 +251,7 @@ def has_enough_people(people: Floats, variance: Floats, mass: Floats, noise: Flo
     gives the estimated `mass`.
     """
     return np.asarray(
-        (people > FEWEST_PEOPLE - 0.5)
+        (people > MIN_PEOPLE - 0.5)
         & (people > _MIN_SIZE_IN_ERRORS * np.sqrt(variance))
         & (mass > _MIN_SIZE_IN_ERRORS * np.sqrt(np.maximum(noise, 0)))
     )

@@ -19,7 +19,7 @@ audits may leave out groups under this share."""
 
 
 @dataclass(frozen=True)
-class Comparing:
+class ComparisonSettings:
     """The user's settings for comparing groups: the reference group, and what counts as small."""
 
     fitting: Bools | None = None
@@ -29,7 +29,7 @@ class Comparing:
     """The share of the rows under which a group is small, if the user gave one."""
 
     @property
-    def stated(self) -> int | None:
+    def stated_reference(self) -> int | None:
         """Return the index of the reference group, if the user's setting fits exactly one."""
         if self.fitting is None or self.fitting.sum() != 1:
             return None
@@ -45,7 +45,7 @@ class Comparing:
 class Reference:
     """The reference group, and how much its choice must widen the intervals against it."""
 
-    place: int
+    index: int
     """The index of the reference group."""
     contenders: Bools | None = None
     """For each group, whether it could have been chosen. It is None if the user named the
@@ -56,20 +56,20 @@ class Reference:
 
     def differences(self, means: Means) -> list[Estimate]:
         """Return each group's mean minus the reference group's."""
-        return differences(means, self.place, self.comparisons)
+        return differences(means, self.index, self.comparisons)
 
     def ratios(self, means: Means) -> list[Estimate]:
         """Return each group's mean over the reference group's."""
-        return ratios(means, self.place, self.comparisons)
+        return ratios(means, self.index, self.comparisons)
 
 
 def choose_reference(
-    favorable: Means, large: Bools | None = None, comparing: Comparing | None = None
+    favorable: Means, large: Bools | None = None, comparing: ComparisonSettings | None = None
 ) -> Reference:
     """Return the group that the user named, or else the `large` one with the highest rate."""
-    comparing = comparing or Comparing()
-    if comparing.stated is not None:
-        return Reference(comparing.stated)
+    comparing = comparing or ComparisonSettings()
+    if comparing.stated_reference is not None:
+        return Reference(comparing.stated_reference)
     contenders = np.ones(len(favorable.value), dtype=bool)
     for wanted in (comparing.fitting, favorable.measurable, large):
         contenders = _narrowed(contenders, wanted)

@@ -230,10 +230,10 @@ def adjusted_differences(
     fitted, identity = regression.fit(values), np.eye(len(means.value))
     estimates = []
     for group, plain in enumerate(reference.differences(means)):
-        if group == reference.place or plain.value is None:
+        if group == reference.index or plain.value is None:
             estimates.append(plain)
             continue
-        contrast, pair = identity[group] - identity[reference.place], [group, reference.place]
+        contrast, pair = identity[group] - identity[reference.index], [group, reference.index]
         freedom = max(means.test.freedom[pair].min(), 1)
         quantile = -scipy.special.stdtrit(freedom, MISS_CHANCE / 2 / reference.comparisons)
         certainty = 1 - quantile**2 * regression.blur(contrast)  # As in Fieller's interval.

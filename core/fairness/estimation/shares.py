@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Bools, Floats
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate, normal_quantile
+from core.fairness.estimate import MIN_PEOPLE, Estimate, normal_quantile
 from core.fairness.estimation.intervals import ScoreTest, inflation, squares_per_member
 from core.fairness.estimation.variance import Values, sum_products
 from core.fairness.membership.interface import Membership
@@ -19,7 +19,7 @@ from core.fairness.sampling import Sampling
 _ROUNDING = 1e-9
 """The largest relative difference that is put down to floating-point error."""
 _TOO_FEW_PEOPLE = (
-    f"The group has fewer than {FEWEST_PEOPLE} people, or noise puts their number that low."
+    f"The group has fewer than {MIN_PEOPLE} people, or noise puts their number that low."
 )
 
 
@@ -78,7 +78,7 @@ def are_few(membership: Membership, sampling: Sampling) -> Bools:
     if sampling.people is not None:
         headcount = sampling.headcount(np.ones(sampling.rows, dtype=bool))
     people = np.maximum(membership.total(headcount), membership.certain().total(headcount))
-    return np.asarray(people <= FEWEST_PEOPLE - 0.5)
+    return np.asarray(people <= MIN_PEOPLE - 0.5)
 
 
 def group_shares(membership: Membership, sampling: Sampling) -> list[Estimate]:

@@ -177,7 +177,7 @@ def audit(
         groups=dict(zip(answers.values, grouped.groups(both_ways=favorable is None), strict=True)),
         gaps=grouped.gaps(),
         lowest_impact_ratio=grouped.lowest_ratio(),
-        reference_group=None if reference is None else answers.values[grouped.reference.place],
+        reference_group=None if reference is None else answers.values[grouped.reference.index],
         verdict=verdict,
         judgement=judgement,
     )
@@ -212,5 +212,5 @@ def compare_amounts(
     return AmountComparison(
         means=dict(zip(answers.values, means.estimates(), strict=True)),
         differences=dict(zip(answers.values, reference.differences(means), strict=True)),
-        reference_group=answers.values[reference.place],
+        reference_group=answers.values[reference.index],
     )

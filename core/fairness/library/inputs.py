@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field, ValidationError
 
 from core.arrays import Array, Bools, Floats, Ints, number_by_first_row
-from core.fairness.estimation.reference import Comparing
+from core.fairness.estimation.reference import ComparisonSettings
 from core.fairness.membership.interface import UNKNOWN, Membership
 from core.fairness.membership.plausibility import FALSE_REFUSALS, Answers, find_shortfall
 from core.fairness.membership.randomized import randomized
@@ -207,20 +207,24 @@ class GroupAnswers:
         """Return each row's weight for each group, which undoes the noise on average."""
         return randomized(self.answers, self.clean, self.channel)
 
-    def comparing(self, reference_group: GroupValue | None, min_share: float | None) -> Comparing:
+    def comparing(
+        self, reference_group: GroupValue | None, min_share: float | None
+    ) -> ComparisonSettings:
         """Return the settings for comparing groups, with the reference group looked up."""
         if reference_group is None:
-            return Comparing(min_share=min_share)
+            return ComparisonSettings(min_share=min_share)
         if reference_group not in self.values:
             raise ValueError(f"reference_group={reference_group!r} is not one of {self.values}.")
-        return Comparing(np.array([value == reference_group for value in self.values]), min_share)
+        return ComparisonSettings(
+            np.array([value == reference_group for value in self.values]), min_share
+        )
 
     def require_randomized(self, sampling: Sampling, subgroups: dict[str, Ints]) -> None:
         """Refuse answers that this epsilon cannot have produced, overall or in any subgroup.
 
         Each entry of `subgroups` divides the rows by giving each a number from 0.
         """
-        rows = sampling.one_row_a_person()  # The test needs independent draws of the noise.
+        rows = sampling.one_row_per_person()  # The test needs independent draws of the noise.
         private = np.where(self.clean, UNKNOWN, self.answers)[rows]
         answers = Answers.of_column("groups", private, self.channel.min(axis=0))
         splits = {"": np.zeros_like(rows)} | {
@@ -231,7 +235,7 @@ class GroupAnswers:
             where = f" among rows that are alike in {name}" if name else ""
             raise ValueError(
                 f"groups cannot have been randomized at epsilon={self.epsilon:g}. Each value would "
-                f"be the answer of at least {answers.least.min():.1%} of the randomized rows, and "
+                f"be the answer of at least {answers.min_chances.min():.1%} of the randomized rows, and "
                 f"one is far rarer{where}. If the groups are true, give epsilon=None. Otherwise "
                 "check epsilon, values and clean, and that nothing was computed from the answers."
             )

@@ -19,7 +19,12 @@ from core.fairness.estimate import Estimate, Gap
 from core.fairness.estimation.cells import Cells
 from core.fairness.estimation.gaps import gap, impact_ratios, lowest_impact_ratio
 from core.fairness.estimation.means import Means, expected_rates, group_means
-from core.fairness.estimation.reference import Comparing, Reference, choose_reference, shortfalls
+from core.fairness.estimation.reference import (
+    ComparisonSettings,
+    Reference,
+    choose_reference,
+    shortfalls,
+)
 from core.fairness.estimation.shares import group_counts, group_shares, possible_shares
 from core.fairness.membership.efficient import (
     contradicts_random_disclosure,
@@ -125,7 +130,7 @@ class GroupedDecisions:
     """Whether the weights give clean rows more say, which needs random disclosure."""
     disclosure_contradicted: bool = False
     """Whether disclosure was declared random, and the data says otherwise."""
-    comparing: Comparing = field(default_factory=Comparing)
+    comparing: ComparisonSettings = field(default_factory=ComparisonSettings)
     """The user's reference group and `min_share`."""
     _rates: dict[tuple[Labels, bool], Means] = field(default_factory=dict, init=False)
     """The cache of `rates`, by its arguments."""
@@ -148,7 +153,7 @@ class GroupedDecisions:
             sampling=cells.sampling,
         )
 
-    def tightened(self, disclosure: Disclosure, prior: Floats | None = None) -> Self:
+    def with_efficient_weights(self, disclosure: Disclosure, prior: Floats | None = None) -> Self:
         """Return this with the efficient weights, which give clean rows more say, if that is valid.
 
         It is valid only if the clean rows are a random sample. `prior` is P(group | features), as
@@ -158,7 +163,7 @@ class GroupedDecisions:
             return self
         if self.chances is not None:  # Clean rows then get other decisions than private ones do.
             return self
-        inverse = self.membership if prior is None else self.membership.one_pattern_a_row()
+        inverse = self.membership if prior is None else self.membership.one_pattern_per_row()
         tighter = efficient(inverse, self.sampling, prior)
         if disclosure == "random" and contradicts_random_disclosure(
             inverse, tighter, self.sampling, self._cells
@@ -202,7 +207,7 @@ class GroupedDecisions:
         object.__setattr__(other, "_rates", self._rates)  # The rates themselves are the same.
         return other
 
-    def beside_unknown(self) -> Self:
+    def with_unknown_joined(self) -> Self:
         """Return this with each group a second time, joined by every unknown row that could be in
         it."""
         membership = self.membership
@@ -264,7 +269,7 @@ class GroupedDecisions:
     @property
     def reference_name(self) -> str | None:
         """Return the reference group's name, or None if it is too small to measure."""
-        index = self.reference.place
+        index = self.reference.index
         return self.names[index] if self.favorable_rates().measurable[index] else None
 
     def impact_ratios(self) -> list[Estimate]:

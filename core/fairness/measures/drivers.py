@@ -26,7 +26,7 @@ OTHER_FEATURES = "(other features)"
 class Attribution:
     """What each feature adds to the value, such as the score, of each row in a sample."""
 
-    places: Ints
+    rows: Ints
     """The indices of the sampled rows. A row with a count is there once for each of its people that
     was drawn."""
     names: list[str]
@@ -58,8 +58,8 @@ def split_differences(
 
     A group's estimates add up to its entry of `differences`, which was measured on all the rows.
     """
-    membership = membership.take(attribution.places)
-    sampling = drawn_people(sampling, attribution.places)
+    membership = membership.take(attribution.rows)
+    sampling = drawn_people(sampling, attribution.rows)
     by_name = [
         reference.differences(group_means(membership, part, sampling=sampling))
         for part in attribution.parts.T
@@ -73,7 +73,7 @@ def split_differences(
             continue
         # The drawn rows' difference is not quite that of all the rows.
         remainder = (whole.value or 0) - sum(part.value or 0 for part in parts)
-        margins = normal_quantile() * _fit_errors(attribution, group, reference.place)
+        margins = normal_quantile() * _fit_errors(attribution, group, reference.index)
         drivers.append(list(map(_moved, parts, shares * remainder, margins)))
     return drivers
 

@@ -35,7 +35,7 @@ def overall_rate(hits: Bools, among: Bools, sampling: Sampling) -> Figure:
     return Figure(estimate, np.where(among, hits - (estimate.value or 0), 0) / size)
 
 
-def overall_area(labels: Ints, scores: Floats | None, sampling: Sampling) -> Figure:
+def overall_auc(labels: Ints, scores: Floats | None, sampling: Sampling) -> Figure:
     """Return the AUC of all the rows, with DeLong's interval. Every label must be 0 or 1."""
     if scores is None or labels.min() == labels.max():
         return Figure(Estimate(reason="It needs scores, and both labels."), np.zeros(len(labels)))

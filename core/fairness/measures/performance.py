@@ -83,7 +83,7 @@ def area_under_curve(labels: Ints, scores: Floats, sampling: Sampling) -> float 
     return float(positive_mass @ (below + not_above) / (2 * positive_mass.sum() * up_to[-1]))
 
 
-def chance_spread_of_area(labels: Ints, sampling: Sampling) -> float:
+def auc_error_by_chance(labels: Ints, sampling: Sampling) -> float:
     """Return the standard error of the AUC of a score that says nothing about the label.
 
     It is Mann and Whitney's, √((1/n₀ + 1/n₁) / 12), with each label's effective number of people n.

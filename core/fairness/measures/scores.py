@@ -94,7 +94,7 @@ class GroupedScores:
             difference.times(self.scores.deviation.inverted()) for difference in mean_differences
         ]
 
-    def areas(self) -> list[Estimate]:
+    def aucs(self) -> list[Estimate]:
         """Return each group's AUC. It is from the bins, unless every row's group is known
         exactly."""
         scores, cells = self.scores, self._cells

@@ -19,13 +19,13 @@ import numpy as np
 import scipy
 
 from core.arrays import Bools, Floats, Ints
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.membership.interface import Membership
 from core.fairness.membership.logistic import Logistic, fit_logistic
 from core.fairness.membership.probabilities import Correction, regression_weights
 from core.fairness.sampling import Sampling
 
-FEWEST_ANSWERS = 30
+MIN_ANSWERS = 30
 """The minimum number of people who must answer for a correction. With fewer it would be mostly
 noise, so a regression on the probabilities is used."""
 _FOLDS = 5
@@ -60,7 +60,7 @@ fewer than 5 of their people answered. It spares a table in which few answered a
 
 
 @dataclass(frozen=True)
-class Proxied:
+class RowsWithProbabilities:
     """The rows that have probabilities, with all that the two models are fitted to."""
 
     probabilities: Floats
@@ -126,7 +126,7 @@ class _Sample:
     """For each sampled row, the number of people that it stands for."""
 
     @classmethod
-    def of(cls, proxied: Proxied, among: Bools) -> "_Sample":
+    def of(cls, proxied: RowsWithProbabilities, among: Bools) -> "_Sample":
         """Draw from the rows in `among`, separately for those who answered and those who did
         not."""
         sampling = proxied.sampling
@@ -146,7 +146,7 @@ class _Sample:
         return _Sample(self.rows[kept], self.inputs[kept], self.mass[kept])
 
 
-def correct(proxied: Proxied, decisions: Bools | None) -> Correction:
+def correct(proxied: RowsWithProbabilities, decisions: Bools | None) -> Correction:
     """Fit both models, and return each row's guesses and boost.
 
     With `decisions`, also test whether answering depends on the group and the decision together.
@@ -154,11 +154,11 @@ def correct(proxied: Proxied, decisions: Bools | None) -> Correction:
     """
     sampling, answered = proxied.sampling, proxied.answered
     respondents, nonrespondents = sampling.count_people(answered), sampling.count_people(~answered)
-    if respondents < min(FEWEST_ANSWERS, nonrespondents):
+    if respondents < min(MIN_ANSWERS, nonrespondents):
         return _by_regression(proxied)
 
     sample = _Sample.of(proxied, np.ones(sampling.rows, dtype=bool))
-    folds = sampling.shuffled_places(0)[0] % _FOLDS
+    folds = sampling.shuffled_positions(0)[0] % _FOLDS
     # A model that saw a row's answer would lean towards it, and hide that row's own error.
     models = [_fit_groups(proxied, sample.take(folds[sample.rows] != k)) for k in range(_FOLDS)]
     guesses, chances = _predict(proxied, folds, models, _fit_answering(proxied, sample))
@@ -179,7 +179,7 @@ def correct(proxied: Proxied, decisions: Bools | None) -> Correction:
     return replace(correction, interaction_p_value=_test_interaction(proxied, sample, decisions))
 
 
-def _by_regression(proxied: Proxied) -> Correction:
+def _by_regression(proxied: RowsWithProbabilities) -> Correction:
     """Return weights from the probabilities alone, for when too few people answered."""
     probabilities, rows = proxied.probabilities.astype(np.float64), proxied.sampling.rows
     mass = proxied.sampling.weighted(np.ones(rows))
@@ -191,7 +191,9 @@ def _by_regression(proxied: Proxied) -> Correction:
     )
 
 
-def _fit_groups(proxied: Proxied, sample: _Sample, *, probabilities: bool = True) -> Logistic:
+def _fit_groups(
+    proxied: RowsWithProbabilities, sample: _Sample, *, probabilities: bool = True
+) -> Logistic:
     """Fit π, the chance of each group, to the sampled rows that answered.
 
     Its logits start from the outside probabilities, so that few answers leave them much as they
@@ -207,20 +209,22 @@ def _fit_groups(proxied: Proxied, sample: _Sample, *, probabilities: bool = True
     )
 
 
-def _fit_answering(proxied: Proxied, sample: _Sample, *, features: bool = True) -> Logistic:
+def _fit_answering(
+    proxied: RowsWithProbabilities, sample: _Sample, *, features: bool = True
+) -> Logistic:
     """Fit e, the chance of answering. With `features` off, the model does not use them."""
     sides = np.eye(2)[proxied.answered[sample.rows].astype(int)]
     deviations = proxied.deviations(features=features)
     return fit_logistic(sample.inputs, sides, mass=sample.mass, deviations=deviations)
 
 
-def _batches(proxied: Proxied, rows: Ints) -> list[Ints]:
+def _batches(proxied: RowsWithProbabilities, rows: Ints) -> list[Ints]:
     """Split row indices into batches whose inputs fit in memory."""
     return np.array_split(rows, len(rows) * proxied.feature_count // _MAX_CELLS_IN_MEMORY + 1)
 
 
 def _predict(
-    proxied: Proxied, folds: Ints, group_models: list[Logistic], answering: Logistic
+    proxied: RowsWithProbabilities, folds: Ints, group_models: list[Logistic], answering: Logistic
 ) -> tuple[Floats, Floats]:
     """Return π and e for every row. Each row's π comes from the model that did not see its fold."""
     guesses, chances = np.empty(proxied.probabilities.shape), np.empty(len(folds))
@@ -232,7 +236,7 @@ def _predict(
     return guesses, chances
 
 
-def _likelihood(proxied: Proxied, sample: _Sample, guesses: Floats) -> Floats:
+def _likelihood(proxied: RowsWithProbabilities, sample: _Sample, guesses: Floats) -> Floats:
     """Return how much likelier the probabilities make each group: π over a π fitted without
     them."""
     without = _fit_groups(proxied, sample, probabilities=False)
@@ -241,7 +245,7 @@ def _likelihood(proxied: Proxied, sample: _Sample, guesses: Floats) -> Floats:
     return np.asarray(guesses / np.maximum(chances, 1e-6))
 
 
-def _has_unreached(proxied: Proxied, chances: Floats) -> bool:
+def _has_unreached(proxied: RowsWithProbabilities, chances: Floats) -> bool:
     """Return whether hardly anyone answered among the rows that were least likely to."""
     sampling, answered = proxied.sampling, proxied.answered
     least_likely = chances <= np.quantile(
@@ -249,10 +253,12 @@ def _has_unreached(proxied: Proxied, chances: Floats) -> bool:
     )
     expected = sampling.count_people(least_likely) * sampling.mean(answered)
     respondents = sampling.count_people(least_likely & answered)
-    return respondents < min(FEWEST_PEOPLE, _UNREACHED_RATE * expected)
+    return respondents < min(MIN_PEOPLE, _UNREACHED_RATE * expected)
 
 
-def _test_interaction(proxied: Proxied, sample: _Sample, decisions: Bools) -> float | None:
+def _test_interaction(
+    proxied: RowsWithProbabilities, sample: _Sample, decisions: Bools
+) -> float | None:
     """Return the p-value of a test of whether answering depends on group and decision together.
 
     If it does, then the probabilities, which stand in for the group, predict answering differently
@@ -261,7 +267,7 @@ def _test_interaction(proxied: Proxied, sample: _Sample, decisions: Bools) -> fl
     """
     if proxied.sampling.people is not None:  # The test needs independent rows.
         chosen = np.zeros(len(decisions), dtype=bool)
-        chosen[proxied.sampling.one_row_a_person()] = True
+        chosen[proxied.sampling.one_row_per_person()] = True
         sample = _Sample.of(replace(proxied, sampling=Sampling(len(chosen))), chosen)
     answered, decided = proxied.answered[sample.rows], decisions[sample.rows]
     if answered.all() or decided.all() or not decided.any():

@@ -99,7 +99,7 @@ def blended(inverse: Membership, sampling: Sampling, prior: Floats, cells: Ints)
     """
     if not has_several_noise_classes(inverse):
         return inverse
-    inverse = inverse.one_pattern_a_row()
+    inverse = inverse.one_pattern_per_row()
     tighter = efficient(inverse, sampling, prior)
     share_beyond_chance = 1 - 1 / max(
         float(_disagreements(inverse, tighter, sampling, cells).mean()), 1

@@ -96,7 +96,7 @@ class Membership:
     def take(self, rows: Ints | Bools) -> "Membership":
         """Return the membership of these rows alone."""
         taken = replace(self, pattern=self.pattern[rows])
-        return taken if self.neighbourhood is None else taken.one_pattern_a_row()
+        return taken if self.neighbourhood is None else taken.one_pattern_per_row()
 
     def with_patterns(self, sources: Ints, pattern: Ints) -> "Membership":
         """Return a membership whose pattern i is a copy of this one's pattern `sources[i]`.
@@ -112,7 +112,7 @@ class Membership:
             None if self.neighbourhood is None else self.neighbourhood[sources],
         )
 
-    def one_pattern_a_row(self) -> "Membership":
+    def one_pattern_per_row(self) -> "Membership":
         """Return the same membership with a separate pattern for each row."""
         return self.with_patterns(self.pattern, np.arange(len(self)))
 

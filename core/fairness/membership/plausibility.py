@@ -28,14 +28,14 @@ class Answers:
     """The indices of the rows that gave these answers."""
     values: Ints
     """The values that each answer lists, with a row for each of `rows`."""
-    least: Floats
+    min_chances: Floats
     """For each value, the minimum chance that an answer lists it, whatever the truth is."""
 
     @classmethod
-    def of_column(cls, name: str, answers: Ints, least: Floats) -> "Answers":
+    def of_column(cls, name: str, answers: Ints, min_chances: Floats) -> "Answers":
         """Collect one column's answers. `answers` is UNKNOWN on rows that were not randomized."""
         rows = np.flatnonzero(answers != UNKNOWN)
-        return cls([name], rows, answers[rows, None], least)
+        return cls([name], rows, answers[rows, None], min_chances)
 
 
 def find_shortfall(answers: Answers, subgroups: dict[str, Ints], chance: float) -> str | None:
@@ -48,8 +48,8 @@ def find_shortfall(answers: Answers, subgroups: dict[str, Ints], chance: float) 
     p_values = {}
     for name, split in subgroups.items():
         codes = split[answers.rows].repeat(values_per_answer)
-        counts = cross_count(codes, answers.values.ravel(), len(answers.least))
+        counts = cross_count(codes, answers.values.ravel(), len(answers.min_chances))
         people = counts.sum(axis=1, keepdims=True) // values_per_answer
-        p_values[name] = scipy.special.bdtr(counts, people, answers.least)
+        p_values[name] = scipy.special.bdtr(counts, people, answers.min_chances)
     tests = sum(table.size for table in p_values.values())
     return next((name for name, table in p_values.items() if table.min() < chance / tests), None)

@@ -18,7 +18,7 @@ from core.arrays import Floats
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.estimation.gaps import gap_ends
 from core.fairness.measures.decisions import Disclosure, GroupedDecisions
-from core.fairness.membership.correction import FEWEST_ANSWERS
+from core.fairness.membership.correction import MIN_ANSWERS
 from core.fairness.planning.studies import (
     AnswerModel,
     beside_probabilities,
@@ -157,7 +157,7 @@ class _Study:
         people = rows / request.rows_per_person / request.design_effect
         sampling = Sampling(chances.rows, counts=chances.weighted(np.full(chances.rows, people)))
         disclosure: Disclosure = "drawn" if request.disclosure == "random" else "self_selected"
-        return replace(self.person, sampling=sampling).tightened(disclosure)
+        return replace(self.person, sampling=sampling).with_efficient_weights(disclosure)
 
     def width(self, rows: int) -> float | None:
         """Return the width of the gap's interval at this many rows, or None if a group is too
@@ -247,7 +247,7 @@ def _plan_asking(request: PlanRequest, rows: int, strength: float) -> Plan:
         return _Study.of(request, model)
 
     count = _smallest_enough(
-        min(FEWEST_ANSWERS, people), people, lambda asked: asking(asked).is_enough(rows)
+        min(MIN_ANSWERS, people), people, lambda asked: asking(asked).is_enough(rows)
     )
     study = asking(count or people)
     reason = (

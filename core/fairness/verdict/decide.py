@@ -93,7 +93,7 @@ def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tu
     grouped = evidence.grouped
     limit = Limit.of(*target.judged_by, target.constraint, grouped)
     measured = limit.measured(grouped)
-    reference = grouped.comparing.stated
+    reference = grouped.comparing.stated_reference
     judgement = Judgement(
         measure=limit.measure,
         limit=limit.value,
@@ -179,7 +179,7 @@ def _failures(limit: Limit, grouped: GroupedDecisions) -> Iterator[str]:
     if not grouped.membership.unknown_weights[grouped.membership.by_pattern(None) > 0].any():
         return
     # These have every group twice: as it is, and then joined by the unknown rows.
-    doubled_rates = limit.rates(grouped.beside_unknown())
+    doubled_rates = limit.rates(grouped.with_unknown_joined())
     for joined, name in zip(limit.judged, limit.names, strict=True):
         columns = [
             group + len(grouped.names) if group == joined else group for group in limit.judged

@@ -42,7 +42,10 @@ class Limit:
         cls, measure: Measure, value: float, constraint: Constraint, grouped: GroupedDecisions
     ) -> Self:
         """Build the limit for these groups, excusing those that are surely under `min_share`."""
-        stated_reference, min_share = grouped.comparing.stated, grouped.comparing.min_share
+        stated_reference, min_share = (
+            grouped.comparing.stated_reference,
+            grouped.comparing.min_share,
+        )
         judged = list(range(len(grouped.names)))
         if min_share:
             excused = surely_under(grouped.membership, grouped.sampling, min_share)

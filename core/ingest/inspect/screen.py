@@ -14,18 +14,14 @@ from core.datasets.levels import Levels, screened_rows
 from core.datasets.spec import DatasetSpec, for_column
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
+from core.fairness.membership.plausibility import FALSE_REFUSALS, Answers
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
 from core.ingest.inspect.copies import copies_attribute, copies_hidden_truth, copies_label
 from core.ingest.inspect.leaks import leaks_label, trial_rows
 from core.ingest.prepare.groups import GroupValues
 from core.ingest.prepare.sensitive import SensitiveCells
-from core.ingest.protect.randomization_check import (
-    FALSE_REFUSALS,
-    Answers,
-    private_answers,
-    require_randomized,
-)
+from core.ingest.protect.randomization_check import private_answers, require_randomized
 from core.privacy.randomized_response import other_probability
 from core.tables.columns import map_columns
 from core.tables.headings import names_birth

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Ints
-from core.datasets.outcome import MOST_OUTCOMES, ClassOutcome, LabelValues, name_sides
+from core.datasets.outcome import MAX_OUTCOMES, ClassOutcome, LabelValues, name_sides
 from core.datasets.spec import DatasetSpec
-from core.datasets.values import NO, YES, filled_places, find_value, quote_values
+from core.datasets.values import NO, YES, filled_indices, find_value, quote_values
 from core.errors import InputError
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
@@ -34,11 +34,11 @@ class Labels:
 def read_labels(name: str, cells: pl.Series, spec: DatasetSpec, sampling: Sampling) -> Labels:
     """Read the label column as the upload's fields say. Refuse one without two clear sides."""
     # This cheap check comes first, because reading the values visits every spelling.
-    if cells.n_unique() > 100 * MOST_OUTCOMES:
+    if cells.n_unique() > 100 * MAX_OUTCOMES:
         raise _too_many(name)
     values = read_values(cells)
-    filled = filled_places(values)
-    if len(filled) > MOST_OUTCOMES:
+    filled = filled_indices(values)
+    if len(filled) > MAX_OUTCOMES:
         raise _too_many(name)
     ignored = _find_indices(spec.ignore_label, values, filled, "ignore_label", sampling)
     counted = [index for index in filled if index not in ignored]
@@ -78,7 +78,7 @@ def read_labels(name: str, cells: pl.Series, spec: DatasetSpec, sampling: Sampli
 def _too_many(name: str) -> InputError:
     """Return the error for a column that has too many values to be a label."""
     return InputError(
-        f"label: column {quote(name)} has more than {MOST_OUTCOMES} values. A label is one of a "
+        f"label: column {quote(name)} has more than {MAX_OUTCOMES} values. A label is one of a "
         "few outcomes. To audit a score, name it as prediction_column."
     )
 

@@ -13,7 +13,7 @@ import polars as pl
 from core.arrays import Ints
 from core.datasets.sensitive_column import SensitiveColumn
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.membership.interface import UNKNOWN
 from core.ingest.inspect.spellings import possible_initials, same_answers
 from core.ingest.prepare.bands import band_names, banded
@@ -97,7 +97,7 @@ def _pool_targets(column: GroupValues, pools: dict[str, list[str]]) -> dict[str,
     common = [
         value
         for value, people in zip(column.values, column.people, strict=True)
-        if people >= FEWEST_PEOPLE
+        if people >= MIN_PEOPLE
     ]
     for pool, listed in pools.items():
         for value in listed:
@@ -131,7 +131,7 @@ def _unite_spellings(
             doubtful.append(keys)
         elif others:
             targets |= dict.fromkeys(others, targets[main])
-            shown = [values[key] for key in others if people[key] >= FEWEST_PEOPLE]
+            shown = [values[key] for key in others if people[key] >= MIN_PEOPLE]
             if shown:
                 warnings.append(
                     f"In column {quote(column.name)}, {quote_all(shown)} and {quote(values[main])} "
@@ -139,12 +139,12 @@ def _unite_spellings(
                 )
     doubtful += [
         pair
-        for pair in possible_initials([key for key in targets if people[key] >= FEWEST_PEOPLE])
+        for pair in possible_initials([key for key in targets if people[key] >= MIN_PEOPLE])
         if targets[pair[0]] != targets[pair[1]] and pair[0] not in named
     ]
     if doubtful:
         doubtful_spellings = [
-            [values[key] for key in keys if people[key] >= FEWEST_PEOPLE] for keys in doubtful
+            [values[key] for key in keys if people[key] >= MIN_PEOPLE] for keys in doubtful
         ]
         pools = {
             max(spellings, key=len): spellings
@@ -194,5 +194,5 @@ def _check_groups(
         field = "merge_groups" if fields.pools else "bands" if fields.cuts else "sensitive"
         how_many = "only one group" if keys else "no groups"
         if column.rare.people:
-            how_many += f" of {FEWEST_PEOPLE} people or more. Smaller ones must be listed in groups"
+            how_many += f" of {MIN_PEOPLE} people or more. Smaller ones must be listed in groups"
         raise InputError(f"{field}: column {name} has {how_many}. A gap needs at least two.")

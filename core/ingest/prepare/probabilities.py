@@ -13,12 +13,12 @@ from core.arrays import Bools, Floats, Ints
 from core.datasets.attribute import Attribute, Probabilities
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError
-from core.fairness.membership.correction import FEWEST_ANSWERS
+from core.fairness.membership.correction import MIN_ANSWERS
 from core.ingest.prepare.sampling import read_amounts
 from core.tables.cells import BLANKS, fold, value_key
 from core.tables.columns import Table, height, read_values
 from core.tables.infer import Conventions
-from core.tables.names import by_column, find_column, find_columns, quote, quote_all
+from core.tables.names import find_column, find_columns, quote, quote_all, rekey_by_column
 
 _MIN_TOLERANCE = 0.05
 """How far from 1 a row's sum may always be. It may be further off if rounding can explain that."""
@@ -51,7 +51,9 @@ def find_proxied(table: Table, spec: DatasetSpec) -> str | None:
     if not spec.probability_columns:
         return None
     group_keys = set(map(value_key, spec.probability_columns))
-    pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
+    pools = rekey_by_column(
+        spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns"
+    )
 
     def fit(name: str) -> tuple[int, bool]:
         keys = set(read_values(table[find_column(name, table, "sensitive")]).keys)
@@ -159,7 +161,7 @@ def _refuse_overwritten(probabilities: Probabilities, disclosed: Bools) -> None:
     disclosed_certain = is_certain[probabilities.given & disclosed]
     others_certain = is_certain[probabilities.given & ~disclosed]
     if (
-        min(len(disclosed_certain), len(others_certain)) >= FEWEST_ANSWERS
+        min(len(disclosed_certain), len(others_certain)) >= MIN_ANSWERS
         and disclosed_certain.mean() > 0.9
         and others_certain.mean() < 0.5
     ):

@@ -70,9 +70,7 @@ def read_sampling(table: Table, spec: DatasetSpec, conventions: Conventions) -> 
 
     people = _read_people(person, table[person], warnings) if person else None
     clusters = _read_clusters(table, cluster, warnings) if cluster else None
-    sampling = _simplified(
-        Sampling(sampling.rows, sampling.weights, sampling.counts, people, clusters)
-    )
+    sampling = replace(sampling, people=people, clusters=clusters).simplified()
     return SampledTable(table, kept, sampling, roles, warnings)
 
 
@@ -89,18 +87,6 @@ def with_person_column(sampled: SampledTable, name: str) -> SampledTable:
         roles=sampled.roles | {name: "person"},
         warnings=sampled.warnings + warnings,
     )
-
-
-def _simplified(sampling: Sampling) -> Sampling:
-    """Return the sampling without the parts that change nothing, such as equal weights."""
-    weights, counts, people = sampling.weights, sampling.counts, sampling.people
-    if weights is not None and weights.min() == weights.max():
-        weights = None
-    if counts is not None and counts.max() == 1:
-        counts = None
-    if sampling.count_people() == sampling.count_rows():
-        people = None
-    return Sampling(sampling.rows, weights, counts, people, sampling.clusters)
 
 
 def _refuse(role: str, name: str, fault: str, rows: Bools, fix: str) -> None:

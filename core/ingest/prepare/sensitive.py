@@ -32,7 +32,7 @@ from core.ingest.protect.joint import (
 from core.limits import Limits
 from core.tables.cells import Rule
 from core.tables.columns import Table, height
-from core.tables.names import by_column, find_columns, quote
+from core.tables.names import find_columns, quote, rekey_by_column
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,11 @@ def _indices_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
 def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
     """Return what the upload's fields say about each sensitive column."""
     proxied = find_proxied(table, spec)
-    declared = by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
-    pools = by_column(spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns")
-    cuts = by_column(spec.bands, spec.sensitive, "bands must name sensitive columns")
+    declared = rekey_by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
+    pools = rekey_by_column(
+        spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns"
+    )
+    cuts = rekey_by_column(spec.bands, spec.sensitive, "bands must name sensitive columns")
     return [
         GroupFields(
             declared.get(name),

@@ -18,7 +18,7 @@ import scipy
 from core.arrays import Bools, Floats, Ints
 from core.datasets.attribute import Attribute
 from core.datasets.levels import Levels
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.ingest.inspect.predictability import sums_over_others
 
 GIVES_AWAY = 0.75
@@ -104,7 +104,7 @@ class Targets:
             effective_people = size**2 / np.maximum(squares, 1e-18)
             # One more miss keeps a perfect guess at a few people from looking sure.
             variance = variance + spread / size**2 + 1 / np.maximum(effective_people, 1) ** 2
-            usable = usable & (effective_people >= FEWEST_PEOPLE)
+            usable = usable & (effective_people >= MIN_PEOPLE)
             rates.append(rate)
         removed = np.where(usable, rates[0] - rates[1], 0)
         lower_bound = removed - _STANDARD_ERRORS * np.sqrt(variance)

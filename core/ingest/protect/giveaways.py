@@ -149,7 +149,7 @@ def _with_rare_groups(rows: Ints, attribute: Attribute, sampling: Sampling) -> t
         group_sizes = np.bincount(answers[rows] + 1, minlength=answers.max() + 2)[1:]
         for group in np.flatnonzero(group_sizes < _RARE_GROUP_SIZE):
             members = np.flatnonzero(answers == group)
-            rare_groups.append(members[sampling.take(members).one_row_a_person()])
+            rare_groups.append(members[sampling.take(members).one_row_per_person()])
     if not rare_groups:
         return rows, np.ones(len(rows))
     mass = np.zeros(sampling.rows)
@@ -160,5 +160,5 @@ def _with_rare_groups(rows: Ints, attribute: Attribute, sampling: Sampling) -> t
         mass[chosen] = sampled_share * len(members) / max(len(chosen), 1)
     rows = np.flatnonzero(mass)
     if sampling.people is not None:  # Two of a person's rows would each give the other away.
-        rows = rows[sampling.take(rows).one_row_a_person()]
+        rows = rows[sampling.take(rows).one_row_per_person()]
     return rows, mass[rows]

@@ -22,7 +22,7 @@ from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.membership.subsets import Subsets
 from core.privacy.noise import Uniform
-from core.privacy.subset_selection import MOST_VALUES, bit_of
+from core.privacy.subset_selection import MAX_VALUES, bit_of
 from core.tables.names import quote
 
 SEPARATOR = "|"
@@ -32,10 +32,10 @@ SEPARATOR = "|"
 def as_joint_columns(columns: list[SensitiveColumn]) -> list[SensitiveColumn]:
     """Return the columns, marked as randomized together. Refuse too many combinations."""
     combinations = math.prod(len(column.answer_of_value) for column in columns)
-    if combinations > MOST_VALUES:
+    if combinations > MAX_VALUES:
         raise InputError(
             f"mechanism: the sensitive columns' values make {combinations:,} combinations, and "
-            f"joint takes at most {MOST_VALUES}. Pool some with merge_groups before they are "
+            f"joint takes at most {MAX_VALUES}. Pool some with merge_groups before they are "
             "randomized."
         )
     return [replace(column, joint_values=combinations) for column in columns]

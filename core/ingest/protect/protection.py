@@ -89,7 +89,7 @@ def _examine_probabilities(
     """Test each group's probabilities as a column, under a name that the user can be shown."""
     if attribute.probabilities is None:
         return {}
-    groups = attribute.columns[attribute.proxied_place].groups
+    groups = attribute.columns[attribute.proxied_index].groups
     examined = {}
     for group, values in zip(groups, attribute.probabilities.values.T, strict=True):
         levels = examiner.levels(pl.Series(values, dtype=pl.Float64), ordered=True)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Array, Ints, number_by_first_row
-from core.datasets.dataset import MOST_EXPANDED_ROWS, Rows
+from core.datasets.dataset import MAX_EXPANDED_ROWS, Rows
 from core.datasets.parquet import to_frame
 from core.datasets.spec import for_column
 from core.errors import InputError
@@ -156,10 +156,10 @@ def _randomize_jointly(rows: R, uniform: Uniform) -> R:
     if not _has_counted_people(rows):
         attribute = randomize_jointly(rows.attribute, rows.sampling.people, uniform)
         return replace(rows, attribute=attribute)
-    if rows.sampling.count_rows() > MOST_EXPANDED_ROWS:
+    if rows.sampling.count_rows() > MAX_EXPANDED_ROWS:
         raise InputError(
             "mechanism: joint draws a set for each person, and takes counts that add up to at most "
-            f"{MOST_EXPANDED_ROWS:,}."
+            f"{MAX_EXPANDED_ROWS:,}."
         )
     people = _randomize_jointly(rows.expanded(seed=0), uniform)
     ones = np.ones(people.sampling.rows, dtype=np.int64)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.ingest.inspect.nonresponse import is_nonresponse
 from core.ingest.inspect.spellings import same_answers
@@ -40,7 +40,7 @@ def find_rare_answers(
     says that different spellings of one answer will be merged.
     """
     people = dict(zip(values.keys, sampling.count_people_by(values.codes).tolist(), strict=True))
-    rare = {key for key in people.keys() - named - BLANKS if people[key] < FEWEST_PEOPLE}
+    rare = {key for key in people.keys() - named - BLANKS if people[key] < MIN_PEOPLE}
     respelt = set()
     if unites_spellings:
         for keys in same_answers(values.keys):
@@ -66,7 +66,7 @@ def without_answers(values: Values, keys: frozenset[str]) -> Values:
 
 def rare_answer_warnings(name: str, rare: RareAnswers, people_left: int) -> list[str]:
     """Return a warning if any answers were forgotten. Refuse the column if most were."""
-    rule = f"In raw mode, an answer that fewer than {FEWEST_PEOPLE} people gave becomes unknown"
+    rule = f"In raw mode, an answer that fewer than {MIN_PEOPLE} people gave becomes unknown"
     if rare.people > people_left:
         raise InputError(
             f"sensitive: {rule}, and in column {quote(name)} that is most of them. Check the "

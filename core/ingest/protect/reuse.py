@@ -260,7 +260,7 @@ def _truth_differs(
     if changed > _MAX_CORRECTED_SHARE * np.count_nonzero(disclosed) + 1:
         return True
     rows = np.flatnonzero(compared & ~was_clean)
-    rows = rows[sampling.take(rows).one_row_a_person()]
+    rows = rows[sampling.take(rows).one_row_per_person()]
     groups = len(search.column.groups)
     people = np.bincount(search.truth[rows], minlength=groups)
     kept = np.bincount(search.truth[rows], agrees[rows], minlength=groups)

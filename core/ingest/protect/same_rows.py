@@ -19,7 +19,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 """The hash's multiplier, an odd number with well-spread bits: 2⁶⁴ over the golden ratio."""
 
 
-def mixed(bits: Array) -> Array:
+def hash_bits(bits: Array) -> Array:
     """Return a 64-bit hash of each 64-bit integer."""
     spread = (bits ^ (bits >> np.uint64(32))) * _MIXER
     return np.asarray(spread ^ (spread >> np.uint64(29)))
@@ -47,7 +47,7 @@ class RowMatcher:
         digests = {}
         for name, cells in self._cells.items():
             if cells.dtype.is_float():
-                bits = mixed(cells.to_numpy().view(np.uint64))
+                bits = hash_bits(cells.to_numpy().view(np.uint64))
                 digests[name] = f"{_order_free_sum(bits, self._rows):016x}"
         return digests
 

@@ -15,7 +15,7 @@ from core.fairness.sequential.totals import Totals
 from core.fairness.target import POSITIVES, Labels, Target
 from core.jobs.audit.plan import AuditPlan
 from core.jobs.audit.run import audit_subject
-from core.monitors.drift import Comparer, Profile
+from core.monitors.drift import DriftDetector, Profile
 from core.monitors.identity import digest_of
 from core.monitors.standing import conditions_for
 from core.monitors.types import Definition, Figures, GroupRate
@@ -84,7 +84,7 @@ def describe_batch(
 
     A batch that could not be audited still shows its drift, which may be the cause.
     """
-    comparer = Comparer(reference, definition.ignore_drift)
+    comparer = DriftDetector(reference, definition.ignore_drift)
     drift, faults = comparer.features(dataset, needs_all="job_id" in definition.audit)
     rows = dataset.sampling.count_rows()
     labelled = dataset.sampling.count_rows(dataset.labelled)

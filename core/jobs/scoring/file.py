@@ -21,7 +21,7 @@ from core.model.runtime import Model
 from core.tables.infer import Conventions, rules_for_file
 from core.tables.names import find_column, find_columns
 from core.tables.reader import TableFile
-from core.tables.writer import as_text, csv_header, csv_rows
+from core.tables.writer import csv_header, csv_rows, escape_formulas
 
 
 def predict_table(
@@ -43,7 +43,10 @@ def predict_table(
         inputs, batch_oddities = read_table(batch, rules, model.familiar)
         oddities += batch_oddities
         scores = model.score_inputs(inputs)
-        columns = [*(as_text(batch[name]) for name in copied), *_prediction_columns(model, scores)]
+        columns = [
+            *(escape_formulas(batch[name]) for name in copied),
+            *_prediction_columns(model, scores),
+        ]
         if explainer:
             cells = [batch[name] for name in feature_columns]
             columns.append(pl.Series(np.full(len(scores), explainer.reference_score, np.float32)))
@@ -65,7 +68,7 @@ def _header(copied: list[str], reasons: int) -> list[str]:
 def _prediction_columns(model: Model, scores: Floats) -> list[pl.Series]:
     """Return the columns label, score and probability. The last is blank if the model has none."""
     outcome, curve = model.card.outcome, model.card.probability
-    labels = as_text(pl.Series([outcome.negative, outcome.positive]))
+    labels = escape_formulas(pl.Series([outcome.negative, outcome.positive]))
     chances = curve.of(scores) if curve else np.full(len(scores), np.nan)
     return [
         labels.gather(model.decide(scores).astype(int)),
@@ -86,6 +89,6 @@ def _reason_columns(model: Model, reasons: Reasons, cells: list[pl.Series]) -> I
         for name, column in zip(names, cells, strict=True)
     ).rechunk()
     for features, contributions in zip(reasons.features.T, reasons.contributions.T, strict=True):
-        yield as_text(pl.Series(names)).gather(features)
-        yield as_text(stacked.gather(features * rows + np.arange(rows)))
+        yield escape_formulas(pl.Series(names)).gather(features)
+        yield escape_formulas(stacked.gather(features * rows + np.arange(rows)))
         yield pl.Series(contributions)

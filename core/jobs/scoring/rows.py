@@ -41,7 +41,7 @@ def predict_rows(model: Model, sent: list[dict[str, Cell]], reasons: int = 0) ->
     answer: dict[str, Any] = {"predictions": predictions, "warnings": describe_oddities(oddities)}
     if reasons:
         explainer = Explainer(model)
-        max_rows = max(_MAX_EXPLAINED_CELLS // explainer.cells_a_row, 1)
+        max_rows = max(_MAX_EXPLAINED_CELLS // explainer.cells_per_row, 1)
         if len(rows) > max_rows:
             raise LimitError(
                 f"reasons: this model can explain {max_rows:,} rows in one call. Use predict-file."

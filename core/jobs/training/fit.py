@@ -14,7 +14,7 @@ from core.jobs.correction import corrected_attribute
 from core.jobs.training.plan import FitPlan
 from core.jobs.training.split import split_rows
 from core.methods.fitting import FITS
-from core.methods.task import Fit, Progress, Task, part
+from core.methods.task import Fit, Progress, Task, progress_between
 from core.model.encoder import Encoder, Features
 from core.model.runtime import Model
 from core.model.scorers import export
@@ -86,7 +86,7 @@ def fit_model(
         rows.training_sampling,
         plan.outcome.positive_is_favorable,
         plan.split.seed,
-        part(progress, 0.05, 0.75),
+        progress_between(progress, 0.05, 0.75),
         wants_companions,
         held_out_rows=len(rows.held_out),
         excused=excused,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from core.datasets.dataset import MOST_EXPANDED_ROWS, Description
+from core.datasets.dataset import MAX_EXPANDED_ROWS, Description
 from core.datasets.outcome import ClassOutcome
 from core.datasets.summary import Summary
 from core.errors import InputError
@@ -73,14 +73,14 @@ def complete_settings(description: Description, settings: S, plan: FitPlan) -> S
     and so that a split with too few people is refused at once.
     """
     summary = description.summary
-    people = min(summary.labelled_people, max(summary.rows, MOST_EXPANDED_ROWS))
+    people = min(summary.labelled_people, max(summary.rows, MAX_EXPANDED_ROWS))
     if plan.split.test_column or summary.person_is_guessed:
         # Only the rows can say how many will be held out, so count everyone.
-        return settings.completed(description, plan.features, people)
+        return settings.checked_for_dataset(description, plan.features, people)
     held_out = round(people * plan.split.test_fraction)
     unit = "rows" if summary.people == summary.rows else "people"
     require_people(people - held_out, held_out, unit)
-    return settings.completed(description, plan.features, people - held_out)
+    return settings.checked_for_dataset(description, plan.features, people - held_out)
 
 
 def _plan_champion(description: Description, request: TrainingRequest) -> ColumnSource | None:

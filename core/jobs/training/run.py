@@ -28,7 +28,7 @@ from core.predictions.predictions import Predictions
 from core.report.measured import MeasuredRows
 from core.report.report import Report, build_report
 from core.report.subject import Subject, TrainingResults
-from core.threads import together
+from core.threads import run_in_parallel
 
 
 def train(
@@ -51,7 +51,7 @@ def train(
     measured = every_row.take(features.rows)
     held_out = measured.rows
     progress("measuring", 0.8)
-    companion_scores, guess = together(
+    companion_scores, guess = run_in_parallel(
         threads,
         lambda: companions.score(features) if companions else None,
         lambda: _guess_attribute(trained, held_out),
@@ -96,7 +96,9 @@ def _excused_groups(dataset: Dataset, min_share: float | None) -> Bools | None:
     since the verdict will not judge them."""
     if not min_share:
         return None
-    return surely_under(dataset.attribute.filled_in().membership, dataset.sampling, min_share)
+    return surely_under(
+        dataset.attribute.with_uncorrected_probabilities().membership, dataset.sampling, min_share
+    )
 
 
 def _at_champions_rate(dataset: Dataset, plan: FitPlan, champion: Predictions) -> FitPlan:

@@ -12,11 +12,11 @@ from core.arrays import Bools, Ints
 from core.datasets.dataset import Dataset
 from core.datasets.values import read_flags
 from core.errors import InputError
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.jobs.training.request import Split
 
-_MIN_TRAINING_PEOPLE = 8 * FEWEST_PEOPLE
+_MIN_TRAINING_PEOPLE = 8 * MIN_PEOPLE
 """The fewest people to train on. It gives each of the 8 cross-fitting folds of the method
 `calibrated` as many people as any figure needs."""
 _SPLIT_BY_ROW = (
@@ -38,10 +38,10 @@ class SplitRows:
 
 def require_people(training: int, held_out: int, unit: str) -> None:
     """Refuse a split that leaves too few on either side. `unit` says what was counted."""
-    if training < _MIN_TRAINING_PEOPLE or held_out < FEWEST_PEOPLE:
+    if training < _MIN_TRAINING_PEOPLE or held_out < MIN_PEOPLE:
         raise InputError(
             f"Too few {unit}: the split leaves {training:,} to train on and {held_out:,} to test "
-            f"on. At least {_MIN_TRAINING_PEOPLE} and {FEWEST_PEOPLE} are needed."
+            f"on. At least {_MIN_TRAINING_PEOPLE} and {MIN_PEOPLE} are needed."
         )
 
 
@@ -72,7 +72,7 @@ def _split(dataset: Dataset, split: Split, rows: Ints, sampling: Sampling) -> Sp
                 f"out, so that the report is about people whom the model never saw: {left_out:,}."
             )
     else:
-        ranks, count = sampling.shuffled_places(split.seed)
+        ranks, count = sampling.shuffled_positions(split.seed)
         is_held_out = ranks < round(count * split.test_fraction)
         is_training = ~is_held_out
     unit = "rows" if sampling.people is None else "people (each is on one side only)"

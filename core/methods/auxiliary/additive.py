@@ -23,7 +23,7 @@ from core.fairness.estimation.regression import Fitted, Regression
 from core.fairness.measures.drivers import UNEXPLAINED, Attribution
 from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
-from core.model.shapley import walk_to_rows
+from core.model.shapley import sample_shapley_values
 
 _EDGE = 1e-6
 """How far chances of 0 and 1 are moved inwards, since they have no log-odds. It is also the step of
@@ -64,7 +64,7 @@ class _Scale:
         def value_of(parts: dict[str, Floats]) -> Floats:
             return self.inverse(reduce(np.add, parts.values()))
 
-        return walk_to_rows(value_of, inputs, players, sampling, max_walks)
+        return sample_shapley_values(value_of, inputs, players, sampling, max_walks)
 
 
 _IDENTITY = _Scale(np.positive, np.positive)
@@ -102,7 +102,7 @@ def attribute_to_stand_in(
     `rows` are the sampled rows' indices in the dataset, and the other arguments cover only those
     rows. `predictors` has each feature's values, and `membership` each row's evidence of its group.
     """
-    blocks = [predictor.flexible() for predictor in predictors.values()]
+    blocks = [predictor.flexible_terms() for predictor in predictors.values()]
     edges = np.cumsum([0, *(block.shape[1] for block in blocks)])
     feature_columns = [slice(*ends) for ends in pairwise(edges)]
     measurable = group_means(membership, values, sampling=sampling).measurable

@@ -27,7 +27,7 @@ _ROUNDS = 30
 of a second."""
 
 
-def unexplained(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
+def stand_in_residuals(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
     """Return each row's output minus the stand-in's prediction, in standard deviations of output.
 
     Outside scores are often weighted sums, which trees follow badly. So the best such sum is found

@@ -189,7 +189,7 @@ def _grouped(task: Task, decisions: Bools, prior: Floats | None = None) -> Group
     attribute = task.attribute
     return GroupedDecisions(
         attribute.groups, attribute.membership, task.labels, decisions, task.sampling
-    ).tightened(attribute.usable_disclosure, prior)
+    ).with_efficient_weights(attribute.usable_disclosure, prior)
 
 
 def _measurable(grouped: GroupedDecisions, conditions: list[Labels]) -> Bools:

@@ -22,7 +22,7 @@ from core.fairness.sampling import Sampling
 from core.methods.calibrated.boosting import imitate
 from core.methods.calibrated.matching import fit_directions, match_rates, sum_leaves
 from core.methods.calibrated.rule import Predicted, Rule
-from core.methods.task import Task, UnseenMargins, part
+from core.methods.task import Task, UnseenMargins, progress_between
 from core.model.encoder import Features
 from core.model.trees import TreeScorer
 
@@ -80,10 +80,10 @@ def distil(
     """
     codes = rows.features.codes
     sampling = rows.sampling
-    order, count = sampling.shuffled_places(task.seed + 1)
+    order, count = sampling.shuffled_positions(task.seed + 1)
     checking_share = _CHECKING_SHARE if columns else 0
     checking = order < checking_share * count
-    progress = part(task.progress, 0.75, 0.95)
+    progress = progress_between(task.progress, 0.75, 0.95)
     imitation = imitate(task, codes[~checking], log_odds[~checking], progress)
 
     leaves = imitation.leaves(codes)

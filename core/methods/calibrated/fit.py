@@ -22,9 +22,9 @@ from core.methods.calibrated.distilling import DistillingRows, distil
 from core.methods.calibrated.group_model import GroupModel
 from core.methods.calibrated.rule import OtherLimits, Predicted, Priced, Rule, joint_chances
 from core.methods.settings import CalibratedSettings
-from core.methods.task import Fit, Task, part
+from core.methods.task import Fit, Task, progress_between
 from core.tables.columns import height
-from core.threads import together
+from core.threads import run_in_parallel
 
 _MAX_ROWS = 500_000
 """The most rows to train on. Larger tables are sampled, since at this size a rate's sampling error
@@ -116,7 +116,7 @@ def _deal_folds(task: Task) -> Ints:
     """Return each row's cross-fitting fold, at random. A person's rows share one."""
     effective_rows = len(task) * max(len(task.features.encoder.features) / 50, 1)
     count = next(count for max_rows, count in _FOLDS_BY_ROWS if effective_rows <= max_rows)
-    positions, _ = task.sampling.shuffled_places(task.seed)
+    positions, _ = task.sampling.shuffled_positions(task.seed)
     return positions % count
 
 
@@ -135,14 +135,16 @@ def _cross_fit(task: Task, settings: CalibratedSettings) -> tuple[Rule, Predicte
     features = task.features.encoded()
 
     def learn_labels() -> tuple[LabelModel, Floats]:
-        model = fit_labels(task, folds, part(task.progress, 0, 0.45))
+        model = fit_labels(task, folds, progress_between(task.progress, 0, 0.45))
         return model, model.out_of_fold(features, folds)
 
     def learn_groups() -> tuple[GroupModel, Floats]:
-        model = GroupModel(task, fold_of_row, part(task.progress, 0.45, 0.7))
+        model = GroupModel(task, fold_of_row, progress_between(task.progress, 0.45, 0.7))
         return model, model.out_of_fold(features)
 
-    (label_model, eta), (group_model, pi) = together(task.threads, learn_labels, learn_groups)
+    (label_model, eta), (group_model, pi) = run_in_parallel(
+        task.threads, learn_labels, learn_groups
+    )
 
     threshold = task.threshold(settings)
     if settings.selection_rate is not None:

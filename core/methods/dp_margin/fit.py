@@ -75,7 +75,7 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
     """Train a private classifier, and return it with the guarantee that it gives."""
     # The guarantee is for replacing one row, so it covers a person only if they have one.
     if task.sampling.people is not None:
-        task = task.take(task.sampling.one_row_a_person(task.seed))
+        task = task.take(task.sampling.one_row_per_person(task.seed))
     delta = settings.delta_for(len(task))
     schema_cost = settings.schema_cost(len(task))
     threshold, threshold_cost = _threshold(task, settings)

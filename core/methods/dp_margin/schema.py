@@ -24,7 +24,7 @@ from core.tables.cells import Rule, fold, read_category
 from core.tables.columns import Table, spellings
 from core.tables.headings import names_code, names_postcode
 from core.tables.infer import CONSTANT, EMPTY
-from core.tables.names import by_column, quote, quote_all
+from core.tables.names import quote, quote_all, rekey_by_column
 
 _KNOTS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
 """Where a number's range is cut, as shares of it. Each piece becomes one input, a ramp from 0 to 1.
@@ -146,7 +146,7 @@ def declared_features(
     """
     rules = PublicRules(description.spec)
     names = usable_columns(description.summary, features)
-    declared = by_column(schema, names, "public_schema must name features")
+    declared = rekey_by_column(schema, names, "public_schema must name features")
     if missing := [name for name in features if name not in declared]:
         raise InputError(
             f"public_schema has no entry for {quote_all(missing)}. Give each its min and max or "

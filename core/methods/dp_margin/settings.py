@@ -128,7 +128,7 @@ class DpMarginSettings(MethodSettings):
             return declared_features(self.public_schema, list(rules), dataset.description)
         if self.public_schema == "observed":
             return observed_features(dataset.table, rules)
-        rows = rows[dataset.sampling.take(rows).one_row_a_person()]
+        rows = rows[dataset.sampling.take(rows).one_row_per_person()]
         people = len(rows)
         sample = dataset.take(rows[sample_rows(len(rows), _MAX_SCHEMA_PEOPLE)])
         names = usable_columns(dataset.summary, list(rules))

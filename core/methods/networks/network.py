@@ -19,7 +19,7 @@ from torch.optim.adam import adam
 from core.arrays import Floats
 from core.errors import TrainingError
 from core.methods.settings import NetworkSettings
-from core.methods.task import CompanionScores, Progress, Task, part
+from core.methods.task import CompanionScores, Progress, Task, progress_between
 from core.model.encoder import Features
 from core.model.scorers import NetworkScorer
 
@@ -113,7 +113,7 @@ class Trainer:
 
     def progress(self, start: float, end: float) -> Progress:
         """Return the progress callback for a stage that runs from `start` to `end` of the fit."""
-        return part(self.task.progress, start, end)
+        return progress_between(self.task.progress, start, end)
 
     def network(self, outputs: int = 1) -> Network:
         """Return a new, untrained network with this many logits for each row."""

@@ -9,15 +9,15 @@ from itertools import combinations
 import numpy as np
 
 from core.datasets.attribute import Attribute
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
-from core.fairness.estimation.reference import SMALL_SHARE, Comparing
+from core.fairness.estimate import MIN_PEOPLE, Estimate
+from core.fairness.estimation.reference import SMALL_SHARE, ComparisonSettings
 from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.sampling import Sampling
 from core.fairness.verdict.decide import NO_DECISIONS
 from core.fields import Documented
 from core.report.subject import Subject
 
-_HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {FEWEST_PEOPLE} people.")
+_HIDDEN = Estimate(reason=f"Hidden: it would show fewer than {MIN_PEOPLE} people.")
 """Stands in for a figure that is about too few people to show."""
 _TOO_SMALL = Estimate(reason=f"Left out of the ratios: under {SMALL_SHARE:.0%} of the applicants.")
 """Stands in for the impact ratio of a category that New York City's rules may leave out."""
@@ -84,7 +84,7 @@ def disclosed_groups(subject: Subject) -> list[DisclosedGroup]:
     counts = map(round, grouped.rates().people)
     return [
         DisclosedGroup(name=name, count=count, selection_rate=rate, impact_ratio=ratio)
-        if count >= FEWEST_PEOPLE
+        if count >= MIN_PEOPLE
         else DisclosedGroup(name=name, count=None, selection_rate=_HIDDEN, impact_ratio=_HIDDEN)
         for name, count, rate, ratio in zip(
             grouped.names, counts, rates, grouped.impact_ratios(), strict=True
@@ -112,7 +112,9 @@ def category_tables(subject: Subject) -> list[CategoryTable]:
     for attribute, disclosed_part in zip(attributes, disclosed, strict=True):
         grouped = measured.grouped_by(disclosed_part, subject.predictions)
         # The city's rules choose the reference group, whatever the request says.
-        tables.append(_table(attribute, replace(grouped, comparing=Comparing()), unweighted))
+        tables.append(
+            _table(attribute, replace(grouped, comparing=ComparisonSettings()), unweighted)
+        )
     return tables
 
 

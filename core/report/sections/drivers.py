@@ -29,7 +29,7 @@ def list_drivers(subject: Subject) -> list[Driver] | None:
     )
     drivers = []
     for index, (group, contributions) in enumerate(zip(groups, by_group, strict=True)):
-        if index != reference.place:
+        if index != reference.index:
             of_group = [
                 Driver(group=group.name, feature=feature, contribution=contribution)
                 for feature, contribution in zip(attribution.names, contributions, strict=True)

@@ -53,7 +53,7 @@ def lead_finding(subject: Subject) -> Finding | None:
         by_condition = [grouped.rates(labels, favorable) for labels in conditions]
 
     eligible = grouped.large.copy() if grouped.large.any() else np.ones_like(grouped.large)
-    named_reference = grouped.comparing.stated
+    named_reference = grouped.comparing.stated_reference
     if named_reference is not None:
         eligible[named_reference] = True
     lead = best_supported(by_condition, eligible, named_reference)

@@ -6,7 +6,7 @@ of the others is measured against.
 
 import numpy as np
 
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate, Gap
+from core.fairness.estimate import MIN_PEOPLE, Estimate, Gap
 from core.fairness.estimation.regression import Regression, adjusted_differences
 from core.fairness.measures.decisions import NO_LABELS, Gaps, Group
 from core.fairness.measures.performance import Performance
@@ -22,7 +22,7 @@ Figures = dict[str, list[Estimate]]
 
 _SEES_ANSWERS = "The model is given the randomized answers, so this figure would share their noise."
 _NEAR_THRESHOLD = (
-    f"Hidden: fewer than {FEWEST_PEOPLE} people lie between the median and the threshold."
+    f"Hidden: fewer than {MIN_PEOPLE} people lie between the median and the threshold."
 )
 _DECISION_FIELDS = (
     "selection_rate",
@@ -125,7 +125,7 @@ def _score_figures(view: View) -> Figures:
         figures |= _absent(view, _NEAR_THRESHOLD, "scoring_rate")
     if view.grouped.unlabelled:
         return figures | _absent(view, NO_LABELS, "auc", "calibration_error")
-    return figures | {"auc": scores.areas(), "calibration_error": scores.calibration_errors()}
+    return figures | {"auc": scores.aucs(), "calibration_error": scores.calibration_errors()}
 
 
 def _median_is_near_threshold(scores: Scores, predictions: Predictions) -> bool:
@@ -135,7 +135,7 @@ def _median_is_near_threshold(scores: Scores, predictions: Predictions) -> bool:
     """
     above_threshold = predictions.decisions == scores.high_is_positive
     between = (scores.values > scores.bins.median) != above_threshold
-    return 0 < scores.sampling.count_people(between) < FEWEST_PEOPLE
+    return 0 < scores.sampling.count_people(between) < MIN_PEOPLE
 
 
 def _adjusted_figures(view: View) -> Figures:

@@ -11,11 +11,11 @@ import numpy as np
 
 from core.arrays import Floats
 from core.datasets.attribute import Attribute
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
+from core.fairness.estimate import MIN_PEOPLE, Estimate
 from core.fairness.estimation.means import group_means
 from core.fairness.estimation.shares import group_shares
 from core.fairness.measures.decisions import Gaps
-from core.fairness.membership.correction import FEWEST_ANSWERS
+from core.fairness.membership.correction import MIN_ANSWERS
 from core.fairness.membership.disclosed import disclosed
 from core.fairness.membership.interface import UNKNOWN
 from core.fields import Documented
@@ -98,7 +98,7 @@ def probability_doubts(measured: MeasuredRows, predictions: Predictions) -> list
     answered = correction.boosts > 0  # Only a row with an answer stands for others.
     # Hardly anyone may have answered among the people who got one of the two decisions.
     is_unreached = correction.has_unreached or any(
-        sampling.count_people(side & answered) < min(FEWEST_PEOPLE, sampling.count_people(side) / 2)
+        sampling.count_people(side & answered) < min(MIN_PEOPLE, sampling.count_people(side) / 2)
         for side in (estimated & predictions.decisions, estimated & ~predictions.decisions)
     )
     doubts = []
@@ -121,14 +121,14 @@ def summarise_probabilities(subject: Subject) -> ProbabilitySummary | None:
     if attribute.correction is None or attribute.probabilities is None:
         return None
     p_value = attribute.correction.interaction_p_value
-    usual = attribute.filled_in()
+    usual = attribute.with_uncorrected_probabilities()
     grouped = view.measured.grouped_by(usual, view.predictions)
     means = grouped.favorable_rates()
     if view.predictions.scores_alone and view.scores:
         means = group_means(usual.membership, view.scores.values, sampling=view.scores.sampling)
     # They are against the report's own reference, so that the two can be read side by side.
     differences = view.grouped.reference.differences(means)
-    matches, strength = _matches(view.measured, attribute.only([attribute.proxied_place]))
+    matches, strength = _matches(view.measured, attribute.only([attribute.proxied_index]))
     return ProbabilitySummary(
         column=attribute.probabilities.column,
         method=attribute.correction.method,
@@ -156,7 +156,7 @@ def _matches(measured: MeasuredRows, column: Attribute) -> tuple[list[Match], fl
         return [], None
     rows = np.flatnonzero(column.probabilities.given & (column.answers[:, 0] != UNKNOWN))
     sampling = measured.rows.sampling.take(rows)
-    if column.correction.method == "regression" or sampling.count_people() < FEWEST_ANSWERS:
+    if column.correction.method == "regression" or sampling.count_people() < MIN_ANSWERS:
         return [], None
     answers = column.answers_alone().take(rows).membership
     probabilities = column.probabilities.values[rows].astype(np.float64)
@@ -167,7 +167,7 @@ def _matches(measured: MeasuredRows, column: Attribute) -> tuple[list[Match], fl
     hits = weights[np.arange(len(rows)), likeliest.pattern]
     hit_rates = group_means(likeliest, hits == 1 if answers.is_exact else hits, sampling=sampling)
     right = [
-        rate if people >= FEWEST_ANSWERS else Estimate(reason="It is too seldom the likeliest.")
+        rate if people >= MIN_ANSWERS else Estimate(reason="It is too seldom the likeliest.")
         for rate, people in zip(hit_rates.estimates(), hit_rates.people, strict=True)
     ]
     matches = [

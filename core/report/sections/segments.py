@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.fairness.estimate import FEWEST_PEOPLE
+from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.verdict.decide import Judgement, Verdict, decide
 from core.report.sections.groups import Breakdown, break_down
 from core.report.sections.verdict import gather_evidence
@@ -33,7 +33,7 @@ def measure_segments(subject: Subject) -> dict[str, Segment] | None:
         positions = np.flatnonzero(segments.codes == code)
         part = Subject(subject.plan, subject.all_rows.take(positions), predictions.take(positions))
         sampling = part.decided_rows.rows.sampling
-        if sampling.count_people() < FEWEST_PEOPLE:
+        if sampling.count_people() < MIN_PEOPLE:
             continue
         view = View.of(part.decided_rows.without_small_groups(), part.predictions)
         verdict, judgement = decide(subject.plan.target, gather_evidence(part, view))

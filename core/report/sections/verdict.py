@@ -71,9 +71,13 @@ def _alternatives(measured: MeasuredRows, predictions: Predictions) -> dict[str,
         for decision in (False, True):
             is_favorable = decision == predictions.outcome.positive_is_favorable
             kind = "favorable" if is_favorable else "unfavorable"
-            filled_in = np.where(predictions.undecided, decision, predictions.decisions)
+            with_uncorrected_probabilities = np.where(
+                predictions.undecided, decision, predictions.decisions
+            )
             clause = f"the rows with no prediction were all {kind}"
-            alternatives[clause] = measured.grouped(predictions.deciding(filled_in))
+            alternatives[clause] = measured.grouped(
+                predictions.deciding(with_uncorrected_probabilities)
+            )
     file_had_truth = measured.description.spec.mode != "randomized"
     if predictions.sees_answers and file_had_truth:
         clause = "the model is given true values, as the uploaded file had"

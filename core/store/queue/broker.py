@@ -81,7 +81,7 @@ class Broker:
         except Exception as error:  # Each transport raises its own client library's errors.
             raise UnavailableError("The job broker does not answer. Try again shortly.") from error
 
-    def waiting(self) -> int:
+    def count_waiting(self) -> int:
         """Return how many messages no worker has taken yet. This also declares the queue."""
         with self._connect() as connection:
             return int(connection.default_channel.queue_declare(QUEUE).message_count)
@@ -100,7 +100,7 @@ class Broker:
         if self._sqlite_file:
             with closing(sqlite3.connect(self._sqlite_file)) as connection:
                 use_write_ahead_log(connection)
-            self.waiting()
+            self.count_waiting()
 
     def forget_delivered(self) -> None:
         """Delete the embedded broker's delivered messages, which it would keep for ever."""

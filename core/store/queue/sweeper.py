@@ -79,7 +79,7 @@ class Sweeper:
             waiting = scheduling.count_waiting(session)
         for job_id in requeued_ids:
             log.warning("worker went silent", extra={"job_id": job_id})
-        if waiting and not self._store.broker.waiting():
+        if waiting and not self._store.broker.count_waiting():
             self._store.broker.wake(min(waiting, _MAX_WAKE_MESSAGES))
 
     def fail_exhausted(self) -> None:

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from core.fairness.sequential.betting import Bets, bet_on
 from core.fairness.sequential.totals import Totals
-from core.monitors.drift import Comparer, Profile, stability_index
+from core.monitors.drift import DriftDetector, Profile, stability_index
 from core.monitors.identity import digest_of
 from tests.support.monitored import SHIFT_AT, SMALL_GROUP, YEARS, Year
 from tests.support.tables import audited, biased, prepared
@@ -69,7 +69,7 @@ def feed(rows, seed):
 
 def comparer_of(table, ignored=()):
     dataset = prepared(table, **FIELDS)
-    return Comparer(
+    return DriftDetector(
         Profile.of(dataset, audited(dataset, prediction_column="chosen")), list(ignored)
     )
 

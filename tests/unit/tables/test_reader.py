@@ -14,7 +14,7 @@ from core.errors import InputError, LimitError
 from core.limits import Limits
 from core.tables import text
 from core.tables.reader import TableFile
-from core.tables.writer import as_text
+from core.tables.writer import escape_formulas
 
 
 def read(content, wanted=("a",), limits=None, **options):
@@ -197,7 +197,7 @@ def test_a_far_off_cell_in_a_workbook_is_refused():
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
     cells = pl.Series(["=1+1", "+x", "-1+2", "@SUM(A1)", " =1", "-5", "+1.5e3", "a=b", None])
-    assert as_text(cells).to_list() == [
+    assert escape_formulas(cells).to_list() == [
         "'=1+1",
         "'+x",
         "'-1+2",

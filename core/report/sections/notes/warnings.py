@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from core.fairness.estimate import FEWEST_PEOPLE
-from core.fairness.estimation.reference import Comparing
+from core.fairness.estimate import MIN_PEOPLE
+from core.fairness.estimation.reference import ComparisonSettings
 from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.target import POSITIVES, Constraint, conditions_of
 from core.fairness.verdict.decide import decide
@@ -13,7 +13,7 @@ from core.report.subject import Subject
 from core.tables.names import quote, quote_all
 
 _SMALL_GROUPS_HIDDEN = (
-    f"The people of groups of fewer than {FEWEST_PEOPLE} are left out of every figure, so that "
+    f"The people of groups of fewer than {MIN_PEOPLE} are left out of every figure, so that "
     "their decisions do not follow by subtraction."
 )
 
@@ -63,8 +63,8 @@ def _beyond_the_verdict(subject: Subject) -> list[str]:
     if verdict in (None, "not_met"):
         return []
     warnings, comparing = [], evidence.grouped.comparing
-    if comparing.stated is not None or comparing.min_share:
-        every_pair = replace(evidence.grouped, comparing=Comparing())
+    if comparing.stated_reference is not None or comparing.min_share:
+        every_pair = replace(evidence.grouped, comparing=ComparisonSettings())
         _, judgement = decide(target, replace(evidence, grouped=every_pair, alternatives={}))
         if judgement and judgement.furthest:
             lower, higher = map(quote, judgement.furthest)

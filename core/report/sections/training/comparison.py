@@ -9,19 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Bools
-from core.fairness.estimate import FEWEST_PEOPLE, Estimate
+from core.fairness.estimate import MIN_PEOPLE, Estimate
 from core.fairness.estimation.means import group_means
 from core.fairness.estimation.paired import PairedRates
 from core.fairness.estimation.shares import group_counts
 from core.fairness.measures.decisions import GroupedDecisions
-from core.fairness.measures.paired_performance import Figure, change, overall_area, overall_rate
+from core.fairness.measures.paired_performance import Figure, change, overall_auc, overall_rate
 from core.fairness.target import EVERYONE, Constraint, Labels, conditions_of
 from core.fields import Documented
 from core.predictions.predictions import Predictions
 from core.report.measured import MeasuredRows
 from core.report.subject import Subject
 
-_HIDDEN = Estimate(reason=f"Hidden: fewer than {FEWEST_PEOPLE} people swap this way.")
+_HIDDEN = Estimate(reason=f"Hidden: fewer than {MIN_PEOPLE} people swap this way.")
 """Stands in for a count of swaps that is small enough to point to someone."""
 
 
@@ -110,7 +110,7 @@ def compare(
         alternative = alternative.without_attribution().take(np.flatnonzero(~champion.undecided))
         measured, champion = measured.decided(champion)
     sampling = measured.rows.sampling
-    if sampling.count_people() < FEWEST_PEOPLE:
+    if sampling.count_people() < MIN_PEOPLE:
         return None
     measured = measured.without_small_groups()
     pair = _Pair(
@@ -152,7 +152,7 @@ def _performance(measured: MeasuredRows, predictions: Predictions) -> dict[str, 
     deserves = labels == predictions.outcome.positive_is_favorable
     return {
         "accuracy": overall_rate(predictions.decisions == labels, everyone, sampling),
-        "auc": overall_area(labels, predictions.scores_toward_positive, sampling),
+        "auc": overall_auc(labels, predictions.scores_toward_positive, sampling),
         "selection_rate": overall_rate(predictions.decisions, everyone, sampling),
         "outcome_rate": overall_rate(deserves, predictions.favored, sampling),
     }
@@ -167,7 +167,7 @@ def _swaps(pair: _Pair, favorable_rates: PairedRates) -> list[Swap]:
 
     def people(swapped: Bools) -> list[Estimate]:
         """Return how many of each group's people are among these rows."""
-        if 0 < sampling.count_people(swapped) < FEWEST_PEOPLE:
+        if 0 < sampling.count_people(swapped) < MIN_PEOPLE:
             return [_HIDDEN] * len(counts)
         rates = group_means(membership, swapped, sampling=sampling).estimates()
         return [rate.times(count) for rate, count in zip(rates, counts, strict=True)]
@@ -183,7 +183,7 @@ def _swaps(pair: _Pair, favorable_rates: PairedRates) -> list[Swap]:
             swapped_out=swapped_out[index],
             champion_ratio=before[index],
             alternative_ratio=after[index],
-            ratio_change=favorable_rates.ratio_change(index, reference.place),
+            ratio_change=favorable_rates.ratio_change(index, reference.index),
         )
         for index, name in enumerate(pair.grouped[0].names)
     ]
