@@ -17,6 +17,7 @@ from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 
 from core.errors import FairSPError
 from core.logs import configure_logging
+from core.startup import loading_libraries
 from core.store.queue.broker import WAKE_TASK
 from core.store.settings import Settings
 from core.store.store import Store
@@ -74,7 +75,8 @@ class _Process:
     def _load(self) -> bool:
         """Load the libraries and connect to the store, and return whether that worked."""
         try:
-            from worker import runner
+            with loading_libraries():
+                from worker import runner
 
             runner.warm_up()
             self.store = Store(Settings())

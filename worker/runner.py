@@ -46,6 +46,7 @@ def warm_up() -> None:
     dataset = read_table(write_table(fresh).getvalue(), fresh.description)
     request = read_job_request({"dataset_id": "sample", "steps": 1})
     train(dataset, plan_training(dataset.description, request))
+    analytic_sigma(epsilon=1, delta=1e-5)  # This loads the privacy accountant.
     gc.freeze()  # Otherwise the collector walks all of torch's objects, several times a job.
 
 

@@ -18,6 +18,7 @@ import uvicorn
 from app.cli.launch import WorkerLaunch
 from core.errors import FairSPError
 from core.logs import configure_logging
+from core.startup import loading_libraries
 from core.store import keys, sign_ins
 from core.store.store import Store
 
@@ -140,7 +141,8 @@ def run_server(
             supervised = SupervisedWorker(worker, log_file)
             stack.callback(supervised.stop)
 
-        from app.api.main import create_app  # Slow to import, so the worker starts first.
+        with loading_libraries():  # This is slow, so the worker is started first.
+            from app.api.main import create_app
 
         config = uvicorn.Config(
             create_app(store),

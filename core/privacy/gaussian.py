@@ -3,12 +3,13 @@
 The guarantee is for two datasets that differ by replacing one row. A value's *sensitivity* is the
 furthest that such a replacement can move it. A *noise multiplier* is the noise's standard
 deviation, over the largest norm that one row's term of a sum can have.
+
+`dp_accounting` takes over half a second to import, and the API never calls it, so the functions
+import it themselves.
 """
 
 import math
 from functools import lru_cache
-
-import dp_accounting
 
 from core.errors import TrainingError
 
@@ -18,6 +19,8 @@ def analytic_sigma(epsilon: float, delta: float) -> float:
 
     This is Balle and Wang's (2018) exact calibration, which is valid for any ε.
     """
+    import dp_accounting
+
     return float(dp_accounting.get_sigma_gaussian(epsilon, delta))
 
 
@@ -26,6 +29,8 @@ def sampled_epsilon(multiplier: float, rate: float, steps: int, delta: float, gr
 
     `grid` is the resolution at which the accountant tracks the privacy loss.
     """
+    import dp_accounting
+
     accountant = dp_accounting.pld.PLDAccountant(
         dp_accounting.NeighboringRelation.REPLACE_ONE, value_discretization_interval=grid
     )
