@@ -21,6 +21,7 @@ from core.jobs.training.request import read_job_request
 from core.jobs.training.run import train
 from core.limits import Limits
 from core.logs import log_context
+from core.privacy.gaussian import analytic_sigma
 from core.store.queue import scheduling
 from core.store.store import Store
 from worker.attempt import Attempt

@@ -33,7 +33,7 @@ from core.tables.columns import Table, height, read_values, take
 from core.tables.infer import Conventions
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
-from core.tables.writer import csv_rows, looks_like_formula
+from core.tables.writer import csv_rows, escape_formulas, looks_like_formula
 
 _MAX_SHEET_ROWS = 1_048_575
 """The most rows that an Excel sheet holds under its header."""

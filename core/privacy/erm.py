@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, gammainccinv
+import scipy
 
 from core.arrays import Floats
 from core.privacy.noise import Uniform
@@ -49,11 +49,11 @@ class Logistic:
 
     def slope(self, margins: Floats) -> Floats:
         """Return the loss's first derivative at each margin."""
-        return -np.asarray(expit(-margins))
+        return -np.asarray(scipy.special.expit(-margins))
 
     def curvature(self, margins: Floats) -> Floats:
         """Return the loss's second derivative at each margin."""
-        chance = np.asarray(expit(margins))
+        chance = np.asarray(scipy.special.expit(margins))
         return chance * (1 - chance)
 
 
@@ -122,4 +122,4 @@ class Problem:
 
 def chi_quantile(dimensions: int, tail: float) -> float:
     """Return the length that a standard normal vector exceeds with chance `tail`."""
-    return math.sqrt(2 * gammainccinv(dimensions / 2, tail))
+    return math.sqrt(2 * scipy.special.gammainccinv(dimensions / 2, tail))

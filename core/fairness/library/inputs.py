@@ -235,7 +235,8 @@ class GroupAnswers:
             where = f" among rows that are alike in {name}" if name else ""
             raise ValueError(
                 f"groups cannot have been randomized at epsilon={self.epsilon:g}. Each value would "
-                f"be the answer of at least {answers.min_chances.min():.1%} of the randomized rows, and "
-                f"one is far rarer{where}. If the groups are true, give epsilon=None. Otherwise "
-                "check epsilon, values and clean, and that nothing was computed from the answers."
+                f"be the answer of at least {answers.min_chances.min():.1%} of the randomized "
+                f"rows, and one is far rarer{where}. If the groups are true, give epsilon=None. "
+                "Otherwise check epsilon, values and clean, and that nothing was computed from the "
+                "answers."
             )
