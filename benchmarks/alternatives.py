@@ -80,7 +80,9 @@ def reasons():
 
             answer = ask(rows)
             exact = exact_reasons(Model(api.model(job)), rows, answer["reference"]["row"])
-            first = np.array([own["reasons"][0]["feature"] for own in answer["predictions"]])
+            first = np.array(
+                [prediction["reasons"][0]["feature"] for prediction in answer["predictions"]]
+            )
             one = median(timed(ask, rows.head(1))[0] for _ in range(50))
             seconds, _ = timed(
                 lambda job=job: api.predict_file(job, many, reasons=4).raise_for_status()

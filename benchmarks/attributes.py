@@ -42,8 +42,8 @@ def _one_disclosure(way, seed):
     found = []
     for fields in (COMPAS_FIELDS | {"probability_columns": {}}, COMPAS_FIELDS):
         report = audited(prepared(table, **fields), **COMPAS_AUDIT)
-        own = _group(report, "Black").difference
-        found += [own.value - truth, own.low <= truth <= own.high]
+        difference = _group(report, "Black").difference
+        found += [difference.value - truth, difference.low <= truth <= difference.high]
     return [*found, report.probabilities.assumption_fails]
 
 
@@ -66,7 +66,7 @@ def _census():
 
 
 def _gap(groups, decisions):
-    return np.ptp([decisions[groups == own].mean() for own in np.unique(groups)])
+    return np.ptp([decisions[groups == group].mean() for group in np.unique(groups)])
 
 
 def training(seeds=range(5)):
@@ -93,13 +93,16 @@ def training(seeds=range(5)):
                     _decided(deployment.api, full, columns, held, share, rng, method)
                     for share, method in ((0.05, "calibrated"), (0, "calibrated"), (0.05, "fairsp"))
                 ]
-                rival = Rows(frame[~held], labels[~held] * 1, likeliest[~held], None, None)
+                rival = Rows(frame[~held], labels[~held].astype(int), likeliest[~held], None, None)
                 decisions.append(reductions(rival, 0.05)(frame[held]) == 1)
                 found.append(
-                    [((own == labels[held]).mean(), _gap(races[held], own)) for own in decisions]
+                    [
+                        ((decided == labels[held]).mean(), _gap(races[held], decided))
+                        for decided in decisions
+                    ]
                 )
             right = np.mean(np.array(list(columns))[likeliest] == races)
-            row(f"{right:.0%}", *(points(*own) for own in np.mean(found, axis=0)))
+            row(f"{right:.0%}", *(points(*figures) for figures in np.mean(found, axis=0)))
 
 
 def _decided(api, table, columns, held, share, rng, method):
@@ -125,13 +128,17 @@ def _one_mechanism(mechanism, seed):
         seed=seed,
     )
     report = audited(dataset, prediction_column="over_50k", reference_group="white & male")
-    own = _group(report, "black & female").difference
+    difference = _group(report, "black & female").difference
     truth = rates["black & female"] - rates["white & male"]
     shown = [(g.selection_rate, rates[g.name]) for g in report.groups]
-    covered = [own.low <= rate <= own.high for own, rate in shown if own.value is not None]
+    covered = [
+        estimate.low <= rate <= estimate.high
+        for estimate, rate in shown
+        if estimate.value is not None
+    ]
     # An interval that cannot be given is the whole range.
-    low, high = (-1, 1) if own.value is None else (own.low, own.high)
-    return high - low, own.value is None, low <= truth <= high, sum(covered), len(covered)
+    low, high = (-1, 1) if difference.value is None else (difference.low, difference.high)
+    return high - low, difference.value is None, low <= truth <= high, sum(covered), len(covered)
 
 
 def joint(draws=300):
@@ -176,9 +183,9 @@ def speed():
                 "Two columns, per_column": (table, private | {"epsilon": 0.5}),
                 "Two columns, joint": (table, private | {"epsilon": 1, "mechanism": "joint"}),
             }
-            for name, (own, fields) in sources.items():
+            for name, (source, fields) in sources.items():
                 upload, dataset = timed(
-                    api.dataset, as_bytes(own), label="y", exclude="decision", **fields
+                    api.dataset, as_bytes(source), label="y", exclude="decision", **fields
                 )
                 jobs = (
                     timed(api.audited, dataset, prediction_column="decision", max_gap=0.1),

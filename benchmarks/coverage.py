@@ -55,7 +55,11 @@ def designs(draws=1_000):
             generators = np.random.default_rng(2).spawn(len(studies))
             results = list(pool.map(tally, studies, repeat(draws), generators))
             each = [[coverage(counts, kind) for counts in results] for kind in KINDS]
-            row(name, len(studies), *(f"{np.mean(own):.1%}, {min(own):.1%}" for own in each))
+            row(
+                name,
+                len(studies),
+                *(f"{np.mean(shares):.1%}, {min(shares):.1%}" for shares in each),
+            )
 
 
 def _by_figure(tally_one, studies, draws):

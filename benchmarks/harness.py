@@ -20,10 +20,10 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_M
 
 @contextmanager
 def service(concurrency=1, threads=1, **settings):
-    own = dict.fromkeys([*ONE_THREAD, "FAIRSP_THREADS"], threads)
+    thread_counts = dict.fromkeys([*ONE_THREAD, "FAIRSP_THREADS"], threads)
     with (
         tempfile.TemporaryDirectory() as folder,
-        Deployment(folder, **own | settings) as deployment,
+        Deployment(folder, **thread_counts | settings) as deployment,
     ):
         yield deployment.start(concurrency)
 

@@ -59,12 +59,12 @@ def reading(batches=1_000):
 
         list(pool.map(add, range(1, batches)))
         row("Upload and add one more", f"{timed(add, batches)[0]:.3f}")
-        for name, own in (
+        for name, url in (
             ("Read", path),
             ("List", "/v1/monitors"),
             ("Page", f"{path}/report.html"),
         ):
-            times = [timed(api.get, own)[0] for _ in range(9)]
+            times = [timed(api.get, url)[0] for _ in range(9)]
             row(name, f"{median(times):.3f}")
 
 

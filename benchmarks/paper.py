@@ -78,7 +78,7 @@ def show(api, title, jobs):
             f"{100 * first['clean_ratio']:g}%",
             *(
                 points(*(cell[metric]["mean"] for metric in METRICS))
-                + f" ({cell['runs']} runs)" * (cell["runs"] < len(SEEDS))
+                + (f" ({cell['runs']} runs)" if cell["runs"] < len(SEEDS) else "")
                 for cell in cells
             ),
         )

@@ -59,10 +59,10 @@ def protocol():
                 ("adult", 0.02),
                 ("meps", 0.02),
             ):
-                own = means(
+                figures = means(
                     api, name, CALIBRATED, lambda _, ratio=ratio: {"clean_ratio": ratio}, seeds
                 )
-                row(f"{name}, {ratio:.0%} clean", *own)
+                row(f"{name}, {ratio:.0%} clean", *figures)
 
 
 def harder_cases():

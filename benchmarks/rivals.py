@@ -88,7 +88,9 @@ def reductions_for_noise(training, gap, epsilon):
 def _coded(frame):
     """Categories as integers, in one array. Trees are quickest on that."""
     is_category = frame.dtypes == "category"
-    columns = [frame[name].cat.codes if own else frame[name] for name, own in is_category.items()]
+    columns = [
+        frame[name].cat.codes if is_coded else frame[name] for name, is_coded in is_category.items()
+    ]
     return np.column_stack(columns).astype(np.float32)
 
 

@@ -41,7 +41,7 @@ def loans(rows, seed=0):
         "branch": named("branch", (race + rng.integers(6, size=rows)) % 8),
         "opened": pl.Series(rng.integers(18_000, 20_000, rows), dtype=pl.Int32).cast(pl.Date),
         "score": (600 + 50 * merit + rng.normal(0, 30, rows)).round(),
-        "repaid": pl.Series(["no", "yes"]).gather((rng.logistic(size=rows) < merit) * 1),
+        "repaid": pl.Series(["no", "yes"]).gather((rng.logistic(size=rows) < merit).astype(int)),
     }
     return pl.DataFrame(columns)
 
@@ -110,9 +110,9 @@ def in_the_console(deployment, files):
         files = file and {"file": file.read_bytes()}
         page = browser.post(path, data={"token": token, **fields}, files=files).raise_for_status()
         while "data-follow" in page.text[:20_000]:
-            own = page.url.path
-            browser.get(f"{own}/progress", headers={"FairSP-Console": "1"})
-            page = browser.get(own)
+            job_path = page.url.path
+            browser.get(f"{job_path}/progress", headers={"FairSP-Console": "1"})
+            page = browser.get(job_path)
         return page.url.path
 
     (first, batch, scored), limit = files, {"limit": "gap", "points": 5}
@@ -150,7 +150,7 @@ def main():
                 on_the_command_line(deployment, files),
                 in_the_console(deployment, files),
             )
-            found[rows] = [times, *([own for _, own in each_step(way)] for way in others)]
+            found[rows] = [times, *([seconds for _, seconds in each_step(way)] for way in others)]
     heading(
         "Seconds: HTTP / client with pandas / command line / console",
         "Rows",

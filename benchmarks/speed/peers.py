@@ -46,8 +46,8 @@ def local(name, seed, clean_ratio=0.2):
     )
 
 
-def compare(what, ours, peer, theirs):
-    row(what, f"{ours:.2f} s", peer, f"{theirs:.2f} s", f"{theirs / ours:.1f}")
+def compare(what, ours, peer, peer_time):
+    row(what, f"{ours:.2f} s", peer, f"{peer_time:.2f} s", f"{peer_time / ours:.1f}")
 
 
 def speed():
@@ -58,13 +58,13 @@ def speed():
         adult = simulated(api, "adult")
         with peak_memory(deployment.worker) as peaks:
             api.trained(adult, **HALF)
-        ours, theirs = side_by_side(
+        ours, peer_time = side_by_side(
             lambda: api.trained(adult, **HALF), rivals.adversarial(training)
         )
         compare(
-            f"`fairsp`, Adult (worker {peaks[0]} MB)", ours, "Fairlearn adversarial fit", theirs
+            f"`fairsp`, Adult (worker {peaks[0]} MB)", ours, "Fairlearn adversarial fit", peer_time
         )
-        ours, theirs = side_by_side(
+        ours, peer_time = side_by_side(
             lambda: api.trained(adult, max_gap=0.02, **HALF),
             lambda: rivals.reductions(training, 0.02),
         )
@@ -72,7 +72,7 @@ def speed():
             "`calibrated` and frontier, Adult",
             ours,
             "Fairlearn `ExponentiatedGradient` fit",
-            theirs,
+            peer_time,
         )
 
         table = as_bytes(biased(1_000_000, extra=8))
@@ -118,18 +118,21 @@ def oxonfair(sizes=((2_000, 2), (30_000, 2), (900_000, 2), (30_000, 4), (300_000
             table = as_bytes(biased(rows, groups, extra=9 - groups))
             dataset = api.dataset(table, **BIASED_FIELDS)
             training, test = rivals.Rows.split(prepared(table, **BIASED_FIELDS), 0, 0.2)
-            ours, theirs = partial(api.trained, dataset, max_gap=0.02), rivals.oxon(training, 0.02)
+            ours, fit_peer = (
+                partial(api.trained, dataset, max_gap=0.02),
+                rivals.oxon(training, 0.02),
+            )
             report = ours()
             scores = (
                 (
                     report["performance"]["accuracy"],
                     report["true_gaps"]["demographic_parity"]["value"],
                 ),
-                test.score(theirs()(test.frame)),
+                test.score(fit_peer()(test.frame)),
             )
-            times = side_by_side(ours, theirs)
-            shown = (f"{own:.2f}" for own in (*times, times[1] / times[0]))
-            row(f"{rows:,}", groups, *shown, *(points(*own) for own in scores))
+            times = side_by_side(ours, fit_peer)
+            shown = (f"{figure:.2f}" for figure in (*times, times[1] / times[0]))
+            row(f"{rows:,}", groups, *shown, *(points(*score) for score in scores))
 
 
 def private_sgd():
@@ -158,7 +161,7 @@ def private_sgd():
         row(
             name,
             f"{np.median(times):.2f} s",
-            points(np.mean([(held_out @ own > 0).mean() for own in fits])),
+            points(np.mean([(held_out @ coefficients > 0).mean() for coefficients in fits])),
         )
 
 
@@ -189,7 +192,7 @@ def gaps():
             [test.score(fit(training)(test.frame)) for training, test in splits[case]]
             for case in cases
         ]
-        row(tool, *(points(*np.mean(own, axis=0)) for own in scores))
+        row(tool, *(points(*np.mean(of_case, axis=0)) for of_case in scores))
 
 
 def main():

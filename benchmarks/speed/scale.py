@@ -69,8 +69,8 @@ def measure(deployment, table):
                 dataset = note(f"Upload {name}", api.dataset, file, **FIELDS)
         jobs = {}
         for method in FITS:
-            own = {"public_schema": "observed"} if method == "dp_margin" else {}
-            jobs[method] = note(f"`{method}`", api.job, dataset, method=method, **own)
+            settings = {"public_schema": "observed"} if method == "dp_margin" else {}
+            jobs[method] = note(f"`{method}`", api.job, dataset, method=method, **settings)
         note("Audit a column", api.job, dataset, "audits", **AUDIT)
         note("Audit a stored model", api.job, dataset, "audits", job_id=jobs["fairsp"]["id"])
         note("Experiment of 2 runs", api.job, dataset, "experiments", methods=[{}], seeds=[1, 2])
@@ -123,4 +123,4 @@ def main():
             results[name] = measure(deployment, SHAPES[name]())
     heading("Seconds, with one worker process that may use every core", "Rows", *results)
     for feature in results[name]:
-        row(feature, *(own[feature] for own in results.values()))
+        row(feature, *(seconds[feature] for seconds in results.values()))

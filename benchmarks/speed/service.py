@@ -59,14 +59,14 @@ def curl(deployment, path, file, **fields):
     return subprocess.run([*command, deployment.url + path], capture_output=True, check=True).stdout
 
 
-def compare(what, ours, bare, theirs, unit="s"):
+def compare(what, ours, bare, bare_time, unit="s"):
     scale = 1_000 if unit == "ms" else 1
     row(
         what,
         f"{scale * ours:.2f} {unit}",
         bare,
-        f"{scale * theirs:.2f} {unit}",
-        f"{ours / theirs:.2f}",
+        f"{scale * bare_time:.2f} {unit}",
+        f"{ours / bare_time:.2f}",
     )
 
 
@@ -93,7 +93,7 @@ def files(deployment, job):
     }
     for name, (table, fields) in tables.items():
         table.write_csv(folder / name)
-        ours, theirs = side_by_side(
+        ours, bare_time = side_by_side(
             lambda name=name, fields=fields: (
                 json.loads(curl(deployment, "/v1/datasets?wait=60", folder / name, **fields))[
                     "rows"
@@ -103,14 +103,17 @@ def files(deployment, job):
             lambda name=name: pl.read_csv(folder / name).write_parquet(folder / "bare.parquet"),
         )
         compare(
-            f"Upload to ready, 1,000,000 rows, {name}", ours, "`read_csv` and Parquet write", theirs
+            f"Upload to ready, 1,000,000 rows, {name}",
+            ours,
+            "`read_csv` and Parquet write",
+            bare_time,
         )
-    ours, theirs = side_by_side(
+    ours, bare_time = side_by_side(
         lambda: curl(deployment, f"/v1/jobs/{job['id']}/predict-file", folder / "mostly text"),
         lambda: bare_predict(folder / "mostly text", model),
         repeats=3,
     )
-    compare("`predict-file`, 1,000,000 rows", ours, "`read_csv` and onnxruntime", theirs)
+    compare("`predict-file`, 1,000,000 rows", ours, "`read_csv` and onnxruntime", bare_time)
 
 
 def one_row(deployment, job):
@@ -119,7 +122,7 @@ def one_row(deployment, job):
         sys.executable,
         "-m",
         "uvicorn",
-        "benchmarks.service:empty_app",
+        "benchmarks.speed.service:empty_app",
         "--port",
         port,
         "--no-access-log",
@@ -135,8 +138,8 @@ def one_row(deployment, job):
         ]
     finally:
         bare.kill()
-    ours, theirs = np.median(rounds, axis=0)
-    compare("Predict, one row", ours, "An empty FastAPI route", theirs, "ms")
+    ours, bare_time = np.median(rounds, axis=0)
+    compare("Predict, one row", ours, "An empty FastAPI route", bare_time, "ms")
 
 
 def overhead(deployment, kind):

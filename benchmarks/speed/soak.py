@@ -69,8 +69,8 @@ def main():
             while not done.wait(1):
                 memory.append(
                     [
-                        sum(p.memory_info().rss for p in own.family()) / 1e6
-                        for own in (deployment.api_process, steady)
+                        sum(p.memory_info().rss for p in process.family()) / 1e6
+                        for process in (deployment.api_process, steady)
                     ]
                 )
 
@@ -80,8 +80,10 @@ def main():
             try:
                 jobs = [
                     job
-                    for own in pool.map(lambda n: client(*projects[n % 2], n), range(CLIENTS))
-                    for job in own
+                    for jobs_of_client in pool.map(
+                        lambda n: client(*projects[n % 2], n), range(CLIENTS)
+                    )
+                    for job in jobs_of_client
                 ]
             finally:
                 done.set()
@@ -105,7 +107,10 @@ def main():
         row("Results", results)
         row("Doubled", doubled)
         row("Orphan files", len(deployment.stored_files()) - results - len(projects))
-        row("API's MB, by quarter", ", ".join(f"{own[0]:.0f}" for own in quarters))
-        row("Undisturbed worker's MB, by quarter", ", ".join(f"{own[1]:.0f}" for own in quarters))
+        row("API's MB, by quarter", ", ".join(f"{quarter[0]:.0f}" for quarter in quarters))
+        row(
+            "Undisturbed worker's MB, by quarter",
+            ", ".join(f"{quarter[1]:.0f}" for quarter in quarters),
+        )
         assert (results, stored, doubled) == (JOBS, JOBS, 0)
         assert "symbolic links" in deployment.api.read(unreadable)["error"]
