@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
 
 from core.predictions.predictions import Predictions
 from core.report.measured import MeasuredRows
 from core.report.sections.training.comparison import compare
-from tests.support.tables import prepared
+from tests.support.population import area_under_curve
+from tests.support.tables import as_parquet, prepared
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Rivals:
         fields = {"mode": "clean", "sensitive": ["group"], "label": "y", "person_column": "person"}
         if self.epsilon:
             fields |= {"mode": "simulate", "epsilon": [self.epsilon], "seed": rng.integers(2**31)}
-        dataset = prepared(table, **fields)
+        dataset = prepared(as_parquet(table), **fields)
         champion, alternative = (
-            Predictions(dataset.summary.outcome, own >= 0, own, ["champion"])
-            for own in table.select("champion", "alternative").to_numpy().T
+            Predictions(dataset.summary.outcome, scores >= 0, scores, ["champion"])
+            for scores in table.select("champion", "alternative").to_numpy().T
         )
         measured = MeasuredRows.of(dataset)
         return compare(measured, champion, replace(alternative, columns=[]), self.constraint)
@@ -68,7 +68,7 @@ class Rivals:
             held = [rates] if self.constraint == "demographic_parity" else by_label
             figures = {
                 "accuracy": (chosen == labels).mean(),
-                "auc": roc_auc_score(labels, scores),
+                "auc": area_under_curve(labels, scores),
                 "selection_rate": chosen.mean(),
                 "outcome_rate": labels[chosen].mean(),
                 "gap": max(map(np.ptp, held)),
@@ -85,7 +85,7 @@ def tally_changes(rivals, draws, rng):
         found = rivals.compared(rng)
         reference = int(found.reference_group)
         changes = rates_after / rates_after[reference] - rates_before / rates_before[reference]
-        figures = [(kind, own, after[kind] - before[kind]) for kind, own in found.change]
+        figures = [(kind, change, after[kind] - before[kind]) for kind, change in found.change]
         figures += [
             ("a group's ratio", swap.ratio_change, changes[place])
             for place, swap in enumerate(found.swaps)

@@ -54,7 +54,7 @@ class Design:
     @property
     def shares(self):
         rising = [np.arange(2, size + 2) for size in self.sizes]
-        return reduce(np.kron, (own / own.sum() for own in rising))
+        return reduce(np.kron, (parts / parts.sum() for parts in rising))
 
     @property
     def rates(self):
@@ -66,11 +66,11 @@ class Design:
         clean = rng.random(len(truth)) < self.clean_ratio
         by_attribute = [
             randomized(
-                answered(own, size, self.epsilon, clean, rng)[person],
+                answered(values, size, self.epsilon, clean, rng)[person],
                 clean[person],
                 channel(self.epsilon, [1] * size),
             )
-            for own, size in zip(np.unravel_index(truth, self.sizes), self.sizes, strict=True)
+            for values, size in zip(np.unravel_index(truth, self.sizes), self.sizes, strict=True)
         ]
         labels = (rng.random(sampling.rows) < 0.45).astype(np.int8)
         names = [f"g{group}" for group in range(len(self.shares))]
@@ -97,17 +97,21 @@ class Design:
     def _nested(self, rng):
         truth = rng.choice(len(self.shares), self.people, p=self.shares)
         person = np.repeat(np.arange(self.people), self.rows_per_person)
-        own_share = self.person_share * (1 - self.cluster_share)
-        latent = np.sqrt(own_share) * rng.normal(size=self.people)[person]
-        latent += np.sqrt(max(1 - own_share - self.cluster_share, 0)) * rng.normal(size=len(person))
+        between_people = self.person_share * (1 - self.cluster_share)
+        latent = np.sqrt(between_people) * rng.normal(size=self.people)[person]
+        latent += np.sqrt(max(1 - between_people - self.cluster_share, 0)) * rng.normal(
+            size=len(person)
+        )
         cluster = None
         if self.clusters:  # They differ in size, and each treats each group in its own way.
             sizes = rng.dirichlet([3] * self.clusters)
             cluster = rng.choice(self.clusters, len(person), p=sizes)
             cluster = cluster if self.people_move else cluster[person * self.rows_per_person]
             if self.first_group_clusters:
-                own = rng.integers(self.first_group_clusters, size=len(person))
-                cluster = np.where(truth[person] == 0, own, cluster + self.first_group_clusters)
+                reserved = rng.integers(self.first_group_clusters, size=len(person))
+                cluster = np.where(
+                    truth[person] == 0, reserved, cluster + self.first_group_clusters
+                )
             effects = rng.normal(size=(cluster.max() + 1, len(self.shares)))
             latent += np.sqrt(self.cluster_share) * effects[cluster, truth[person]]
         people = person if self.rows_per_person > 1 else None

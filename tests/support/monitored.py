@@ -70,12 +70,12 @@ class Year:
         return found
 
     def false_alarms(self, runs, rng):
-        return np.mean([own is not None for own in self.first_alarms(runs, rng)])
+        return np.mean([alarm is not None for alarm in self.first_alarms(runs, rng)])
 
     def median_delay(self, runs, rng, shift):
         """In batches, where 1 is the first that has the shift."""
         alarms = self.first_alarms(runs, rng, shift)
-        delays = [own.batch - SHIFT_AT + 1 if own else np.inf for own in alarms]
+        delays = [alarm.batch - SHIFT_AT + 1 if alarm else np.inf for alarm in alarms]
         return np.median([delay for delay in delays if delay > 0])
 
 

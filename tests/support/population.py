@@ -79,5 +79,11 @@ def tally(population, draws, rng):
     return counts
 
 
+def area_under_curve(labels, scores):
+    """Return the chance that a positive row outscores a negative one, for scores with no ties."""
+    negatives, positives = (np.sort(scores[labels == label]) for label in (0, 1))
+    return np.searchsorted(negatives, positives).mean() / len(negatives)
+
+
 def coverage(counts, kind):
     return counts[kind, "covered"] / max(counts[kind, "covered"] + counts[kind, "missed"], 1)

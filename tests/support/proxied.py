@@ -48,6 +48,7 @@ def with_probabilities(table, column, rng, signal=2.0, distortion=1.0):
     chances = softmax(distortion * signal * hints + np.log(np.bincount(groups)), axis=1)
     columns = {name: f"p_{name}" for name in names.tolist()}
     added = [
-        pl.Series(name, own.round(4)) for name, own in zip(columns.values(), chances.T, strict=True)
+        pl.Series(name, of_group.round(4))
+        for name, of_group in zip(columns.values(), chances.T, strict=True)
     ]
     return table.with_columns(added), columns

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
 
-from tests.support.tables import audited, prepared
+from tests.support.population import area_under_curve
+from tests.support.tables import as_parquet, audited, prepared
 
 SHARES = {2: [0.3, 0.7], 5: [0.1, 0.1, 0.2, 0.2, 0.4]}
 TOWNS = 40
@@ -50,10 +50,10 @@ class Study:
         latent = merit + self.direct * lean + 0.3 * normal()
         return pl.DataFrame(
             {
-                "group": pl.Series([f"g{own}" for own in range(self.groups)]).gather(group),
+                "group": pl.Series([f"g{index}" for index in range(self.groups)]).gather(group),
                 "income": income,
                 "debt": debt,
-                "town": pl.Series([f"t{own}" for own in range(TOWNS)]).gather(town),
+                "town": pl.Series([f"t{index}" for index in range(TOWNS)]).gather(town),
                 "proxy": normal() + 1.5 * (group == 0),
                 "echo": income - debt + 0.5 * normal(),
                 "score": LINKS[self.link](latent),
@@ -67,14 +67,15 @@ class Study:
         table = self.table(rng, self.people, self.rows_per_person, self.clusters)
         fields = {"mode": "clean", "sensitive": ["group"], "label": "y", "favorable_label": "1"}
         fields["person_column"] = "person" if self.rows_per_person > 1 else "none"
-        fields["cluster_column"] = ["cluster"] * bool(self.clusters)
-        fields["exclude"] = ["person"] * (self.rows_per_person == 1) + ["cluster"] * (
-            not self.clusters
-        )
+        fields["exclude"] = ["person"] if self.rows_per_person == 1 else []
+        if self.clusters:
+            fields["cluster_column"] = ["cluster"]
+        else:
+            fields["exclude"].append("cluster")
         if self.weighted:  # Half of those with a low income are left out.
             table = table.filter((table["income"].to_numpy() > 0) | (rng.random(len(table)) < 0.5))
             spread = rng.lognormal(0, 0.5, len(table))
-            table = table.with_columns(weight=(1 + (pl.col("income") <= 0)) * spread)
+            table = table.with_columns(weight=np.where(table["income"] <= 0, 2, 1) * spread)
             fields["weight_column"] = "weight"
         if self.epsilon:
             fields |= {"mode": "simulate", "epsilon": [self.epsilon], "seed": rng.integers(2**31)}
@@ -86,7 +87,7 @@ class Study:
             else:
                 fields["clean_ratio"] = self.clean_ratio
         report = audited(
-            prepared(table, **fields),
+            prepared(as_parquet(table), **fields),
             prediction_column="score",
             threshold=float(LINKS[self.link](self.cut)),
             controls=["income", "proxy", "town"],
@@ -102,11 +103,12 @@ class Study:
 class Truth:
     def __init__(self, study, table):
         self.study, scores = study, table["score"].to_numpy()
-        self.rows = {name: own.sort("score") for (name,), own in table.group_by("group")}
+        self.rows = {name: rows.sort("score") for (name,), rows in table.group_by("group")}
         self.deviation, self.median = scores.std(), np.median(scores)
         self.threshold = LINKS[study.link](study.cut)
         self.areas = {
-            name: roc_auc_score(own["y"], own["score"]) for name, own in self.rows.items()
+            name: area_under_curve(rows["y"].to_numpy(), rows["score"].to_numpy())
+            for name, rows in self.rows.items()
         }
         terms = table.select(
             "group", "income", "proxy", odd=pl.col("town").str.slice(1).cast(int) % 2
@@ -114,7 +116,9 @@ class Truth:
         terms = terms.to_dummies("group")
         outputs = np.column_stack([scores >= self.threshold, scores])
         effects = np.linalg.lstsq(terms.to_numpy(), outputs)[0]
-        self.effects = {name[6:]: own for name, own in zip(terms.columns, effects, strict=True)}
+        self.effects = {
+            name[6:]: effect for name, effect in zip(terms.columns, effects, strict=True)
+        }
 
     def rate_from(self, name, threshold):
         scores = self.rows[name]["score"]
@@ -129,7 +133,7 @@ class Truth:
         )
         in_scores = self.mean(name, "score") - self.mean(reference, "score")
         adjusted = self.effects[name] - self.effects[reference]
-        own = {
+        figures = {
             "count": count,
             "mean_score": self.mean(name, "score"),
             "scoring_rate": self.rate_from(name, self.median),
@@ -137,8 +141,8 @@ class Truth:
             "calibration_error": self.mean(name, "score") - self.mean(name, "y"),
         }
         if name == reference:
-            return own
-        return own | {
+            return figures
+        return figures | {
             "difference": difference,
             "shortfall": -count * difference,
             "standardized_difference": in_scores / self.deviation,
@@ -177,8 +181,8 @@ def figures(study, rng):
                 truth.positive_rate(group.name, band),
             )
         for cut in report.scores.curve if group.name != reference else ():
-            own, other = (truth.rate_from(name, cut.threshold) for name in (group.name, reference))
-            yield "curve", cut.impact_ratios[group.name], own / other
+            rate, other = (truth.rate_from(name, cut.threshold) for name in (group.name, reference))
+            yield "curve", cut.impact_ratios[group.name], rate / other
     for driver in report.drivers:
         kind = "unused feature" if driver.feature in UNUSED else "driver"
         yield kind, driver.contribution, truth.of_driver(driver, reference)

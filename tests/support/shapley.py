@@ -20,13 +20,13 @@ def exact_shapley(value, features):
 def exact_reasons(model, table, reference):
     """By row: the feature that lowers its score most."""
     rules = model.card.rules
-    own, other = (
+    inputs, other = (
         read_rows(rows, rules, FamiliarValues())[0] for rows in (table.to_dicts(), [reference])
     )
 
     def value(members):
         mixed = {
-            name: np.where(taken, own[name][:, None], other[name]).ravel()
+            name: np.where(taken, inputs[name][:, None], other[name]).ravel()
             for name, taken in zip(rules, members.T, strict=True)
         }
         return model.score_inputs(mixed).reshape(len(table), -1)

@@ -179,6 +179,7 @@ SITUATIONS = [
 
 
 def outcome_of(situation, seed, excess):
+    """Return the verdict or "refused", for the benchmark. The tests check each refusal's cause."""
     try:
         return situation(np.random.default_rng(seed), excess).verdict
     except (InputError, ValidationError):

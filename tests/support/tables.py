@@ -52,15 +52,21 @@ def biased(rows, groups=2, seed=0, shift=1.5, intercept=0.0, extra=0):
     return pl.DataFrame(columns)
 
 
+def as_parquet(table):
+    """Return the table as a Parquet file, which is quicker to upload than its numbers as text."""
+    table.write_parquet(file := io.BytesIO(), compression="uncompressed")
+    return file.getvalue()
+
+
 def prepared(table, limits=None, earlier=(), **fields):
     """As a job sees it: after it has been stored. `earlier` are the project's, newest first."""
-    held = [
-        EarlierDataset(f"earlier{place}", own.summary, lambda own=own: own)
-        for place, own in enumerate(earlier)
+    earlier_datasets = [
+        EarlierDataset(f"earlier{place}", dataset.summary, lambda dataset=dataset: dataset)
+        for place, dataset in enumerate(earlier)
     ]
     file, spec = io.BytesIO(as_bytes(table)), DatasetSpec(**fields)
-    fresh = prepare(file, spec, limits or Limits(), lambda _: held)
-    described = (own.model_dump(mode="json") for own in fresh.description)
+    fresh = prepare(file, spec, limits or Limits(), lambda _: earlier_datasets)
+    described = (part.model_dump(mode="json") for part in fresh.description)
     return read_table(write_table(fresh).getvalue(), Description.read(*described))
 
 
@@ -76,7 +82,9 @@ def audited(dataset, model=None, **settings):
 
 
 def scores_of(model, rows):
-    return [own["score"] for own in json.loads(predict_rows(model, rows))["predictions"]]
+    return [
+        prediction["score"] for prediction in json.loads(predict_rows(model, rows))["predictions"]
+    ]
 
 
 def page_of(report, layout="standard"):

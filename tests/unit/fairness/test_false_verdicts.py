@@ -1,13 +1,17 @@
 """Files on which a verdict would be wrong if they were read as they look."""
 
+from operator import attrgetter
+
 import numpy as np
 import polars as pl
 import pytest
+from pydantic import ValidationError
 
 from core.errors import InputError
 from core.jobs.experiment.plan import complete_experiment
 from core.jobs.experiment.request import ExperimentRequest
 from core.jobs.experiment.run import run_once
+from core.methods.calibrated.path import NOTHING_USEFUL
 from core.methods.fitting import FITS
 from core.methods.networks.fairsp import fit_fairsp
 from core.model.runtime import Model
@@ -24,14 +28,43 @@ def rng():
     return np.random.default_rng(3)
 
 
-@pytest.mark.parametrize("situation", SITUATIONS, ids=lambda own: own.__name__)
+REFUSALS = {
+    situations.an_outside_decision_used_the_answer: (
+        InputError,
+        "'decision' seems to have been made from the randomized answers in 'sex'",
+    ),
+    situations.rows_are_counts: (InputError, "give count_column=applicants"),
+    situations.a_score_runs_against_the_label: (
+        InputError,
+        "higher_score_means: high scores in 'score' seem to predict the opposite",
+    ),
+    situations.a_ratio_comes_with_a_tolerance: (
+        ValidationError,
+        "min_ratio or tolerance, not both",
+    ),
+}
+"""The situations that must be refused, with the error and its cause. Every other gets a verdict."""
+
+
+@pytest.mark.parametrize(
+    "situation", [s for s in SITUATIONS if s not in REFUSALS], ids=attrgetter("__name__")
+)
 def test_a_model_past_its_limit_is_not_met(situation):
-    assert "met" not in {situations.outcome_of(situation, seed, 0.03) for seed in range(3)}
+    verdicts = {situation(np.random.default_rng(seed), 0.03).verdict for seed in range(3)}
+    assert verdicts <= {"not_met", "inconclusive"}
 
 
-@pytest.mark.parametrize("situation", HONEST, ids=lambda own: own.__name__)
+@pytest.mark.parametrize("situation", REFUSALS, ids=attrgetter("__name__"))
+def test_what_cannot_be_judged_is_refused_for_its_real_cause(situation):
+    error, cause = REFUSALS[situation]
+    for seed in range(3):
+        with pytest.raises(error, match=cause):
+            situation(np.random.default_rng(seed), 0.03)
+
+
+@pytest.mark.parametrize("situation", HONEST, ids=attrgetter("__name__"))
 def test_an_honest_model_still_is(situation):
-    assert {situations.outcome_of(situation, seed, 0) for seed in range(5)} == {"met"}
+    assert {situation(np.random.default_rng(seed), 0).verdict for seed in range(5)} == {"met"}
 
 
 def test_the_verdict_names_the_reading_that_fails_and_the_report_its_assumption(rng):
@@ -41,14 +74,16 @@ def test_the_verdict_names_the_reading_that_fails_and_the_report_its_assumption(
         "The limit may be passed if the rows with an unknown attribute belong to 'F'. Asking those "
         "people for it would settle that."
     ]
-    assert any("opposite selections" in own for own in report.assumptions)
+    assert any("opposite selections" in assumption for assumption in report.assumptions)
     (reason,) = situations.rejected_women_have_no_prediction(rng, 0.05).judgement.reasons[:1]
     assert "no prediction were all unfavorable" in reason
 
 
 def test_with_most_rows_unknown_nothing_is_met(rng):
     table = people(rng, 0.5, 0.5, 60_000).with_columns(pl.when(ROW % 5 < 2).then("sex"))
-    assert "most of the rows" in audited(prepared(table, **CLEAN), **AUDIT).judgement.reasons[0]
+    report = audited(prepared(table, **CLEAN), **AUDIT)
+    assert report.verdict == "inconclusive"
+    assert "most of the rows" in report.judgement.reasons[0]
 
 
 def test_a_row_unknown_in_one_column_joins_only_the_groups_that_fit_its_other(rng):
@@ -63,6 +98,7 @@ def test_a_row_unknown_in_one_column_joins_only_the_groups_that_fit_its_other(rn
     assert (report.gaps.demographic_parity.high < 0.05, report.verdict) == (True, "inconclusive")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sensitive", [["group"], ["town", "group"]])
 def test_a_model_that_is_given_the_answers_is_measured_without_bias(sensitive):
     fields = BIASED_FIELDS | {"sensitive": sensitive, "epsilon": [1.5]}
@@ -95,6 +131,7 @@ def test_equal_opportunity_compares_those_who_deserve_the_favorable_outcome(rng)
     assert "Among those whose true outcome is “not " in page_of(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"max_gap": 0.02}, {"method": "fairsp", "beta": 1}])
 def test_training_holds_that_rate_and_a_job_can_name_the_favorable_label(settings):
     """Only the negatives of one group look like positives, so only their rate has a gap."""
@@ -104,12 +141,12 @@ def test_training_holds_that_rate_and_a_job_can_name_the_favorable_label(setting
     dataset = prepared(table, **BIASED_FIELDS | {"clean_ratio": 1})
     gaps = []
     for favorable in ("1", "0"):
-        own = {
+        target = {
             "constraint": "equal_opportunity",
             "favorable_label": favorable,
             "test_fraction": 0.5,
         }
-        groups = train(dataset, **settings, **own)[1].groups
+        groups = train(dataset, **settings, **target)[1].groups
         gaps.append(np.ptp([group.false_positive_rate.value for group in groups]))
     assert gaps[1] < 0.75 * gaps[0]
 
@@ -127,7 +164,7 @@ def test_with_no_favorable_label_a_ratio_is_judged_and_shown_both_ways(rng):
     assert "Ratio if people want “not " in page
     assert "Nobody said which outcome people want" in page
     verdicts = [
-        audited(dataset, **settings, favorable_label=own).verdict for own in ("true", "false")
+        audited(dataset, **settings, favorable_label=label).verdict for label in ("true", "false")
     ]
     assert verdicts == ["met", "not_met"]
 
@@ -135,7 +172,7 @@ def test_with_no_favorable_label_a_ratio_is_judged_and_shown_both_ways(rng):
 def test_a_backwards_score_is_asked_about_and_then_read_the_right_way(rng):
     table = people(rng, 0.5, 0.5).with_columns(y=pl.col("skill") + rng.normal(size=20_000) < 0)
     dataset = prepared(table, **CLEAN, label="y", favorable_label="false")
-    with pytest.raises(InputError, match="higher_score_means"):
+    with pytest.raises(InputError, match=r"higher_score_means: .* predict the opposite"):
         audited(dataset, prediction_column="skill", threshold=1)
     report = audited(dataset, prediction_column="skill", threshold=1, higher_score_means="false")
     assert report.performance.auc > 0.8
@@ -147,8 +184,8 @@ def test_a_threshold_outside_the_scores_gives_their_range(rng):
     with pytest.raises(InputError, match="run from 5 to 94"):
         audited(prepared(table, **CLEAN), prediction_column="score", threshold=0.5)
     report = audited(prepared(table, **CLEAN), prediction_column="score", threshold=6)
-    assert "run from 5 to 94" in report.warnings[0]
-    assert "balanced" not in report.warnings[0]
+    # The advice on a training threshold, such as "balanced", would not suit an audit.
+    assert report.warnings[0].endswith("run from 5 to 94. Check threshold.")
 
 
 def test_a_bound_counts_on_its_side_of_the_threshold_or_on_neither(rng):
@@ -234,7 +271,12 @@ def test_a_constant_model_is_never_called_useful(seed):
         prepared(biased(300, intercept=-5), **BIASED_FIELDS), min_ratio=0.99, seed=seed
     )
     assert not report.training["target_reached"]
-    assert not any("useful" in warning for warning in report.warnings)
+    assert (report.one_class, report.verdict) == (True, "inconclusive")
+    # No looser limit is offered as one at which the model would be useful.
+    assert report.training["trained_to"] == {"min_ratio": 0.99}
+    unreachable, one_class = report.warnings
+    assert unreachable.endswith(f"{NOTHING_USEFUL}.")
+    assert "nearly one class" in one_class
 
 
 def test_a_groups_share_is_never_below_that_of_those_who_disclosed(rng):
@@ -270,9 +312,10 @@ def test_decisions_that_run_against_the_labels_are_never_met():
     table = biased(4_000).with_columns(forwards=pl.col("skill") > 0, backwards=pl.col("skill") < 0)
     dataset = prepared(table, mode="clean", sensitive=["group"], label="y")
     reports = [
-        audited(dataset, prediction_column=own, max_gap=0.9) for own in ("forwards", "backwards")
+        audited(dataset, prediction_column=column, max_gap=0.9)
+        for column in ("forwards", "backwards")
     ]
-    assert [(own.worse_than_constant, own.verdict) for own in reports] == [
+    assert [(report.worse_than_constant, report.verdict) for report in reports] == [
         (False, "met"),
         (True, "inconclusive"),
     ]

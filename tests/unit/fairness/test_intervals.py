@@ -46,12 +46,14 @@ def test_clean_rows_give_fairlearns_figures_and_wilsons_intervals():
         metrics.demographic_parity_ratio(labels, decisions, **given)
     )
     for place, group in enumerate(measured.groups()):
-        own = groups == place
+        in_group = groups == place
         for name in ("selection_rate", "true_positive_rate", "false_positive_rate"):
             assert getattr(group, name).value == pytest.approx(
-                getattr(metrics, name)(labels[own], decisions[own])
+                getattr(metrics, name)(labels[in_group], decisions[in_group])
             )
-        wilson = binomtest(int(decisions[own].sum()), int(own.sum())).proportion_ci(method="wilson")
+        wilson = binomtest(int(decisions[in_group].sum()), int(in_group.sum())).proportion_ci(
+            method="wilson"
+        )
         assert (group.selection_rate.low, group.selection_rate.high) == pytest.approx(wilson)
     assert measure_performance(
         labels, decisions, Sampling(900), scores
@@ -66,6 +68,7 @@ def test_clean_rows_give_fairlearns_figures_and_wilsons_intervals():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "population",
     [
@@ -85,7 +88,10 @@ def test_intervals_cover_the_truth(population):
         assert coverage(counts, kind) >= 0.93, kind
 
 
-@pytest.mark.parametrize("study", [own for kind in DESIGNS.values() for own in kind[:2]], ids=str)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "study", [study for kind in DESIGNS.values() for study in kind[:2]], ids=str
+)
 def test_intervals_cover_the_truth_however_the_rows_were_sampled(study):
     counts = tally(study, 700, np.random.default_rng(1))
     for kind in ("rate", "gap", "ratio"):
@@ -202,6 +208,9 @@ def test_no_interval_has_no_width(rates):
         for name, estimate in group
         if hasattr(estimate, "low") and name not in exact
     ]
-    for estimate in [*estimates, *dict(measured.gaps()).values()]:
-        assert estimate.reason or estimate.low <= estimate.value <= estimate.high != estimate.low
+    estimates += dict(measured.gaps()).values()
+    stated = [estimate for estimate in estimates if not estimate.reason]
+    assert len(stated) >= 11  # Each group's share and three rates, and the three gaps.
+    for estimate in stated:
+        assert estimate.low <= estimate.value <= estimate.high != estimate.low
     assert (measured.groups()[0].impact_ratio.value is None) == (rates == (0, 0))

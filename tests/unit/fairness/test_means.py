@@ -21,7 +21,9 @@ from tests.support.tables import prepared
 
 
 def ends(estimates):
-    return np.array([(own.low, own.value, own.high) for own in estimates], dtype=float)
+    return np.array(
+        [(estimate.low, estimate.value, estimate.high) for estimate in estimates], dtype=float
+    )
 
 
 def noisy(truth, rng, epsilon=1.5):
@@ -53,11 +55,13 @@ def test_a_paired_change_has_the_paired_t_interval():
 
 def test_a_difference_of_disclosed_rates_is_newcombes():
     hits, sizes = (56, 48), (70, 80)
-    values = np.concatenate([np.arange(size) < own for own, size in zip(hits, sizes, strict=True)])
+    values = np.concatenate(
+        [np.arange(size) < count for count, size in zip(hits, sizes, strict=True)]
+    )
     found, itself = differences(group_means(disclosed(np.repeat([0, 1], sizes), 2), values), 1)
     first, second = (
-        stats.binomtest(*own).proportion_ci(method="wilson")
-        for own in zip(hits, sizes, strict=True)
+        stats.binomtest(*counts).proportion_ci(method="wilson")
+        for counts in zip(hits, sizes, strict=True)
     )
     assert found.low == pytest.approx(0.2 - np.hypot(0.8 - first.low, second.high - 0.6))
     assert found.high == pytest.approx(0.2 + np.hypot(first.high - 0.8, 0.6 - second.low))
@@ -106,7 +110,12 @@ def test_weighted_means_and_clustered_errors_are_a_survey_librarys(as_rate):
     weights, values = rng.lognormal(size=2_000), rng.normal(size=25)[unit] + rng.normal(size=2_000)
     values = values > 0.5 if as_rate else values
     means = group_means(disclosed(groups, 3), values, None, Sampling(2_000, weights, clusters=unit))
-    columns = {"group": groups.astype(str), "value": values * 1.0, "weight": weights, "unit": unit}
+    columns = {
+        "group": groups.astype(str),
+        "value": values.astype(float),
+        "weight": weights,
+        "unit": unit,
+    }
     assert_matches_svy(means, pl.DataFrame(columns), ["0", "1", "2"])
 
 
@@ -118,7 +127,7 @@ def test_nhanes_matches_a_survey_library(data):
     means = group_means(dataset.attribute.membership, dataset.labels == 1, None, dataset.sampling)
     table = pl.read_csv(data / "nhanes.csv").select(
         group="Race1",
-        value=(pl.col("Diabetes") == "Yes") * 1.0,
+        value=(pl.col("Diabetes") == "Yes").cast(float),
         weight="WTMEC2YR",
         unit=pl.col("SDMVSTRA") * 10 + pl.col("SDMVPSU"),
     )
@@ -140,11 +149,13 @@ def test_counts_are_expanded_rows_and_the_weights_scale_is_nothing(seed, weighte
     counted = Sampling(80, weights, counts, clusters=clusters)
     expanded = Sampling(80, weights * 1e4 if weighted else None, clusters=clusters).take(rows)
     for measure in (
-        lambda own, values, sampling: group_means(own, values, None, sampling).estimates(),
-        lambda own, _, sampling: group_shares(own, sampling),
+        lambda members, values, sampling: group_means(members, values, None, sampling).estimates(),
+        lambda members, _, sampling: group_shares(members, sampling),
     ):
+        from_counts = ends(measure(membership, values, counted))
+        assert np.isfinite(from_counts).any()
         np.testing.assert_allclose(
-            ends(measure(membership, values, counted)),
+            from_counts,
             ends(measure(membership.take(rows), values[rows], expanded)),
             atol=1e-9,
         )

@@ -1,5 +1,7 @@
 """The alarm on the limit, pooled rates, and drift."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -15,6 +17,7 @@ from tests.support.tables import audited, biased, prepared
 FIELDS = {"mode": "clean", "sensitive": ["group"], "label": "y"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", YEARS)
 def test_false_alarms_are_rare_and_a_shift_of_two_errors_is_caught(name):
     year, rng = YEARS[name], np.random.default_rng(1)
@@ -61,22 +64,22 @@ def feed(rows, seed):
     rng = np.random.default_rng([seed, 6])
     return biased(rows, seed=seed).with_columns(
         chosen=pl.col("skill") > 0,
-        gain=(rng.random(rows) < 0.08) * rng.lognormal(8, size=rows).round(),
+        gain=np.where(rng.random(rows) < 0.08, rng.lognormal(8, size=rows).round(), 0),
         employer=pl.Series(rng.zipf(1.3, rows) % 900).cast(str) + " Ltd",
         opened=pl.date(2024, 1, 1) + pl.duration(days=30 * seed + pl.int_range(rows) % 30),
     )
 
 
-def comparer_of(table, ignored=()):
-    dataset = prepared(table, **FIELDS)
-    return DriftDetector(
-        Profile.of(dataset, audited(dataset, prediction_column="chosen")), list(ignored)
-    )
+@cache
+def first_profile(rows):
+    dataset = prepared(feed(rows, 0), **FIELDS)
+    return Profile.of(dataset, audited(dataset, prediction_column="chosen"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [300, 5_000])
 def test_unchanged_data_raises_no_drift_alarm(rows):
-    comparer = comparer_of(feed(rows, 0))
+    comparer = DriftDetector(first_profile(rows), [])
     assert {"gain", "employer", "opened"} <= comparer.reference.features.keys()
     for seed in range(1, 27):
         assert comparer.features(prepared(feed(rows, seed), **FIELDS), needs_all=True)[1] == []
@@ -97,10 +100,10 @@ def test_unchanged_data_raises_no_drift_alarm(rows):
 )
 def test_a_broken_column_is_named(name, change, message):
     broken = prepared(feed(1_000, 1).with_columns(change.alias(name)), **FIELDS)
-    drift, faults = comparer_of(feed(3_000, 0)).features(broken, needs_all=False)
+    drift, faults = DriftDetector(first_profile(3_000), []).features(broken, needs_all=False)
     assert [(fault.feature, message in fault.message) for fault in faults] == [(name, True)]
     assert (drift[0].feature, drift[0].alarm) == (name, True)
-    assert not comparer_of(feed(3_000, 0), [name]).features(broken, needs_all=False)[1]
+    assert not DriftDetector(first_profile(3_000), [name]).features(broken, needs_all=False)[1]
 
 
 def test_a_batch_is_known_by_its_rows():

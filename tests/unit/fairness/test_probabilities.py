@@ -16,7 +16,7 @@ from core.fairness.planning.planner import PlanRequest, make_plan
 from core.jobs.correction import corrected_attribute
 from core.model.runtime import Model
 from tests.support.proxied import disclosing, with_probabilities
-from tests.support.tables import audited, biased, page_of, prepared, scores_of, train
+from tests.support.tables import audited, biased, page_of, prepared, train
 
 COLUMNS = {f"g{place}": f"p_g{place}" for place in range(3)}
 ALONE = {"mode": "clean", "label": "y", "exclude": ["chosen"], "probability_columns": COLUMNS}
@@ -43,8 +43,8 @@ def test_the_logistic_fit_is_scikit_learns():
     inputs = rng.normal(size=(2_000, 4))
     classes = (inputs[:, :3] + rng.gumbel(size=(2_000, 3))).argmax(axis=1)
     ours = fit_logistic(inputs, np.eye(3)[classes], mass=np.ones(2_000), deviations=np.full(4, 0.1))
-    theirs = LogisticRegression(C=0.01, fit_intercept=False, tol=1e-8).fit(inputs, classes)
-    assert ours.chances(inputs) == pytest.approx(theirs.predict_proba(inputs), abs=2e-3)
+    reference = LogisticRegression(C=0.01, fit_intercept=False, tol=1e-8).fit(inputs, classes)
+    assert ours.chances(inputs) == pytest.approx(reference.predict_proba(inputs), abs=2e-3)
 
 
 def test_alone_they_give_the_regression_and_the_weighted_figure_and_never_met():
@@ -61,16 +61,18 @@ def test_alone_they_give_the_regression_and_the_weighted_figure_and_never_met():
     assert "Neither figure is a bound" in page_of(report)
 
 
+@pytest.mark.slow
 def test_wrong_probabilities_and_selective_answers_are_corrected():
-    whole, errors, covered, dropped = people(200_000), [], [], []
+    truth = difference(people(200_000))
+    errors, covered, dropped = [], [], []
     for seed in range(30):
         table = people(5_000, seed + 1, signal=1, distortion=3)
         leaning = table.select(1.5 * pl.col("chosen") - 0.6 * pl.col("proxy2") + pl.col("p_g0"))
         chances = expit(leaning.to_series().to_numpy() - 2.5)
         report = audited(prepared(told(table, chances, seed), **FIELDS), **AUDIT)
         found = report.groups[2].difference
-        errors.append(found.value - difference(whole))
-        covered.append(found.low <= difference(whole) <= found.high)
+        errors.append(found.value - truth)
+        covered.append(found.low <= truth <= found.high)
         dropped.append(
             report.disclosed[0].selection_rate.value - report.groups[0].selection_rate.value
         )
@@ -81,6 +83,7 @@ def test_wrong_probabilities_and_selective_answers_are_corrected():
     assert match.stated_if_likeliest > match.right_if_likeliest.high
 
 
+@pytest.mark.slow
 def test_met_needs_the_assumption_about_who_answered():
     table = people(30_000).with_columns(chosen=(pl.col("town") == "north").cast(int))
     limit = AUDIT | {"max_gap": 0.3}
@@ -99,6 +102,7 @@ def test_met_needs_the_assumption_about_who_answered():
         assert any("hardly anyone answered" in reason for reason in report.judgement.reasons)
 
 
+@pytest.mark.slow
 def test_every_measure_takes_them_beside_another_column_and_randomized_rows():
     table = people(40_000).with_columns(
         sex=pl.Series(["f", "m"] * 20_000), agreed=pl.int_range(40_000) % 3 == 0
@@ -118,17 +122,19 @@ def test_every_measure_takes_them_beside_another_column_and_randomized_rows():
         dataset = prepared(told(table, 0.3), **FIELDS | both | private, mechanism=mechanism)
         report = audited(dataset, **options)
         assert report.privacy.counts.estimated == pytest.approx(28_000, rel=0.05)
-        for ours, theirs in (
+        for ours, exact_part in (
             (report, truth),
             (report.by_attribute["group"], truth.by_attribute["group"]),
             (report.segments["east"], truth.segments["east"]),
         ):
-            for own, true in zip(ours.groups, theirs.groups, strict=True):
+            for group, true in zip(ours.groups, exact_part.groups, strict=True):
                 for figure in ("share", "true_positive_rate", "mean_score", "auc"):
-                    found = getattr(own, figure)
+                    found = getattr(group, figure)
                     assert abs(found.value - getattr(true, figure).value) < found.high - found.low
-        own, true = (r.by_attribute["group"].groups[2].adjusted_difference for r in (report, truth))
-        assert abs(own.value - true.value) < own.high - own.low < 0.15
+        adjusted, true = (
+            r.by_attribute["group"].groups[2].adjusted_difference for r in (report, truth)
+        )
+        assert abs(adjusted.value - true.value) < adjusted.high - adjusted.low < 0.15
         assert report.drivers
         assert "How well the probabilities match" in page_of(report)
 
@@ -137,7 +143,7 @@ def test_merging_near_weights_keeps_the_rates_and_their_errors():
     dataset = prepared(told(people(30_000), 0.1), **FIELDS)
     membership = corrected_attribute(dataset, np.arange(30_000), []).membership
     hits = dataset.labels == 1
-    cells = Cells.of(membership, dataset.sampling, hits * 1)
+    cells = Cells.of(membership, dataset.sampling, hits.astype(int))
     merged, exact = cells.rates(cells.codes == 1), group_means(membership, hits)
     assert cells.sampling.rows < 5_000
     assert merged.value == pytest.approx(exact.value, abs=1e-9)
@@ -154,8 +160,8 @@ def test_percentages_rounding_pools_and_blank_rows_read_as_the_clean_file():
         "probability_columns": COLUMNS | {"g3": "p_g3"},
         "merge_groups": {"group": {"g2": ["g2", "g3"]}},
     }
-    for own, fields in ((percent, {}), (commas, {}), (halves, pooled)):
-        found = audited(prepared(own, **FIELDS | fields), **AUDIT).groups[2].difference.value
+    for version, fields in ((percent, {}), (commas, {}), (halves, pooled)):
+        found = audited(prepared(version, **FIELDS | fields), **AUDIT).groups[2].difference.value
         assert found == pytest.approx(clean, abs=0.005)
 
     blank = table.with_columns(pl.when(pl.int_range(4_000) >= 1_000).then(pl.col(COLUMNS.values())))
@@ -170,7 +176,7 @@ def test_percentages_rounding_pools_and_blank_rows_read_as_the_clean_file():
     ("change", "message"),
     [
         (
-            {"p_g1": pl.col("p_g1") + 0.5 * (pl.int_range(600) == 7)},
+            {"p_g1": pl.col("p_g1") + np.where(np.arange(600) == 7, 0.5, 0)},
             "line 9 .* far from adding up to 1",
         ),
         ({"p_g1": pl.col("p_g1").cast(str).replace({"0.0001": "low"})}, "other than a number"),
@@ -204,6 +210,7 @@ def test_they_are_no_features_and_raw_mode_says_what_they_give_away():
         prepared(people(3_000, signal=9), **raw)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.05, 0])
 def test_models_train_on_them(share):
     table, fresh = people(30_000, signal=1.5), people(20_000, seed=1)
@@ -211,7 +218,7 @@ def test_models_train_on_them(share):
     gaps = {}
     for method, more in (("remove_s", {}), ("fairsp", {}), ("calibrated", {"max_gap": 0.05})):
         model = Model(train(dataset, method=method, **more)[0])
-        scores = [s for part in fresh.iter_slices(500) for s in scores_of(model, part.to_dicts())]
+        scores = model.score_table(fresh.to_dict())[0]
         gaps[method] = difference(fresh.with_columns(chosen=pl.Series(scores) >= 0.5))
     assert gaps["calibrated"] < 0.09 < gaps["fairsp"] < gaps["remove_s"] - 0.02
 
@@ -226,7 +233,7 @@ def test_asking_as_many_as_the_plan_says_gives_the_wanted_width():
     assert plan.people_to_ask < 0.7 * blind.people_to_ask
 
     rates = table["group"].replace_strict({"g0": 0.4, "g1": 0.5, "g2": 0.6}).to_numpy()
-    table = table.with_columns(chosen=(np.random.default_rng(0).random(30_000) < rates) * 1)
+    table = table.with_columns(chosen=(np.random.default_rng(0).random(30_000) < rates).astype(int))
     dataset = prepared(told(table, plan.people_to_ask / 30_000), **fields)
     gap = audited(dataset, **AUDIT).gaps.demographic_parity
     assert gap.high - gap.low == pytest.approx(0.05, rel=0.1)

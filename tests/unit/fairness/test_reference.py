@@ -34,7 +34,7 @@ def test_the_default_reference_is_the_highest_group_that_is_large_enough():
     asian, black, white = report.groups
     assert report.reference_group == "White"
     figures = (black.count, black.difference, black.impact_ratio, black.shortfall)
-    assert [own.value for own in figures] == pytest.approx([3_000, -0.2, 0.75, 600])
+    assert [figure.value for figure in figures] == pytest.approx([3_000, -0.2, 0.75, 600])
     assert (asian.small, asian.impact_ratio.value) == (True, pytest.approx(0.95 / 0.8))
     assert (white.difference.value, white.shortfall.value) == (0, 0)
     assert headline(report) == (
@@ -70,6 +70,7 @@ def test_groups_on_both_sides_of_the_reference_are_pointed_out():
 def test_a_small_group_never_leads_but_counts_for_the_verdict_unless_min_share_is_given():
     table = applicants(Black=(4_000, 0.78), Native=(11, 0), White=(6_000, 0.8))
     report = audit(table, min_ratio=0.8)
+    assert headline(report).startswith("Black applicants are approved at")
     assert "Native" not in headline(report)
     assert (report.verdict, report.judgement.furthest[0]) == ("not_met", "Native")
     report = audit(table, min_ratio=0.8, min_share=0.02)
@@ -109,7 +110,7 @@ def test_a_reference_for_each_attribute():
 
     def references(given):
         report = audited(dataset, prediction_column="approved", reference_group=given)
-        return [own.reference_group for own in (report, *report.by_attribute.values())]
+        return [breakdown.reference_group for breakdown in (report, *report.by_attribute.values())]
 
     for given in (["Black", "M"], ["m", "black"], "Black & M"):
         assert references(given) == ["Black & M", "Black", "M"]

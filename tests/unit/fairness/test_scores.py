@@ -33,7 +33,9 @@ def values(groups, field):
 def assert_equal_to_pandas(report, frame, by, score, favored, label, controls):
     """Of the rows whose attribute is known."""
     deviation, median = frame[score].std(), frame[score].median()
-    frame = frame.assign(favored=favored * 1.0, above=frame[score] > median).dropna(subset=by)
+    frame = frame.assign(favored=favored.astype(float), above=frame[score] > median).dropna(
+        subset=by
+    )
     groups, reference = frame.groupby(by), report.reference_group
     rates, means = groups["favored"].mean(), groups[score].mean()
     expected = {
@@ -45,7 +47,7 @@ def assert_equal_to_pandas(report, frame, by, score, favored, label, controls):
         "mean_score": means,
         "standardized_difference": (means - means[reference]) / deviation,
         "scoring_rate": groups["above"].mean(),
-        "auc": groups.apply(lambda own: roc_auc_score(own[label], own[score])),
+        "auc": groups.apply(lambda rows: roc_auc_score(rows[label], rows[score])),
     }
     for field, wanted in expected.items():
         assert values(report.groups, field) == pytest.approx(wanted.to_dict()), field
@@ -74,6 +76,7 @@ def test_clean_figures_equal_pandas_and_statsmodels():
     assert band.positive_rates["g0"].value == pytest.approx(within.y.mean())
 
 
+@pytest.mark.slow
 def test_real_files_equal_pandas_and_statsmodels(data):
     table = pl.read_csv(data / "hmda.csv.gz")
     frame, controls = as_pandas(table), ["income", "conforming"]
@@ -102,6 +105,7 @@ def test_real_files_equal_pandas_and_statsmodels(data):
     assert_equal_to_pandas(report, frame, "race", "salary", favored, "over_50k", controls)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(STUDIES)[:5])
 def test_the_intervals_cover(name):
     """With so few draws, a true 95% can come out at 86%. The benchmark has the fine figures."""
@@ -117,8 +121,8 @@ def test_counts_and_weights_act_as_the_rows_written_out():
     written = table[np.repeat(np.arange(len(table)), table["n"])].drop("n")
     settings = AUDIT | {"controls": ["debt"], "reference_group": "g4"}
     plain, counted, weighted = (
-        audited(prepared(own, **FIELDS, **fields), **settings)
-        for own, fields in (
+        audited(prepared(version, **FIELDS, **fields), **settings)
+        for version, fields in (
             (written, {}),
             (table, {"count_column": "n"}),
             (table, {"weight_column": "n"}),
@@ -191,24 +195,26 @@ def test_one_person_does_not_follow_from_the_whole_less_the_segments():
     first, second = (
         audited(
             prepared(
-                pl.concat([table, table.head(1).with_columns(site=3, decision=own)]), **FIELDS
+                pl.concat([table, table.head(1).with_columns(site=3, decision=decision)]), **FIELDS
             ),
             prediction_column="decision",
             segment_column="site",
         )
-        for own in (False, True)
+        for decision in (False, True)
     )
     assert first == second
     assert list(first.segments) == ["1", "2"]
 
 
 def parts_of(report, name):
-    return {own.feature: own.contribution for own in report.drivers if own.group == name}
+    return {
+        driver.feature: driver.contribution for driver in report.drivers if driver.group == name
+    }
 
 
 def assert_the_parts_add_up(report):
     for group in (group for group in report.groups if group.name != report.reference_group):
-        total = sum(own.value for own in parts_of(report, group.name).values())
+        total = sum(part.value for part in parts_of(report, group.name).values())
         assert total == pytest.approx((group.score_difference or group.difference).value)
 
 
@@ -237,16 +243,17 @@ def test_drivers_of_decisions_with_blanks_add_up_to_the_difference():
     assert_the_parts_add_up(audited(dataset, prediction_column="score", drivers=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", [2, 30])
 def test_a_stored_models_drivers_come_from_the_model(extra):
     table = biased(8_000, extra=extra)
     unused = prepared(table, **BIASED_FIELDS, exclude=["proxy0", "proxy1"])
     model, trained = train(unused, method="remove_s", drivers=True)
     report = audited(prepared(table, **BIASED_FIELDS), model, drivers=True)
-    for own in (trained, report):
-        assert next(iter(parts_of(own, "g0"))) == "skill"
-        assert not {"proxy0", "(unexplained)"} & parts_of(own, "g0").keys()
-        assert_the_parts_add_up(own)
+    for measured in (trained, report):
+        assert next(iter(parts_of(measured, "g0"))) == "skill"
+        assert not {"proxy0", "(unexplained)"} & parts_of(measured, "g0").keys()
+        assert_the_parts_add_up(measured)
 
 
 def test_scores_that_were_made_from_the_answers_are_withheld():

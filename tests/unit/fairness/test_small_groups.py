@@ -31,7 +31,9 @@ def test_no_part_of_a_report_depends_on_a_small_groups_decisions(rows, fields):
         "person_column": "none",
     } | fields
     datasets = [prepared(with_loner(decision, rows), **fields) for decision in (False, True)]
-    first, second = (audited(own, prediction_column="decision", max_gap=0.9) for own in datasets)
+    first, second = (
+        audited(dataset, prediction_column="decision", max_gap=0.9) for dataset in datasets
+    )
     assert first == second
     assert page_of(first) == page_of(second)
     assert first.verdict == "inconclusive"

@@ -40,7 +40,7 @@ CLOSE, FAR = [(10_000, 0.5), (10_000, 0.52)], [(10_000, 0.5), (10_000, 0.7)]
 def test_verdicts_and_their_reasons(groups, facts, verdict, reason):
     found, judgement = decide(Target(max_gap=0.1), Evidence(grouped(*groups), **facts))
     assert found == verdict
-    assert [reason in own for own in judgement.reasons] == ([True] if reason else [])
+    assert [reason in stated for stated in judgement.reasons] == ([True] if reason else [])
 
 
 def test_the_rows_to_settle_do_settle_it():
@@ -56,7 +56,11 @@ def test_the_rows_to_settle_five_noisy_groups_are_of_the_right_order(gap):
     rng, target = np.random.default_rng(0), Target(max_gap=0.05 + gap / 1.5)
     study = Population(5, 1, 0, 60_000, gap=gap, self_selected=False)
     judgements = [decide(target, Evidence(study.draw(rng)))[1] for _ in range(15)]
-    advice = int(np.median([own.rows_to_settle for own in judgements if own.rows_to_settle]))
+    advice = int(
+        np.median(
+            [judgement.rows_to_settle for judgement in judgements if judgement.rows_to_settle]
+        )
+    )
 
     def settles(rows):
         cells = np.outer(study.shares, [1, 0]) + np.outer(study.shares * study.rates, [-1, 1])

@@ -43,8 +43,8 @@ def first_names(truth, count, rng):
     common_first = 1 / np.arange(1, count // 2 + 1)
     places = rng.choice(count // 2, len(truth), p=common_first / common_first.sum())
     return [
-        f"Name{own:x}x"
-        for own in rng.permutation(count)[2 * places + with_errors(truth, 0.02, rng)]
+        f"Name{number:x}x"
+        for number in rng.permutation(count)[2 * places + with_errors(truth, 0.02, rng)]
     ]
 
 
@@ -85,6 +85,7 @@ def errors_removed(inputs, truth):
     return guesses[truth == 1].mean() - guesses[truth == 0].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["raw", "randomized"])
 @pytest.mark.parametrize("share", [0.5, 0.15])
 def test_nothing_that_is_stored_recovers_the_truth(mode, share):
@@ -125,7 +126,7 @@ def test_an_ordinary_proxy_stays_and_the_figure_for_all_columns_is_given():
     assert list(summary.exposure.strongest.values()) == pytest.approx([0.6] * 3, abs=0.04)
     # A vote among seven is wrong 3.3% of the time.
     assert summary.exposure.errors_removed == pytest.approx(0.933, abs=0.03)
-    assert any("Together, the stored columns remove" in own for own in summary.warnings)
+    assert any("Together, the stored columns remove" in warning for warning in summary.warnings)
 
 
 def test_a_column_that_singles_out_one_rare_group_is_not_stored():
@@ -133,7 +134,7 @@ def test_a_column_that_singles_out_one_rare_group_is_not_stored():
     group = rng.choice(3, 60_000, p=[0.6, 0.398, 0.002])
     clue = np.where(rng.random(len(group)) < np.where(group == 2, 0.95, 0.02), "yes", "no")
     table = people(rng, len(group))[0].with_columns(sex=group, clue=clue)
-    assert "clue" not in prepared(table, **RAW).table
+    assert list(prepared(table, **RAW).table) == ["key", "income"]
 
 
 def test_a_persons_own_rows_do_not_make_their_amounts_a_giveaway():
@@ -157,11 +158,11 @@ def test_include_keeps_a_giveaway_and_other_modes_are_untouched():
 def test_a_declared_column_that_gives_it_away_is_refused(field):
     rng = np.random.default_rng(5)
     table, truth = people(rng)
-    table = table.with_columns(own=with_errors(truth, 0.05, rng) + (field == "weight_column"))
-    fields = RAW | {field: "own" if field in ("label", "weight_column") else ["own"]}
-    with pytest.raises(InputError, match=f"{field}: 'own' gives the attribute away.*include"):
+    table = table.with_columns(declared=with_errors(truth, 0.05, rng) + (field == "weight_column"))
+    fields = RAW | {field: "declared" if field in ("label", "weight_column") else ["declared"]}
+    with pytest.raises(InputError, match=f"{field}: 'declared' gives the attribute away.*include"):
         prepared(table, **fields)
-    assert prepared(table, **fields, include=["own"]).summary.rows == ROWS
+    assert prepared(table, **fields, include=["declared"]).summary.rows == ROWS
 
 
 def test_a_birth_date_beside_an_age_band_is_not_stored():
@@ -171,9 +172,10 @@ def test_a_birth_date_beside_an_age_band_is_not_stored():
         born=np.datetime64("2025-01-01") - days,
         sex=np.array(["young", "middle", "old"])[np.digitize(days, [35 * 365, 55 * 365])],
     )
-    assert "born" not in prepared(table, **RAW).table
+    assert list(prepared(table, **RAW).table) == ["key", "income"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ALL_DATA)
 def test_real_files_keep_their_features_in_raw_mode(data, name):
     fields = ALL_DATA[name][0]
@@ -235,10 +237,11 @@ def test_randomize_names_what_gives_the_truth_away_and_shuffles_if_asked():
     rng = np.random.default_rng(10)
     table, truth = people(rng)
     table = table.with_columns(**{n: pl.Series(make(truth, rng)) for n, make in PLANTED.items()})
-    notes = " ".join(at_source(table.sort("sex")).warnings)
+    warnings = at_source(table.sort("sex")).warnings
+    notes = " ".join(warnings)
     assert [n for n in table.columns if f"Column '{n}' gives the true" in notes] == list(PLANTED)
     assert "The row order gives the true values away" in notes
-    assert "row order" not in " ".join(at_source(table).warnings)
+    assert len(at_source(table).warnings) == len(warnings) - 1
 
     shuffled = at_source(table.sort("key"), shuffle=True)
     keys = pl.read_csv(shuffled.content)["key"]
@@ -247,4 +250,6 @@ def test_randomize_names_what_gives_the_truth_away_and_shuffles_if_asked():
 
 
 def test_randomize_blanks_a_rare_answer():
-    assert b"Canary" not in at_source(with_rare_answers()).content
+    content = at_source(with_rare_answers()).content
+    assert b"Canary" not in content
+    assert pl.read_csv(content)["sex"].is_null().arg_true().to_list() == [0, 1, 2, 3, 4]

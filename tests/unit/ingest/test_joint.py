@@ -34,6 +34,7 @@ def rates(table, *columns):
 
 
 def assert_near(groups, truth, errors=5):
+    assert len(groups) >= 2
     for group in groups:
         rate = group.selection_rate
         assert abs(rate.value - truth[group.name]) < errors * (rate.high - rate.low) / 3.92
@@ -49,13 +50,16 @@ def chances_of_sets(noise, truth):
     steps = [range(last + 1) for last in range(noise.values - 1 - noise.size, noise.values - 1)]
     outcomes = np.array(list(product([0, 1], *steps))).T
     draws = iter(
-        [outcomes[0] * 1.0, *((o + 0.5) / len(s) for o, s in zip(outcomes[1:], steps, strict=True))]
+        [
+            outcomes[0].astype(float),
+            *((o + 0.5) / len(s) for o, s in zip(outcomes[1:], steps, strict=True)),
+        ]
     )
     sets = noise.randomize(np.full(outcomes.shape[1], truth), lambda _: next(draws))
     each = np.where(outcomes[0], 1 - noise.truth_chance, noise.truth_chance)
     found = Counter()
-    for own, chance in zip(sets.tolist(), each / math.prod(map(len, steps)), strict=True):
-        found[own] += chance
+    for subset, chance in zip(sets.tolist(), each / math.prod(map(len, steps)), strict=True):
+        found[subset] += chance
     return found
 
 
@@ -65,27 +69,31 @@ def chances_of_sets(noise, truth):
 def test_the_likelihood_ratio_is_exactly_e_to_the_epsilon(values, epsilon, size):
     noise = SubsetSelection(values, epsilon)
     by_truth = [chances_of_sets(noise, truth) for truth in range(values)]
-    assert {len(own) for own in by_truth} == {math.comb(values, size)}
-    for own in by_truth[0]:
-        chances = [found[own] for found in by_truth]
-        assert own.bit_count() == size
+    assert {len(of_truth) for of_truth in by_truth} == {math.comb(values, size)}
+    for subset in by_truth[0]:
+        chances = [found[subset] for found in by_truth]
+        assert subset.bit_count() == size
         assert max(chances) / min(chances) == pytest.approx(math.exp(epsilon), rel=1e-9)
-    held = sum(chance for own, chance in by_truth[0].items() if own & 2)
+    held = sum(chance for subset, chance in by_truth[0].items() if subset & 2)
     assert held == pytest.approx(noise.other_chance)
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_are_as_wide_as_the_plan_says():
     table, covered, widths = people(12_000), [], []
     truth, by_sex = rates(table, "group", "sex"), rates(table, "sex")
     for seed in range(40):
         dataset = prepared(table, mode="simulate", clean_ratio=0, seed=seed, **JOINT)
         report = audited(dataset, prediction_column="chosen")
-        for groups, own in ((report.groups, truth), (report.by_attribute["sex"].groups, by_sex)):
+        for groups, true_rates in (
+            (report.groups, truth),
+            (report.by_attribute["sex"].groups, by_sex),
+        ):
             covered += [
-                g.selection_rate.low <= own[g.name] <= g.selection_rate.high for g in groups
+                g.selection_rate.low <= true_rates[g.name] <= g.selection_rate.high for g in groups
             ]
         gaps = (report.gaps, report.by_attribute["sex"].gaps)
-        widths.append([own.demographic_parity.high - own.demographic_parity.low for own in gaps])
+        widths.append([gap.demographic_parity.high - gap.demographic_parity.low for gap in gaps])
     assert np.mean(covered) >= 0.93
     assert (report.privacy.epsilon, report.privacy.mechanism) == (1, "joint")
 
@@ -98,6 +106,7 @@ def test_intervals_cover_and_are_as_wide_as_the_plan_says():
     assert np.median(widths, axis=0) == pytest.approx(planned, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_file_with_blanks_and_disclosed_cells_goes_from_its_owner_to_a_report():
     table = people(40_000).with_columns(
         group=pl.when(pl.col("id") % 10 > 0).then("group"),
@@ -110,6 +119,7 @@ def test_a_file_with_blanks_and_disclosed_cells_goes_from_its_owner_to_a_report(
     assert written["group"].is_null().equals(table["group"].is_null())
     assert written.filter("told_sex")["sex"].equals(table.filter("told_sex")["sex"])
     both = written.filter(~pl.col("told_group"), ~pl.col("told_sex")).drop_nulls("group")
+    assert len(both) > 200
     for row in both.head(200).iter_rows(named=True):
         listed = list(zip(row["group"].split("|"), row["sex"].split("|"), strict=True))
         assert len(listed) == 2
@@ -117,11 +127,11 @@ def test_a_file_with_blanks_and_disclosed_cells_goes_from_its_owner_to_a_report(
 
     pools = {"merge_groups": {"group": {"high": ["g2", "g3"]}}}
     pooled = table.with_columns(pl.col("group").replace({"g2": "high", "g3": "high"}))
-    for own, fields in ((table, {}), (pooled, pools)):
+    for true_table, fields in ((table, {}), (pooled, pools)):
         dataset = prepared(written, **RANDOMIZED | flags | fields)
         report = audited(dataset, prediction_column="chosen")
-        assert_near(report.groups, rates(own, "group", "sex"))
-        assert_near(report.by_attribute["sex"].groups, rates(own, "sex"))
+        assert_near(report.groups, rates(true_table, "group", "sex"))
+        assert_near(report.by_attribute["sex"].groups, rates(true_table, "sex"))
         assert report.unknown.count == 4_000
 
 
@@ -188,18 +198,21 @@ def test_a_second_upload_reuses_the_sets_or_says_what_it_would_spend():
     table, raw = people(2_000).with_columns(told=pl.col("id") < 50), JOINT | {"mode": "raw"}
     first = prepared(table, **raw)
     again = prepared(table.reverse(), earlier=[first], **raw)
-    sets = [own.attribute.subsets.sets[own.table["id"].arg_sort()] for own in (first, again)]
+    sets = [
+        dataset.attribute.subsets.sets[dataset.table["id"].arg_sort()] for dataset in (first, again)
+    ]
     assert (sets[0] == sets[1]).all()
     one_blank = table.with_columns(sex=pl.when(pl.col("id") > 0).then("sex"))
-    for own, fields, message in (
+    for upload, fields, message in (
         (table, {"mechanism": "per_column"}, "another mechanism.*total epsilon of 2"),
         (table, {"sensitive": ["group"]}, "with other columns"),
         (one_blank, {}, "other blanks"),
     ):
         with pytest.raises(InputError, match=message):
-            prepared(own, earlier=[first], **raw | fields)
+            prepared(upload, earlier=[first], **raw | fields)
 
 
+@pytest.mark.slow
 def test_models_train_on_sets():
     table = people(40_000, groups=3).drop("chosen", "id")
     dataset = prepared(

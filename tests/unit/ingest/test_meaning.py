@@ -29,7 +29,9 @@ def groups(values, **fields):
 
 
 def roles(table, **fields):
-    return {own.name: own.role for own in prepared(table, **CLEAN | fields).summary.columns}
+    return {
+        column.name: column.role for column in prepared(table, **CLEAN | fields).summary.columns
+    }
 
 
 @pytest.mark.parametrize(
@@ -115,7 +117,9 @@ def test_the_group_limit_applies_after_merging_even_through_the_noise():
     rng = np.random.default_rng(0)
     ages = randomize(rng.integers(20, size=50_000), 80, 4, rng.random) + 18
     fields = {"mode": "randomized", "sensitive": ["age"], "epsilon": [4], "bands": {"age": [28]}}
-    shares = [own.share for own in prepared(pl.DataFrame({"age": ages}), **fields).summary.groups]
+    shares = [
+        group.share for group in prepared(pl.DataFrame({"age": ages}), **fields).summary.groups
+    ]
     assert shares == pytest.approx([0.5, 0.5], abs=0.02)
     lands = [f"land {number}" for number in range(100)]
     assert len(groups(lands, merge_groups={"group": {"abroad": lands[1:]}})[0]) == 2
@@ -191,7 +195,7 @@ def visits(name, ids, each=4):
         ("memberID", pl.format("m{}", ROW), "person"),
         ("holder", pl.format("C{}", ROW + 10_000), "person"),
         ("branch_id", ROW % 100, "feature"),
-        ("branch_id", ROW % 50 + 50 * (pl.col("group") == "g1"), "excluded"),
+        ("branch_id", ROW % 50 + pl.when(group="g1").then(50).otherwise(0), "excluded"),
         ("account_id", ROW % 100, "feature"),
         ("patient_id", ROW % 100, "excluded"),
         ("salary", ROW * 13 + 30_000, "feature"),
@@ -201,7 +205,7 @@ def test_a_recurring_identifier_is_a_person_where_the_attribute_agrees(name, ids
     dataset = prepared(visits(name, ids), **CLEAN)
     assert dataset.summary.columns[-1].role == role
     assert dataset.summary.people == (400 if role == "person" else 1_600)
-    assert any("taken as person_column" in own for own in dataset.summary.warnings) == (
+    assert any("taken as person_column" in warning for warning in dataset.summary.warnings) == (
         role == "person"
     )
 
@@ -209,7 +213,7 @@ def test_a_recurring_identifier_is_a_person_where_the_attribute_agrees(name, ids
 def test_people_are_found_through_answers_that_were_each_randomized_and_the_guess_can_be_stopped():
     table = visits("account_id", ROW, each=12)
     answers = randomize(
-        (table["group"] == "g1").to_numpy() * 1, 2, 2, np.random.default_rng(1).random
+        (table["group"] == "g1").to_numpy().astype(int), 2, 2, np.random.default_rng(1).random
     )
     noisy = table.with_columns(group=answers)
     assert roles(noisy, mode="randomized", epsilon=[2])["account_id"] == "person"
@@ -240,13 +244,16 @@ def test_a_count_of_something_else_is_a_feature():
     assert roles(varied)["priors_count"] == "feature"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["clean", "simulate"])
 @pytest.mark.parametrize("file", ALL_DATA)
 def test_real_files_keep_their_real_features(data, file, mode):
     fields, left_out = ALL_DATA[file]
     noise = {"epsilon": [2], "seed": 1} if mode == "simulate" else {}
     dataset = prepared(data / file, mode=mode, **fields, **noise)
-    excluded = [own for own in dataset.summary.columns if own.role == "excluded"]
-    assert [own.name for own in excluded if own.reason != "It has one value only."] == left_out
+    excluded = [column for column in dataset.summary.columns if column.role == "excluded"]
+    assert [
+        column.name for column in excluded if column.reason != "It has one value only."
+    ] == left_out
     assert dataset.summary.people == dataset.summary.rows
     assert train(dataset, threshold="balanced")[1].performance.auc > 0.6

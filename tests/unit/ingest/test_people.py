@@ -94,7 +94,7 @@ def test_counted_people_are_randomized_as_if_one_by_one(values):
     chances = channel(1, [1] * values)[1]
     assert (np.bincount(rows, counts) == 10).all()
     assert chisquare(np.bincount(answers, counts), 200_000 * chances).pvalue > 0.001
-    truthful = np.bincount(rows, counts * (answers == 1))
+    truthful = np.bincount(rows, np.where(answers == 1, counts, 0))
     assert truthful.var() == pytest.approx(10 * chances[1] * (1 - chances[1]), rel=0.05)
 
 
@@ -169,6 +169,7 @@ def test_training_follows_the_weights(method):
     assert "w" not in Model(content).card.rules
 
 
+@pytest.mark.slow
 def test_calibrated_holds_the_gap_of_the_population_and_not_of_the_sample():
     table = biased(120_000)
     undersampled = ((table["group"] == "g1") & (table["skill"] > 0)).to_numpy()
@@ -196,7 +197,9 @@ def test_one_persons_rows_do_not_put_their_category_in_the_model_or_an_error():
     table = visits(300, each=12).with_columns(
         town=pl.when(pl.col("who") < 1_003).then(pl.lit("tinyville")).otherwise("town")
     )
-    assert b"tinyville" not in train(prepared(table, **CLEAN, person_column="who"), steps=1)[0]
+    model, _ = train(prepared(table, **CLEAN, person_column="who"), steps=1)
+    assert b"north" in model
+    assert b"tinyville" not in model
     with pytest.raises(InputError, match="1 held by fewer than 5 people") as refusal:
         prepared(table, **CLEAN | {"label": "town"}, person_column="who")
     assert "tinyville" not in str(refusal.value)

@@ -145,9 +145,10 @@ def test_the_truth_left_beside_its_randomized_version_is_dropped():
         truth="group", group=randomized_copy(table, 1, np.random.default_rng(0))
     )
     dataset = prepared(table, **FIELDS | {"mode": "randomized", "epsilon": [1]})
-    assert "truth" not in dataset.table
+    assert list(dataset.table) == ["skill", "proxy0", "proxy1", "town"]
 
 
+@pytest.mark.slow
 def test_honest_reports_pass_even_where_a_subgroup_sits_on_the_bound():
     table = biased(3_000, groups=3, shift=6)
     for seed in range(60):
@@ -298,6 +299,5 @@ def test_publishers_own_files(data, file, fields, rows, columns, groups):
     assert (summary.rows, len(summary.columns)) == (rows, columns)
     sizes = {group.name: round(group.share * rows) for group in summary.groups}
     assert groups in (sizes, len(sizes))
-    assert all(
-        column.type == "number" for column in summary.columns if column.name in ("G1", "age")
-    )
+    numbers = ("G1", "age", "a12")  # The last is the age in the German file.
+    assert {column.type for column in summary.columns if column.name in numbers} == {"number"}

@@ -89,7 +89,7 @@ def test_other_people_are_drawn_afresh_with_no_word(first):
     for table in (other, other.select("id", "group", "y")):
         summary = prepared(table, earlier=[first], **RAW).summary
         assert not summary.same_rows_as
-        assert "earlier0" not in " ".join(summary.warnings)
+        assert summary.warnings == prepared(table, **RAW).summary.warnings
 
 
 def test_rows_that_no_cell_tells_apart_are_drawn_afresh_with_a_warning():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.errors import FairSPError
+from core.errors import InputError, LimitError
 from core.limits import Limits
 from core.tables.cells import Rule, date_readings, read_category, read_number, value_key
 from core.tables.infer import Conventions, infer_columns
@@ -43,9 +43,10 @@ def edited(content, edits):
     return content
 
 
-def written(write):
-    write(file := io.BytesIO())
-    return file.getvalue()
+def workbook_parts(table):
+    table.write_excel(file := io.BytesIO())
+    with zipfile.ZipFile(file) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def zipped(parts):
@@ -65,38 +66,55 @@ FILES = {
     "gzip": gzip.compress(CSV, mtime=0),
     "zip": zipped({"table.csv": CSV, "notes.txt": b"About the table"}),
 }
+WORKBOOK_PARTS = workbook_parts(TABLE.head(5))
+UPLOAD = {"mode": "raw", "epsilon": [1], "sensitive": ["sex"], "label": "approved"}
+REFUSALS = (InputError, LimitError)
+"""The errors that blame the file. Any other is a fault of the parser."""
 
 
 def read(content):
-    with suppress(FairSPError):
-        source = TableFile(io.BytesIO(content), ["sex"], limits=Limits())
-        table = source.read()
-        assert len({len(cells) for cells in table.values()}) <= 1
-        infer_columns(table, Conventions(source.separator))
+    source = TableFile(io.BytesIO(content), ["sex"], limits=Limits())
+    table = source.read()
+    assert len({len(cells) for cells in table.values()}) <= 1
+    infer_columns(table, Conventions(source.separator))
+    return table
 
 
+@pytest.mark.parametrize("kind", FILES)
+def test_each_file_is_read_before_it_is_edited(kind):
+    """An edited file may be refused, so a reader that refused everything would pass the rest."""
+    assert read(FILES[kind])["sex"].to_list() == TABLE["sex"].to_list()
+
+
+def test_the_sheet_and_the_upload_are_read_before_they_are_edited():
+    assert read(zipped(WORKBOOK_PARTS))["sex"].to_list() == TABLE["sex"].head(5).to_list()
+    assert prepared(CSV, **UPLOAD).summary.rows == len(TABLE)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", FILES)
 @settings(max_examples=150)
 @given(EDITS)
 def test_an_edited_file(kind, edits):
-    read(edited(FILES[kind], edits))
+    with suppress(*REFUSALS):
+        read(edited(FILES[kind], edits))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(EDITS)
 def test_an_edited_sheet(edits):
-    with zipfile.ZipFile(io.BytesIO(written(TABLE.head(5).write_excel))) as archive:
-        parts = {name: archive.read(name) for name in archive.namelist()}
     sheet = "xl/worksheets/sheet1.xml"
-    read(zipped(parts | {sheet: edited(parts[sheet], edits)}))
+    with suppress(*REFUSALS):
+        read(zipped(WORKBOOK_PARTS | {sheet: edited(WORKBOOK_PARTS[sheet], edits)}))
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(EDITS)
 def test_an_edited_upload(edits):
-    with suppress(FairSPError):
-        fields = {"mode": "raw", "epsilon": [1], "sensitive": ["sex"], "label": "approved"}
-        assert prepared(edited(CSV, edits), **fields).summary.rows <= 100
+    with suppress(*REFUSALS):
+        assert prepared(edited(CSV, edits), **UPLOAD).summary.rows <= 100
 
 
 @settings(max_examples=1_500)

@@ -39,6 +39,7 @@ def workbook(**sheets):
 CELLS = st.text("abZ019 .,;|\t\n\"'éü€-=", max_size=6).map(str.strip)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     rows=st.integers(2, 5).flatmap(

@@ -82,7 +82,7 @@ HEADER, BODY = CSV.split("\n", 1)
         (bytes(12) + b"\xc2\xea\x81\x60secret", "SAS"),
         ("grouped secret,4\ngroups,5\n" * 10, "no header"),
     ],
-    ids=lambda own: own if isinstance(own, str) and len(own) < 36 else "",
+    ids=lambda value: value if isinstance(value, str) and len(value) < 36 else "",
 )
 def test_what_cannot_be_read_gets_its_real_cause(content, cause):
     with pytest.raises(InputError, match=cause) as refusal:
@@ -104,9 +104,16 @@ def test_what_cannot_be_read_gets_its_real_cause(content, cause):
 )
 def test_codes_and_identifiers_that_look_like_numbers(name, cells, kind, role):
     table = TABLE.select(pl.Series(name, (cells * 300)[:300]), pl.all())
-    summary = prepared(table, **FIELDS).summary
-    assert (summary.columns[0].type, summary.columns[0].role) == (kind, role)
-    assert not any("read as missing" in warning for warning in summary.warnings)
+    dataset = prepared(table, **FIELDS)
+    column = dataset.summary.columns[0]
+    assert (column.type, column.role) == (kind, role)
+    if role == "feature":  # No cell was lost, so there is nothing to warn of.
+        assert dataset.table[name].n_unique() == len(set(cells))
+        assert kind == "category" or dataset.table[name].is_finite().all()
+        assert dataset.summary.warnings == []
+    else:
+        (warning,) = dataset.summary.warnings
+        assert column.reason in warning
 
 
 def days(*moment):

@@ -17,14 +17,16 @@ CLEAN = {"mode": "clean", "label": "y", "sensitive": ["group"], "favorable_label
 ROW = pl.int_range(pl.len())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.15, 0.85])
 def test_the_rate_is_held_along_the_whole_frontier(rate):
     dataset = prepared(biased(60_000, groups=3), **BIASED_FIELDS)
     _, report = train(dataset, max_gap=0.05, selection_rate=rate, **HALF)
     rates = [
-        own.selection_rate
-        for own in (report.performance, report.baseline.performance, *report.frontier)
+        performance.selection_rate
+        for performance in (report.performance, report.baseline.performance, *report.frontier)
     ]
+    assert len(report.frontier) > 2
     assert rates == pytest.approx([rate] * len(rates), abs=0.01)
     assert (
         report.true_gaps.demographic_parity.value
@@ -39,6 +41,7 @@ def test_a_rate_that_moves_is_pointed_out():
     assert "To rule that out, give selection_rate" in page_of(report)
 
 
+@pytest.mark.slow
 def test_what_ships_holds_the_gap_where_trees_follow_the_rule_badly():
     """Many weak proxies with many values each, as occupations and industries are."""
     rng, table = np.random.default_rng(0), biased(80_000, groups=3, shift=0)
@@ -52,6 +55,7 @@ def test_what_ships_holds_the_gap_where_trees_follow_the_rule_badly():
     assert report.gaps.demographic_parity.value == pytest.approx(0.1, abs=0.02)
 
 
+@pytest.mark.slow
 def test_thirty_positives_are_not_chased_and_no_target_is_claimed():
     for seed in range(6):
         rng = np.random.default_rng(seed)
@@ -71,12 +75,13 @@ def test_the_held_out_rows_play_no_part_in_the_model():
     table = biased(8_000).with_columns(held=ROW % 4 == 0)
     flipped = table.with_columns(y=pl.when("held").then(1 - pl.col("y")).otherwise("y"))
     first, second = (
-        train(prepared(own, **CLEAN), max_gap=0.1, test_column="held")[0]
-        for own in (table, flipped)
+        train(prepared(version, **CLEAN), max_gap=0.1, test_column="held")[0]
+        for version in (table, flipped)
     )
     assert first == second
 
 
+@pytest.mark.slow
 def test_assurance_makes_the_verdict_met():
     reports = [
         train(
@@ -88,7 +93,7 @@ def test_assurance_makes_the_verdict_met():
         for seed in range(8)
     ]
     assert sum(report.verdict == "met" for report in reports) >= 7
-    assert 0.02 < np.mean([own.true_gaps.demographic_parity.value for own in reports]) < 0.06
+    assert 0.02 < np.mean([report.true_gaps.demographic_parity.value for report in reports]) < 0.06
 
 
 def test_too_few_rows_for_assurance_are_told_how_many_would_do():
@@ -96,7 +101,7 @@ def test_too_few_rows_for_assurance_are_told_how_many_would_do():
     with pytest.raises(InputError, match="rows like these, and there are 2,000") as refusal:
         train(prepared(biased(2_000), **BIASED_FIELDS), **settings)
     rows = int(re.search(r"about ([\d,]+)", str(refusal.value))[1].replace(",", ""))
-    with pytest.raises(InputError, match="assurance"):
+    with pytest.raises(InputError, match=r"assurance: .* rows like these"):
         train(prepared(biased(rows * 2 // 3), **BIASED_FIELDS), **settings)
     assert train(prepared(biased(rows * 6 // 5), **BIASED_FIELDS), **settings)[1].verdict == "met"
 
@@ -116,7 +121,7 @@ def test_the_comparison_equals_plain_arithmetic_on_the_held_out_rows():
     found = report.comparison
     assert (found.rows, found.is_adjustment) == (len(rows), False)
     assert abs(found.change.selection_rate.value) < 0.012
-    accuracies = [(rows[own] == rows["y"]).mean() for own in ("before", "after")]
+    accuracies = [(rows[column] == rows["y"]).mean() for column in ("before", "after")]
     assert found.change.accuracy.value == pytest.approx(accuracies[1] - accuracies[0])
     assert found.alternative.outcome_rate.value == pytest.approx(rows.filter("after")["y"].mean())
     assert found.change.lowest_impact_ratio.low > 0.2
@@ -127,10 +132,12 @@ def test_the_comparison_equals_plain_arithmetic_on_the_held_out_rows():
     assert "The alternative is fairer than the model in use" in page_of(report)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(RIVALS)[:4])
 def test_the_paired_intervals_cover(name):
     """With so few draws, a true 95% can come out at 88%. The benchmark has the fine figures."""
     counts = tally_changes(RIVALS[name], 100, np.random.default_rng(0))
     each = [coverage(counts, kind) for kind in {kind for kind, _ in counts}]
+    assert len(each) == 7
     assert min(each) >= 0.88
     assert np.mean(each) >= 0.93

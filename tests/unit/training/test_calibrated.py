@@ -17,6 +17,11 @@ from tests.support.tables import BIASED_FIELDS, biased, prepared, train
 HALF = {"method": "calibrated", "test_fraction": 0.5}
 
 
+@pytest.fixture(scope="module")
+def four_groups():
+    return prepared(biased(120_000, groups=4), **BIASED_FIELDS)
+
+
 def test_the_dual_reaches_the_linear_programs_optimum():
     rng = np.random.default_rng(0)
     membership = rng.dirichlet([0.5] * 3, 2_000)
@@ -31,13 +36,12 @@ def test_the_dual_reaches_the_linear_programs_optimum():
     assert gains @ decisions / 2_000 == pytest.approx(-best.fun, abs=0.003)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "constraint", ["demographic_parity", "equal_opportunity", "equalized_odds"]
 )
-def test_each_constraint_is_held_over_four_groups(constraint):
-    _, report = train(
-        prepared(biased(120_000, groups=4), **BIASED_FIELDS), constraint=constraint, **HALF
-    )
+def test_each_constraint_is_held_over_four_groups(four_groups, constraint):
+    _, report = train(four_groups, constraint=constraint, **HALF)
     assert report.baseline.gaps.of(constraint).value > 0.1
     assert report.true_gaps.of(constraint).value < 0.045
     assert report.performance.accuracy > 0.72
@@ -66,6 +70,7 @@ def test_a_lender_with_rare_defaults_gets_a_useful_model_and_the_ratio():
     assert report.frontier[-1].lowest_impact_ratio.value < 0.75
 
 
+@pytest.mark.slow
 def test_intersections_with_unknowns_and_no_clean_rows():
     table = biased(80_000).with_columns(
         age=pl.when(pl.col("skill") + pl.Series(np.random.default_rng(1).normal(0, 3, 80_000)) > 0)
@@ -103,6 +108,7 @@ def test_an_unreachable_target_gives_the_nearest_useful_model_and_says_why():
     assert not report.one_class
 
 
+@pytest.mark.slow
 def test_the_file_is_one_set_of_trees_whatever_the_threads():
     dataset = prepared(biased(70_000), **BIASED_FIELDS)
     request = read_job_request({"dataset_id": "test", "max_gap": 0.05, "test_fraction": 0.1})

@@ -40,6 +40,7 @@ def test_all_nine_pairs_learn_and_explain_themselves(dataset, model, algorithm):
     privacy = report.model_privacy
     assert privacy.true_positive_rate_gaps["private"] == report.gaps.equal_opportunity
     assert "owner only" in privacy.statement
+    assert len(privacy.groups) == 2
     for group in privacy.groups:
         assert sum(group.histogram) == pytest.approx(1, abs=0.1)
 
@@ -51,11 +52,11 @@ def test_the_noise_moves_each_true_positive_rate_no_further_than_its_bound():
     reports = [train(dataset, algorithm="psgd", model_epsilon=10, **OBSERVED)[1] for _ in range(3)]
     # The bound is promised for coefficients within the radius, which most draws are.
     inside = [
-        own
+        privacy
         for report in reports
-        if (own := report.model_privacy).deviation.observed <= own.deviation.radius
+        if (privacy := report.model_privacy).deviation.observed <= privacy.deviation.radius
     ]
-    assert inside
+    assert {len(privacy.groups) for privacy in inside} == {2}
     for group in (group for privacy in inside for group in privacy.groups):
         assert group.bound_low <= group.observed_change <= group.bound_high
         assert group.bound_high - group.bound_low < 0.9

@@ -16,10 +16,19 @@ def dataset():
     return prepared(biased(16_000), **BIASED_FIELDS)
 
 
-def true_gap(dataset, constraint="demographic_parity", **settings):
-    _, report = train(dataset, test_fraction=0.5, constraint=constraint, **settings)
+def true_gaps(dataset, **settings):
+    _, report = train(dataset, test_fraction=0.5, **settings)
     assert report.performance.accuracy > 0.68
-    return report.true_gaps.of(constraint).value
+    return report.true_gaps
+
+
+def true_gap(dataset, constraint="demographic_parity", **settings):
+    return true_gaps(dataset, constraint=constraint, **settings).of(constraint).value
+
+
+@pytest.fixture(scope="module")
+def gap_of_remove_s(dataset):
+    return true_gap(dataset, method="remove_s")
 
 
 @pytest.mark.parametrize(
@@ -38,22 +47,22 @@ def test_the_fairness_term_shrinks_the_gap(dataset, method, on, off):
     assert true_gap(dataset, method=method, **on) < true_gap(dataset, method=method, **off) - 0.04
 
 
-def test_rnf_shrinks_the_gap_of_its_own_teacher(dataset):
-    assert true_gap(dataset, method="rnf") < true_gap(dataset, method="remove_s") - 0.04
+def test_rnf_shrinks_the_gap_of_its_own_teacher(dataset, gap_of_remove_s):
+    assert true_gap(dataset, method="rnf") < gap_of_remove_s - 0.04
 
 
-def test_vanilla_uses_the_reports_and_remove_s_does_not(dataset):
-    assert true_gap(dataset, method="vanilla") > true_gap(dataset, method="remove_s") + 0.02
+def test_vanilla_uses_the_reports_and_remove_s_does_not(dataset, gap_of_remove_s):
+    assert true_gap(dataset, method="vanilla") > gap_of_remove_s + 0.02
 
 
-@pytest.mark.parametrize(
-    "constraint", ["demographic_parity", "equal_opportunity", "equalized_odds"]
-)
+@pytest.mark.slow
 @pytest.mark.parametrize(("groups", "clean_ratio"), [(2, 0), (2, 1), (3, 0.2)])
-def test_fairsp_for_any_constraint_groups_and_clean_ratio(constraint, groups, clean_ratio):
+def test_fairsp_for_any_constraint_groups_and_clean_ratio(groups, clean_ratio):
     dataset = prepared(biased(16_000, groups), **BIASED_FIELDS, clean_ratio=clean_ratio)
-    on, off = (true_gap(dataset, constraint, beta=beta) for beta in (1, 0))
-    assert on < off - 0.03
+    unconstrained = true_gaps(dataset, beta=0)
+    for constraint in ("demographic_parity", "equal_opportunity", "equalized_odds"):
+        gap = true_gap(dataset, constraint, beta=1)
+        assert gap < unconstrained.of(constraint).value - 0.03, constraint
 
 
 def test_the_correction_matters_when_the_noise_is_heavy():

@@ -74,7 +74,9 @@ def test_no_root_has_a_leaf_and_a_split_under_one_number():
 
     def split(threshold, left, right):
         fields = {"split_feature": 0, "decision_type": "<=", "missing_type": "None"}
-        children = (own if isinstance(own, dict) else {"leaf_value": own} for own in (left, right))
+        children = (
+            child if isinstance(child, dict) else {"leaf_value": child} for child in (left, right)
+        )
         return fields | dict(
             zip(("left_child", "right_child"), children, strict=True), threshold=threshold
         )
@@ -85,6 +87,7 @@ def test_no_root_has_a_leaf_and_a_split_under_one_number():
     content = export(encoded(table, {"n": Rule("number")}).encoder, scorer, ClassOutcome("1", "0"))
     (node,) = (n for n in onnx.load_from_string(content).graph.node if n.op_type == "TreeEnsemble")
     ids = {attribute.name: attribute.ints for attribute in node.attribute}
+    assert len(ids["tree_roots"]) == len(trees)
     assert all(
         ids["nodes_truenodeids"][r] != ids["nodes_falsenodeids"][r] for r in ids["tree_roots"]
     )
@@ -92,6 +95,7 @@ def test_no_root_has_a_leaf_and_a_split_under_one_number():
     np.testing.assert_allclose(np.log(scores / (1 - scores)), [1.1, 2.2, 3.2], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", METHODS, ids=lambda settings: settings["method"])
 def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
     row = pl.int_range(pl.len())

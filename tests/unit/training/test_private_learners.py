@@ -76,13 +76,13 @@ def test_losses_keep_their_stated_constants(loss):
 
 @pytest.mark.parametrize("size", [4, 300], ids=["newton", "with_bfgs"])
 def test_the_solver_matches_scikit_learn(size):
-    own = problem(size=size)
+    task = problem(size=size)
     signs = np.resize([1, -1], 400)
     reference = LogisticRegression(C=1 / 4, fit_intercept=False, tol=1e-10).fit(
-        own.signed * signs[:, None], signs
+        task.signed * signs[:, None], signs
     )
     np.testing.assert_allclose(
-        amp.minimise(own, 0.01, np.zeros(size), 1e-10), reference.coef_[0], atol=1e-5
+        amp.minimise(task, 0.01, np.zeros(size), 1e-10), reference.coef_[0], atol=1e-5
     )
 
 
@@ -119,16 +119,17 @@ def test_poisson_batches_take_each_row_independently():
     assert all(len(set(batch)) == len(batch) for batch in batches)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "delta"), [("amp", 1e-5), ("psgd", 1e-5), ("psgd", 0), ("dpsgd", 1e-5)]
 )
 def test_deviation_bounds_and_predictions_hold(name, delta, monkeypatch):
     monkeypatch.setattr(dpsgd, "STEPS", 40)
-    own, trials = problem(rows=150, delta=delta), 300
-    x = own.signed[:100] - own.signed[:100].mean(axis=0)
+    task, trials = problem(rows=150, delta=delta), 300
+    x = task.signed[:100] - task.signed[:100].mean(axis=0)
     beyond, errors = 0, []
     for _ in range(trials):
-        release = LEARNERS[name](own)
+        release = LEARNERS[name](task)
         analysis = release.analyse()
         beyond += np.linalg.norm(release.coefficients - analysis.twin) > analysis.radius
         errors.append(
@@ -146,8 +147,8 @@ def audited_epsilon(name, trials=600):
     def releases(sign, count):
         signed = np.zeros((rows, 1))
         signed[0] = sign
-        own = Problem(signed, Huber(), 1, 1e-5, rng.random)
-        return np.array([LEARNERS[name](own).coefficients[0] for _ in range(count)])
+        task = Problem(signed, Huber(), 1, 1e-5, rng.random)
+        return np.array([LEARNERS[name](task).coefficients[0] for _ in range(count)])
 
     cut = np.quantile(releases(-1, 200), 0.95)
     hits, false_hits = ((releases(sign, trials) > cut).sum() for sign in (1, -1))
@@ -155,6 +156,7 @@ def audited_epsilon(name, trials=600):
     return math.log((least - 1e-5) / beta.ppf(0.995, false_hits + 1, trials - false_hits))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_an_audit_passes_the_build_and_catches_noise_cut_tenfold(name, monkeypatch):
     monkeypatch.setattr(dpsgd, "STEPS", 192)

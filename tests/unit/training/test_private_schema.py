@@ -14,12 +14,13 @@ FIELDS = {"mode": "clean", "sensitive": ["sex"], "label": "y"}
 
 @pytest.fixture
 def private(monkeypatch):
-    """Trains with the same noise each time, so that two datasets can be compared."""
+    """Trains on a table or a dataset with the same noise each time, so that two can be compared."""
 
-    def run(table, fields=FIELDS, seed=0, **given):
+    def run(table, seed=0, **given):
+        dataset = prepared(table, **FIELDS) if isinstance(table, pl.DataFrame) else table
         for module in (fit, settings):
             monkeypatch.setattr(module, "system_uniform", np.random.default_rng(seed).random)
-        return train(prepared(table, **fields), method="dp_margin", **given)
+        return train(dataset, method="dp_margin", **given)
 
     return run
 
@@ -48,8 +49,8 @@ def test_declared_categories_match_however_the_column_was_typed(private):
         {"plan": {"categories": ["$10", "$20", "$30"]}},
     )
     accuracies = [
-        private(own, public_schema=schema)[1].performance.accuracy
-        for own in (table, changed(table, plan="010"))
+        private(version, public_schema=schema)[1].performance.accuracy
+        for version in (table, changed(table, plan="010"))
     ]
     assert accuracies[0] == pytest.approx(0.95, abs=0.015)
     assert accuracies[1] == pytest.approx(accuracies[0], abs=0.001)
@@ -88,15 +89,17 @@ def test_the_schema_and_the_training_share_the_stated_budget(private, monkeypatc
     assert np.sum(spent, axis=0) == pytest.approx([2, 1e-6])
 
 
+@pytest.mark.slow
 def test_on_adult_the_private_schema_costs_little(private, data):
     fields = REAL_DATA["adult"] | {"mode": "clean", "sensitive": ["sex"]}
+    adult = prepared(data / "adult.csv", **fields)
     learnt, observed = (
         np.mean(
             [
-                private(data / "adult.csv", fields, seed, public_schema=own)[1].performance.accuracy
+                private(adult, seed, public_schema=schema)[1].performance.accuracy
                 for seed in range(3)
             ]
         )
-        for own in ("private", "observed")
+        for schema in ("private", "observed")
     )
     assert learnt > observed - 0.015

@@ -21,22 +21,25 @@ def test_up_to_eight_features_the_weights_are_shapleys(features):
     def value(members):
         return table[:, members @ 2 ** np.arange(features)]
 
-    own = coalitions_of(features)
-    assert value(own.members) @ own.weights == pytest.approx(exact_shapley(value, features))
+    coalitions = coalitions_of(features)
+    assert value(coalitions.members) @ coalitions.weights == pytest.approx(
+        exact_shapley(value, features)
+    )
 
 
 @pytest.mark.parametrize("features", [9, 12, 40, 200])
 def test_beyond_that_they_are_exact_for_features_that_act_in_twos(features):
     pairs = np.random.default_rng(0).normal(size=(features, features))
-    own = coalitions_of(features)
-    scores = ((own.members @ pairs) * own.members).sum(axis=1)
-    assert scores @ own.weights == pytest.approx((pairs.sum(axis=0) + pairs.sum(axis=1)) / 2)
+    coalitions = coalitions_of(features)
+    scores = ((coalitions.members @ pairs) * coalitions.members).sum(axis=1)
+    assert scores @ coalitions.weights == pytest.approx((pairs.sum(axis=0) + pairs.sum(axis=1)) / 2)
 
 
 def explained(model, rows, reasons):
     return json.loads(predict_rows(model, rows, reasons))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "extra"), [("calibrated", 0), ("calibrated", 6), ("fairsp", 6)])
 def test_the_first_reason_is_that_of_exact_shapley_values(method, extra):
     table = biased(6_000, extra=extra)
@@ -46,12 +49,12 @@ def test_the_first_reason_is_that_of_exact_shapley_values(method, extra):
     reference = answer["reference"]
     assert scores_of(model, [reference["row"]]) == [reference["score"]]
     worst = exact_reasons(model, table.head(1_000), reference["row"])
-    first = [own["reasons"][0]["feature"] for own in answer["predictions"]]
+    first = [prediction["reasons"][0]["feature"] for prediction in answer["predictions"]]
     assert np.mean(np.array(first) == worst) >= 0.95
-    for row, own in zip(rows[:20], answer["predictions"], strict=False):
-        total = sum(reason["contribution"] for reason in own["reasons"])
-        assert total == pytest.approx(own["score"] - reference["score"], abs=1e-6)
-        assert explained(model, [row], 3)["predictions"][0]["reasons"] == own["reasons"][:3]
+    for row, prediction in zip(rows[:20], answer["predictions"], strict=False):
+        total = sum(reason["contribution"] for reason in prediction["reasons"])
+        assert total == pytest.approx(prediction["score"] - reference["score"], abs=1e-6)
+        assert explained(model, [row], 3)["predictions"][0]["reasons"] == prediction["reasons"][:3]
 
 
 def test_where_the_negative_label_is_wanted_the_first_reason_raises_the_score():
@@ -60,7 +63,7 @@ def test_where_the_negative_label_is_wanted_the_first_reason_raises_the_score():
     row = {"skill": 3, "proxy0": 0, "proxy1": 0, "town": "north", "group": "g1"}
     reasons = explained(model, [row], 9)["predictions"][0]["reasons"]
     assert (reasons[0]["feature"], reasons[0]["value"], len(reasons)) == ("skill", 3, 5)
-    assert [own["value"] for own in reasons if own["feature"] == "group"] == [None]
+    assert [reason["value"] for reason in reasons if reason["feature"] == "group"] == [None]
 
 
 def test_a_private_models_reference_comes_from_its_schema_and_it_has_no_probability():
@@ -77,6 +80,7 @@ def test_a_private_models_reference_comes_from_its_schema_and_it_has_no_probabil
     assert answer["predictions"][0]["probability"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["calibrated", "fairsp"])
 def test_the_probability_is_calibrated_where_the_score_is_not(method):
     dataset = prepared(biased(40_000, intercept=-3.3), **BIASED_FIELDS)
@@ -88,4 +92,7 @@ def test_the_probability_is_calibrated_where_the_score_is_not(method):
     assert found["probability"].is_sorted()
     for part in found.iter_slices(2_000):
         assert part["probability"].mean() == pytest.approx(part["y"].mean(), abs=0.03)
-    assert [own.name for own in onnx.load_from_string(content).graph.output] == ["label", "score"]
+    assert [output.name for output in onnx.load_from_string(content).graph.output] == [
+        "label",
+        "score",
+    ]
