@@ -39,7 +39,8 @@ class Probabilities:
     column: str
     """The name of the sensitive column, which is called the *proxied* column."""
     values: Floats
-    """The probabilities, by row and group. A row adds up to 1, or is all zeros if it has none."""
+    """The probabilities, with a row for each row of data and a column for each group. A row adds up
+    to 1, or is all zeros if it has none."""
 
     @cached_property
     def given(self) -> Bools:
@@ -57,10 +58,11 @@ class Attribute:
 
     columns: list[SensitiveColumn]
     answers: Ints
-    """The index of the group that was answered, or UNKNOWN, by row and column. Where a row answered
-    with a set, this is one random member of it, for code that needs a single answer."""
+    """The index of the group that was answered, or UNKNOWN, with a row for each row of data and a
+    column for each sensitive column. Where a row answered with a set, this is one random member of
+    it, for code that needs a single answer."""
     clean: Bools
-    """Whether the answer is the truth, by row and column."""
+    """Whether each answer is the truth, in an array of the same shape as `answers`."""
     disclosure: Disclosure = "self_selected"
     """How the clean rows came to be clean: by their people's choice, or at random."""
     subsets: Subsets | None = None
@@ -81,12 +83,11 @@ class Attribute:
 
     @property
     def usable_disclosure(self) -> Disclosure:
-        """The kind of disclosure that estimators may assume, which can be weaker than the stated
-        one.
+        """What estimators may assume about how rows came to be clean.
 
-        If "no answer" was one of the randomized values, the clean rows are not a random sample,
-        because the people who gave it are missing from them. If there is a correction, it has
-        already made use of the random disclosure.
+        It can be weaker than `disclosure`. If "no answer" was one of the randomized values, the
+        clean rows are not a random sample, because the people who gave it are missing from them. If
+        there is a correction, it has already made use of the random disclosure.
         """
         randomizes_nonresponse = any(column.drawn_nonresponse for column in self.columns)
         return "self_selected" if randomizes_nonresponse or self.correction else self.disclosure
@@ -139,7 +140,7 @@ class Attribute:
 
     @property
     def private_cells(self) -> Bools:
-        """A mask, by row and column, of the answers that are present and not clean."""
+        """A mask, shaped like `answers`, of the answers that are present and not clean."""
         return np.asarray((self.answers != UNKNOWN) & ~self.clean)
 
     @property
@@ -179,7 +180,8 @@ class Attribute:
         return reduce(intersect, by_column)
 
     def _membership_from_guesses(self, correction: Correction) -> Membership:
-        """Return the membership with the correction's guesses in place of the proxied answers."""
+        """Return the membership that uses the correction's *guesses* (its estimate of each row's
+        chance of each group) in place of the answers in the proxied column."""
         proxied_index = self.proxied_index
         other_indices = [index for index in range(len(self.columns)) if index != proxied_index]
         guesses = correction.guesses
@@ -198,9 +200,11 @@ class Attribute:
         return Membership(rows, weights, likelihood, np.zeros_like(rows), unknown_weights)
 
     def _by_intersection(self, proxied: Floats, others: Floats) -> Floats:
-        """Multiply two tables by row and group into one table by row and intersection.
+        """Multiply two arrays of weights into one that has a column for each intersection.
 
-        `proxied` has the proxied column's groups, and `others` those of all the other columns.
+        Each array has a row for each row of data. `proxied` has a column for each group of the
+        proxied column, and `others` has one for each combination of the other sensitive columns'
+        groups.
         """
         index = self.proxied_index
         other_sizes = [len(column.groups) for column in self.columns]
@@ -282,7 +286,10 @@ class Attribute:
         return self if self.correction is None else replace(self, correction=None)
 
     def taken_as_true(self) -> Self:
-        """Return the attribute with every answer treated as the truth, even a randomized one."""
+        """Return the attribute with every answer treated as the truth, even a randomized one.
+
+        It serves for answers that are known to be true, and to show what ignoring the noise gives.
+        """
         if self.clean.all():
             return self.answers_alone()
         return replace(self, clean=np.ones_like(self.clean), subsets=None, correction=None)

@@ -1,7 +1,9 @@
 """A prepared dataset: its rows, and what is known of them.
 
-The *attribute* is what people are compared by, such as sex. A *counted row* stands for several
-identical people.
+The *attribute* is what people are compared by, such as sex, and its values are *groups*. A person's
+*answer* is the group that they report: truthfully (*disclosed*, or *clean*), or with random noise
+added for privacy (*randomized*). A row's *count* is the number of identical people that it stands
+for, and a *counted row* is one that has a count.
 """
 
 from dataclasses import dataclass, field, replace
@@ -51,7 +53,8 @@ class Rows:
     truth: Attribute | None
     """Each row's true group. Only `simulate` mode keeps it."""
     spelt: Table = field(default_factory=dict, kw_only=True)
-    """The original text of any number or date that a model might read another way."""
+    """The cells as the file spelt them: the original text of any number or date that a model might
+    parse another way, such as `1,234`."""
 
     @property
     def labelled(self) -> Bools:

@@ -22,7 +22,8 @@ _FORMAT_KEY = "fairsp_format"
 """The key in the file's metadata that holds the version of the table format."""
 _FORMATS = ("1", "2")
 """The table formats that can be read. The last is the one that is written. Format 1 has no version
-in its metadata, and no columns of sampling, spellings, sets or probabilities."""
+in its metadata. It also lacks the columns for sampling, for cells' original text (`spelt`), for
+jointly randomized answers (`sets`), and for estimated probabilities of each group."""
 _SAMPLED_CELLS = 2_000
 """How many cells of a text column are looked at, to see whether its values repeat. This many are
 quick to count, and a wrong guess costs only time."""
@@ -33,7 +34,9 @@ _SAMPLING_COLUMNS = ("weights", "counts", "people", "clusters")
 def to_frame(rows: Rows) -> pl.DataFrame:
     """Return the rows as one frame, laid out as the file is.
 
-    Its columns are named by their index, since polars reads some of users' names as patterns.
+    Its columns are named by their index, since polars reads some of users' names as patterns. For
+    each sensitive column, `reported` is the group that a person gave, `clean` is whether it is free
+    of random noise, and `truth` is their true group, which only a simulation keeps.
     """
     columns = {f"column_{index}": cells for index, cells in enumerate(rows.table.values())}
     for index, name in enumerate(

@@ -1,9 +1,11 @@
 """One sensitive column, such as sex or race: its groups, and how its answers were randomized.
 
-Randomized response keeps a person's true value or swaps it for another, with less noise at a larger
-epsilon. Its *channel* is the matrix of chances that a member of one group (row) answers with
-another (column). The *joint mechanism* instead randomizes all the sensitive columns as one value,
-and each person answers with a set of combinations (statistics.md, "Membership").
+A person's *answer* is the group that they report, which may have random noise added for privacy.
+Randomized response keeps their true value or swaps it for another, with less noise at a larger
+epsilon. Its *channel* is a matrix with a row for each true group and a column for each answer,
+which holds the chance of that answer. The *joint mechanism* instead randomizes all the sensitive
+columns as one value, and each person answers with a set of combinations (statistics.md,
+"Membership").
 """
 
 import math
@@ -55,7 +57,10 @@ class SensitiveColumn:
 
     @property
     def sizes(self) -> list[int]:
-        """How many of the values that were randomized each group holds."""
+        """For each group, how many of the values that the noise chose among belong to it.
+
+        It is 1 unless values were merged into the group after they were randomized.
+        """
         return [len(values) if self.merged_after_noise else 1 for values in self.members]
 
     @property

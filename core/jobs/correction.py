@@ -1,9 +1,13 @@
 """Correct a dataset's group probabilities, for the rows and the decisions that a job measures.
 
-Some datasets give each row a probability of each group, such as from names and addresses. These are
-biased, but the people who also *answered* show by how much. This file gathers what may bear on who
-answers, and fits the *correction*: a better guess at each row's group, and a *boost*, the weight
-that lets a row with an answer stand for those like it with none (statistics.md, "Probabilities").
+Some datasets give each row a probability of being in each group of one sensitive column (the
+*proxied* column), estimated from such things as names and addresses. The probabilities are biased.
+But some people have also *answered*: they reported their group, either truthfully (*disclosed*) or
+with random noise added for privacy (*randomized*). Their answers show the size of the bias.
+
+This file gathers the covariates that may bear on who answers, and fits the *correction*. That gives
+each row a *guess*, which is a better set of probabilities, and a *boost*, the weight that lets a
+row with an answer stand for similar rows with none (statistics.md, "Probabilities").
 """
 
 from dataclasses import replace
@@ -25,10 +29,10 @@ from core.predictions.predictions import Predictions
 from core.report.measured import MeasuredRows
 
 _SCHEMA_ROWS = 6_000
-"""The most rows that choose how the features are encoded. This many give each number six ramps,
-which is coarse enough for a few answers to support."""
+"""The most rows that are sampled to choose how the features are encoded. With this many, a numeric
+feature is encoded in six linear pieces, which is coarse enough for a few answers to support."""
 _QUARTILES = np.linspace(0, 1, 5)
-"""The quantiles at which the effect of a score or a weight on answering may bend."""
+"""The quantiles at which the effect of a score or a sampling weight on answering may bend."""
 
 
 def with_correction(measured: MeasuredRows, predictions: list[Predictions]) -> MeasuredRows:

@@ -1,10 +1,13 @@
-"""Refuse outside predictions that were made from the randomized answers.
+"""Refuse predictions, made outside FairSP, that used people's randomized answers as an input.
 
-Such predictions share their noise with the answers, so the noise cannot be removed from their
-rates. The test rests on what local differential privacy promises: in any subgroup that was chosen
-without seeing the answers, every possible answer has at least a known chance. So we form subgroups
-from the predictions, and look for an answer that is too rare in one (statistics.md, "Models that
-see the answer").
+An *answer* is the group, such as sex, that a person reported. A *private* answer was randomized: it
+had random noise added for privacy, with less noise at a larger epsilon. Predictions that were made
+from such answers share their noise, so it cannot be removed from the groups' rates.
+
+The test rests on what local differential privacy promises: in any subgroup that was chosen without
+seeing the answers, every possible answer has at least a known chance. So we form subgroups from the
+predictions, and look for an answer that is too rare in one (statistics.md, "Models that see the
+answer").
 """
 
 import numpy as np
@@ -23,16 +26,16 @@ from core.tables.names import quote_all
 
 _TAIL_SHARES = (0.002, 0.01, 0.03, 0.1, 0.25, 0.5)
 """The shares of the rows that each tail of the residuals holds. They run from tiny to half, since a
-bonus for one answer may decide a few rows or many."""
+model that adds to the score for one answer may change a few rows' decisions or many."""
 
 
 def require_blind_to_answers(
     dataset: Dataset, predictions: Predictions, source: ColumnSource
 ) -> None:
-    """Refuse predictions that tell the private answers better than their epsilon allows.
+    """Refuse predictions that reveal more about the private answers than their epsilon allows.
 
-    Only `randomized` mode needs this. In the others the service drew the noise itself, after the
-    predictions were made.
+    Only `randomized` mode, in which the answers were randomized before the upload, needs this. In
+    the other modes any noise was drawn by the service, after the predictions were made.
     """
     if dataset.spec.mode != "randomized":
         return

@@ -1,4 +1,8 @@
-"""The predictor for the *champion*: the model in use, which a search tries to improve on."""
+"""Read the predictions of the *champion*: the model that is in use today.
+
+A training job can search for an *alternative*, a fairer model that makes as many positive decisions
+as the champion does. The champion is known only by a column of its scores or decisions.
+"""
 
 import numpy as np
 
@@ -12,7 +16,8 @@ from core.tables.names import quote_all
 
 
 class Champion(OutsideColumn):
-    """An outside column that must give real decisions, since the alternative matches their rate."""
+    """The champion's column. It must give yes/no decisions, since the alternative is trained to
+    match their rate."""
 
     def _read(self, dataset: Dataset) -> Predictions:
         """Read the column, refuse scores that have no cut, and warn of features that repeat it."""

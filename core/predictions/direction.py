@@ -12,7 +12,7 @@ from core.datasets.outcome import ClassOutcome, LabelValues
 
 @dataclass(frozen=True)
 class Direction:
-    """The user's word on which outcome people want."""
+    """What the user has said about which outcome is *favorable*: the one that people want."""
 
     favorable: str | None
     """The value that they gave as `favorable_label`. It is None if nobody has said."""
@@ -31,8 +31,12 @@ class Direction:
     def orient_for_model(
         self, outcome: ClassOutcome, values: LabelValues | None, trained_on: ClassOutcome
     ) -> tuple[ClassOutcome, bool]:
-        """Return the dataset's outcome with the favorable class marked, and whether its positive
-        class is the stored model's. If nobody has said, people want what they did in training."""
+        """Return the dataset's outcome with the favorable class marked, and whether the dataset and
+        a stored model call the same class positive.
+
+        `trained_on` is the outcome of the model's training data. If the user has not said which
+        class is favorable, it is the one that was favorable in training.
+        """
         same_way = outcome.require_side(trained_on.positive, values, "The model's label")
         if self.favorable:
             return self.orient(outcome, values), same_way

@@ -46,7 +46,11 @@ _NO_DRIVERS = "There are no drivers, because the model is given the randomized a
 def with_stand_in_drivers(
     predictions: Predictions, dataset: Dataset, membership: Membership
 ) -> Predictions:
-    """Return outside predictions with the part that each feature has in a stand-in for them."""
+    """Add each feature's part in the scores, for predictions whose model we cannot run.
+
+    The parts are those of a stand-in that is fitted to the predictions. `membership` has each row's
+    weight for each group, with the noise in its reported group allowed for.
+    """
     names = [name for name in dataset.summary.named("feature") if name not in predictions.columns]
     if not names:
         raise InputError("drivers: the dataset has no features but the prediction itself.")
@@ -112,7 +116,7 @@ def _as_regressor(cells: Array) -> Regressor:
 
 
 def _strongest(regressors: dict[str, Regressor], values: Floats, count: int) -> list[str]:
-    """Return the names of the `count` features that predict the values best, in their own order."""
+    """Return the names of the `count` features that predict the values best, in table order."""
     inputs = np.column_stack([regressor.values for regressor in regressors.values()])
     is_category = [regressor.is_category for regressor in regressors.values()]
     gains = importances(inputs, is_category, values)

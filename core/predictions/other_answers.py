@@ -1,8 +1,9 @@
 """Find what a model would have decided, had each person's randomized answer come out differently.
 
-A model that takes the answer as an input shares its noise. Its true rates can still be found, by
-averaging its decisions over every answer that the noise could have given (statistics.md, "Models
-that see the answer").
+An *answer* is the value that a person reported in a sensitive column, such as sex. A *randomized*
+one had random noise added for privacy. A model that takes the answer as an input shares that noise.
+Its true rates can still be found, by averaging its decisions over every answer that the noise could
+have given (statistics.md, "Models that see the answer").
 """
 
 from itertools import product
@@ -22,10 +23,12 @@ from core.tables.names import quote_all
 def decisions_under_each_answer(
     model: Model, table: Table, rules: dict[str, Rule], attribute: Attribute, decisions: Bools
 ) -> Bools | None:
-    """Return each row's decision under each combination of answers, as rows by combinations.
+    """Return the decision that each row would get under each combination of answers.
 
-    `table` and `rules` are the model's inputs, and `decisions` are those that it made of them.
-    Only randomized cells are varied. The result is None if the model uses no such cell.
+    The array has a row for each row of data, and a column for each combination of one answer from
+    every sensitive column. `table` holds the model's inputs, `rules` say how to read them, and
+    `decisions` are the model's actual ones. Only randomized cells are varied. The result is None if
+    the model uses no such cell.
     """
     input_names = {fold(name): name for name in rules}
     # For each sensitive column: the model's input that it feeds, or None.
@@ -62,8 +65,11 @@ def decisions_under_each_answer(
 def _require_single_answers(
     attribute: Attribute, inputs: list[str | None], *, uses_noise: bool
 ) -> None:
-    """Refuse a model that uses the attribute, if rows have a set of answers or probabilities in
-    place of one answer. The model's input for such a row is not defined."""
+    """Refuse a model that takes a sensitive column as an input, if some rows have no single answer.
+
+    Such a row has a set of possible values (from randomizing all the columns jointly), or an
+    estimated probability of each group. The model's input for it is not defined.
+    """
     has_sets = uses_noise and attribute.is_joint
     has_probabilities = attribute.probabilities is not None and (
         uses_noise or inputs[attribute.proxied_index]

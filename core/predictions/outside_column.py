@@ -22,7 +22,8 @@ class OutsideColumn:
     """The column's name, and what the user said about its values."""
 
     def predict(self, dataset: Dataset) -> Predictions:
-        """Read the column, and refuse it if it was made from the randomized answers."""
+        """Read the column. Refuse it if its model used the groups that people reported with random
+        noise added, since that noise could not then be removed from the figures."""
         predictions = self._read(dataset)
         require_blind_to_answers(dataset, predictions, self.source)
         return predictions
@@ -30,7 +31,10 @@ class OutsideColumn:
     def explain(
         self, dataset: Dataset, predictions: Predictions, membership: Membership
     ) -> Predictions:
-        """Add the drivers of a stand-in that is fitted to the column, since its model is absent."""
+        """Add the *drivers*, which say what each feature adds to the scores.
+
+        The real model cannot be run, so they come from a simple one that is fitted to the column.
+        """
         return with_stand_in_drivers(predictions, dataset, membership)
 
     def _read(self, dataset: Dataset) -> Predictions:
@@ -46,7 +50,8 @@ class OutsideColumn:
 
 
 def _read_scores_or_decisions(dataset: Dataset, source: ColumnSource) -> Predictions:
-    """Read scores if the request speaks of them, or if the column's numbers are no decisions."""
+    """Read the column as scores if the request has a field for scores. Otherwise read it as
+    decisions, and fall back on scores if it holds many numbers whose meaning is not known."""
     if source.threshold is not None or source.higher_score_means:
         return read_scores(dataset, source)
     try:

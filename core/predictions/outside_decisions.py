@@ -25,7 +25,10 @@ class UnknownMeaningError(InputError):
 
 
 def read_decisions(dataset: Dataset, source: ColumnSource) -> Predictions:
-    """Return the column's decisions. A row whose value is neither decision is undecided."""
+    """Return the column's decisions. A row whose value is neither decision is undecided.
+
+    Where the dataset kept the column's original text (in `spelt`), that text is read.
+    """
     name = source.column
     cells = dataset.table[name]
     if roughly_distinct(cells) > _MAX_SPELLINGS:
@@ -60,7 +63,8 @@ def read_decisions(dataset: Dataset, source: ColumnSource) -> Predictions:
 def _find_sides(dataset: Dataset, source: ColumnSource, values: Values, filled: list[int]) -> Sides:
     """Work out which values are positive. `filled` has the indices of those that are not blank.
 
-    The user's list decides. Failing that the label's own words do, and then yes and no.
+    The user's list of positive values is tried first. Next the values are matched with those of the
+    dataset's label column, and last with words for yes and no.
     """
     outcome, label_values = dataset.summary.class_outcome(), dataset.summary.label_values
     names = [values.names[index] for index in filled]

@@ -2,6 +2,9 @@
 
 A *decision* is positive or negative, and a *score* is the number behind it. The *favorable*
 decision is the one that people want, which need not be the positive one.
+
+An *answer* is the group, such as sex, that a person reported. A *randomized* one had random noise
+added for privacy. *Drivers* say what each feature adds to the scores.
 """
 
 from dataclasses import dataclass, field, replace
@@ -30,10 +33,12 @@ class Predictions:
     undecided: Bools | None = None
     """For each row, whether it lacks a prediction. It is None if no row does."""
     under_each_answer: Bools | None = None
-    """For a model that has a randomized answer among its inputs: the decision that each row would
-    get under each possible answer, as an array of rows by answers."""
+    """The decisions that the model would have made had the answers been different. The array has a
+    row for each row of data and a column for each possible answer. It is None unless the model has
+    a randomized answer among its inputs."""
     open_direction: str | None = None
-    """If high scores may mean the opposite of what was assumed, the sentence that asks the user."""
+    """A sentence that asks the user what high scores mean. It is None unless the data suggest that
+    they mean the opposite of what was assumed."""
     one_class_advice: str = ""
     """What to tell the user if nearly every row gets the same decision."""
     high_is_positive: bool = True

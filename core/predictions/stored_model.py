@@ -23,31 +23,36 @@ from core.tables.names import find_columns, quote
 
 @dataclass(frozen=True)
 class StoredModel:
-    """A trained model, which reads a dataset's rows as `predict-file` would read its upload."""
+    """A trained model. It reads a dataset's rows just as it would read the uploaded file, if that
+    were sent to it to be scored."""
 
     model: Model
     direction: Direction
     """Which outcome people want."""
 
     def predict(self, dataset: Dataset) -> Predictions:
-        """Score every row, and word the decisions in the classes of the dataset's label."""
+        """Score every row, and express the decisions in the classes of the dataset's label.
+
+        The dataset's positive class may be the model's negative one. The decisions are then
+        flipped.
+        """
         model, summary = self.model, dataset.summary
         table, rules = _model_inputs(dataset, model)
         scores, oddities = model.score_table(table, rules)
         decisions = model.decide(scores)
         under_each = decisions_under_each_answer(model, table, rules, dataset.attribute, decisions)
-        outcome, same_way = self.direction.orient_for_model(
+        outcome, same_positive_class = self.direction.orient_for_model(
             summary.class_outcome() or model.card.outcome, summary.label_values, model.card.outcome
         )
         return Predictions(
             outcome,
-            decisions == same_way,
+            decisions == same_positive_class,
             scores,
             list(model.card.rules),
             describe_oddities(oddities),
-            under_each_answer=None if under_each is None else under_each == same_way,
+            under_each_answer=None if under_each is None else under_each == same_positive_class,
             one_class_advice="Check that the batch is like the rows that the model was trained on.",
-            high_is_positive=same_way,
+            high_is_positive=same_positive_class,
         )
 
     def explain(
@@ -85,8 +90,11 @@ def _input_cells(dataset: Dataset, name: str, input_name: str, model: Model) -> 
 def _sensitive_cells(
     dataset: Dataset, column: SensitiveColumn, input_name: str, model: Model
 ) -> pl.Series:
-    """Return a sensitive column for a model that uses it: the file's text if that was kept, or else
-    each row's answer. Refuse groups that were merged into names the model has never seen."""
+    """Return a sensitive column, such as sex, for a model that takes it as an input.
+
+    The cells are the file's original text if that was kept, or else the name of the group that each
+    row reported. Refuse groups that were merged under names that the model has never seen.
+    """
     if column.name in dataset.spelt:
         return dataset.spelt[column.name]
     rule = model.card.rules[input_name]

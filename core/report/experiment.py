@@ -1,4 +1,10 @@
-"""The report of an experiment: means and standard deviations over seeds, on the true attribute."""
+"""The report of an experiment, which compares training methods on data whose true groups are known.
+
+Each *run* adds random noise to some people's groups, trains a model, and measures it on the true
+groups. `epsilon` sets the noise (smaller is noisier), and `clean_ratio` is the share of *clean*
+rows, which get none. A *cell* of the grid gives the mean and standard deviation of runs that differ
+only in their seed. A *gap* is the highest group's rate minus the lowest's.
+"""
 
 from typing import Any, Literal
 
@@ -26,6 +32,7 @@ class Cell(Documented):
     epsilon: float
     clean_ratio: float
     model_epsilon: float | None
+    """The privacy budget of the model itself. Null unless the method trains a private model."""
     column_epsilons: list[float] | None = None
     """Each sensitive column's epsilon, if they differ. `epsilon` is then their mean."""
     runs: int

@@ -1,7 +1,9 @@
 """The tables of New York City's hiring audits (Local Law 144; 6 RCNY § 5-301 and § 5-303).
 
-The city's rules count only people who *disclosed* their true group. The *corrected* tables beside
-them also use the randomized answers, with their noise removed.
+People report their group, such as sex, either truthfully (they *disclose* it) or with random noise
+added for privacy. The city's rules count only those who disclosed. The *corrected* tables beside
+the city's also use the noisy reports, with the noise removed. A *category* is the city's word for a
+group.
 """
 
 from datetime import date

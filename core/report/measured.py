@@ -1,9 +1,13 @@
 """The rows that a report is about, and the ways to put their predictions into groups.
 
+The *attribute* is what people are compared by, such as sex, and its values are *groups*. A person's
+*answer* is the group that they report: either truthfully (*disclosed*, or *clean*), or with random
+noise added for privacy (*randomized*, or *private*).
+
 A row's *membership* is its evidence of which group it is in: a weight for each group, chosen so
-that the noise of a randomized answer cancels on average. *Inverse* weights are always right.
-*Efficient* weights give narrower intervals, and are right only where the people who disclosed their
-true group are a random sample (statistics.md, "Membership").
+that the noise cancels on average. *Inverse* weights are always unbiased. *Efficient* weights give
+narrower intervals, and are unbiased only where the people who disclosed are a random sample
+(statistics.md, "Membership").
 """
 
 from dataclasses import dataclass, replace
@@ -30,7 +34,11 @@ from core.report.plan import GroupPlan, ReportPlan
 
 @dataclass(frozen=True)
 class MeasuredRows:
-    """Some or all of a dataset's rows, with what the plan asks to know of each."""
+    """The rows that a report's figures are computed from, with what is needed to compare their
+    groups.
+
+    They are all of a dataset's rows in an audit, and the held-out ones in a training job.
+    """
 
     dataset: Dataset
     """The whole dataset. A section that needs a column gathers it from here, at `indices`."""
@@ -45,7 +53,8 @@ class MeasuredRows:
     segments: Segments | None = None
     """Which segment each row is in, if the report is repeated within segments."""
     prior: Floats | None = None
-    """Each row's chance of each group given its features, from a model that saw none of them."""
+    """Each row's chance of being in each group, given its features. It comes from a model that was
+    fitted on other rows, and makes the efficient weights more precise."""
 
     @classmethod
     def of(cls, dataset: Dataset, plan: ReportPlan | None = None) -> "MeasuredRows":
@@ -103,9 +112,12 @@ class MeasuredRows:
     def membership(
         self, predictions: Predictions, attribute: Attribute | None = None
     ) -> Membership:
-        """Return each row's membership, to take groups' means of any value that was made without
-        the answers. It ignores the prior, so rows with one answer share their weights, which is
-        quick. `attribute` is another view of the groups, such as one column alone."""
+        """Return each row's membership, for taking each group's mean of a value such as a score.
+
+        The value must not depend on the answers. The prior is ignored, so rows with the same answer
+        share their weights, which is quick. `attribute` gives other groups to use, such as those of
+        one sensitive column alone.
+        """
         attribute = attribute or self.rows.attribute
         if not attribute.random_disclosure:
             return attribute.membership
@@ -136,12 +148,14 @@ class MeasuredRows:
         return inverse.with_efficient_weights(attribute.usable_disclosure, self.prior)
 
     def grouped_by(self, attribute: Attribute, predictions: Predictions) -> GroupedDecisions:
-        """Return the decisions in another view of the groups, such as the truth or one column."""
+        """Return the decisions in the groups of another attribute, such as the true one in a
+        simulation, or one sensitive column alone."""
         inverse = self._with_inverse_weights(attribute, predictions)
         return inverse.merged().with_efficient_weights(attribute.usable_disclosure)
 
     def grouped_if_given_the_truth(self, predictions: Predictions) -> GroupedDecisions:
-        """For a model that uses the answers, return the decisions that true ones would get."""
+        """Return, in their groups, the decisions that a model which takes the answers as an input
+        would make if it were given everyone's true group."""
         attribute = self.rows.attribute
         return self._with_inverse_weights(attribute, predictions, without_noise=True).merged()
 
@@ -181,8 +195,12 @@ class MeasuredRows:
         )
 
     def _under_each_answer_in(self, view: Attribute, under_each_answer: Bools) -> Bools:
-        """From the decisions under every combination of answers, pick those in which only the
-        view's column varies, and the other columns keep the answer that the row gave."""
+        """Narrow the decisions under every combination of answers down to one sensitive column.
+
+        The result has a row for each row of data, and a column for each answer to the one sensitive
+        column in `view`. The other sensitive columns keep the answer that the row gave. If `view`
+        has all the sensitive columns, nothing changes.
+        """
         whole = self.rows.attribute
         if len(view.columns) == len(whole.columns):
             return under_each_answer

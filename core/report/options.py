@@ -16,8 +16,9 @@ class ReportOptions(Strict):
     """The group that the others are compared with, or a list with one for each sensitive column.
     The verdict then judges each group against it, in both directions."""
     min_share: float | None = Field(None, ge=0, lt=0.5)
-    """Groups with a smaller share of the people are listed, but are never the default reference or
-    the headline. It is 0.02 if left out. If it is given, the verdict leaves them out too."""
+    """Groups with a smaller share of the people are listed, but are never the default reference
+    group, nor in the finding that the report opens with. It is 0.02 if left out. If it is given,
+    the verdict leaves them out too."""
     controls: Annotated[list[Name], at_most(100)] = []
     """Columns to hold equal when the groups are compared."""
     segment_column: Name | None = None

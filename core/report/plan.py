@@ -1,4 +1,9 @@
-"""Resolve what a request asks of its report against the dataset's own columns and groups."""
+"""Resolve what a request asks of its report against the dataset's own columns and groups.
+
+A *sensitive column*, such as sex or race, holds people's *groups*. With several such columns, the
+groups are their *intersections*: the combinations of one value from each. The *reference group* is
+the one that the others are measured against.
+"""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -28,7 +33,8 @@ class GroupPlan:
     """The share of the people under which a group is not judged, if the user gave one."""
 
     def for_columns(self, columns: list[SensitiveColumn]) -> ComparisonSettings:
-        """Return the same choice for the groups that are the intersections of these columns."""
+        """Return how to compare the intersections of these columns: which of them agree with the
+        reference that the user named, and the smallest share that is judged."""
         if not any(column.name in self.references for column in columns):
             return ComparisonSettings(min_share=self.min_share)
         fits = np.zeros([len(column.groups) for column in columns], dtype=bool)
@@ -73,7 +79,8 @@ def plan_report(
 
 
 def _only(part: type[F], request: F) -> F:
-    """Return one part of a request by itself, so that its other fields cannot travel with it."""
+    """Return the fields of a request that belong to its base class `part`, as an instance of that
+    class, so that code which is given the result cannot come to depend on the other fields."""
     fields = {name: getattr(request, name) for name in part.model_fields}
     return cast(F, part.model_construct(**fields))
 

@@ -1,5 +1,9 @@
 """The report of a training job or an audit: its sections, and the function that builds them.
 
+A report compares a model's decisions between groups, such as the sexes. People's *answers* about
+their group are either true (*disclosed*) or have random noise added for privacy (*randomized*). A
+*gap* is the highest group's rate minus the lowest's.
+
 A new section needs a field in `Report` and a line in `build_report`. Reports are stored as JSON, so
 a new field must have a default, which older reports then take.
 """
@@ -74,9 +78,12 @@ class Report(Breakdown):
     segments: dict[str, Segment] | None = None
     """The figures within each value of `segment_column` that has 5 people or more."""
     scores: ScoreSummary | None = None
+    """The impact ratios at other thresholds, and each group's calibration."""
     drivers: list[Driver] | None = None
+    """Each feature's part in each group's difference from the reference group, if asked for."""
     stand_in_explains: float | None = None
-    """For the drivers of an outside prediction, the share of its variance that they explain."""
+    """The drivers of predictions made elsewhere come from a simple model fitted to them. This is
+    the share of the predictions' variance that it explains."""
     naive_gaps: Gaps
     """The gaps with the randomized answers read as true, which is what other tools would print."""
     true_gaps: Gaps | None
@@ -90,21 +97,30 @@ class Report(Breakdown):
     judgement: Judgement | None
     """What was judged, and why the verdict is what it is."""
     unknown: Unknown
+    """The rows whose group is unknown."""
     disclosed: list[DisclosedGroup]
+    """Each group's figures from only the people who gave their true group."""
     categories: list[CategoryTable] = []
+    """The tables for New York City's Local Law 144."""
     privacy: Privacy
     probabilities: ProbabilitySummary | None = None
+    """How estimated probabilities of each group were used, if the dataset has any."""
     sampling: Sampled | None = None
+    """How the rows were sampled. Null if they are independent people of equal weight."""
     run: Run
     assumptions: list[str] = []
     """What the figures take on trust."""
     warnings: list[str]
     baseline: Baseline | None = None
+    """For a training job, the same learner with no fairness term."""
     frontier: list[FrontierPoint] | None = None
+    """The accuracy and gap at each limit that the training method tried."""
     comparison: Comparison | None = None
+    """The trained model against the one in use, if the job named a `champion_column`."""
     training: dict[str, Any] | None = None
     """What the training method chose or estimated."""
     model_privacy: ModelPrivacy | None = None
+    """For a differentially private model, its guarantee and what its noise did to the groups."""
 
 
 def build_report(subject: Subject) -> Report:

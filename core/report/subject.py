@@ -32,7 +32,7 @@ class TrainingResults:
     companions: "CompanionScores | None"
     """The held-out scores of the models that were fitted beside it, for comparison."""
     inference: Inference
-    """How well the features alone give the attribute away."""
+    """How well people's groups, such as their sex, can be predicted from the features alone."""
     champion: Predictions | None = None
     """The held-out predictions of the model in use, if the job was a search for an alternative."""
 
@@ -46,7 +46,7 @@ class Subject:
     """Every row, even those that have no prediction."""
     all_predictions: Predictions
     training: TrainingResults | None = None
-    """It is None for an audit."""
+    """What training produced beside the model. It is None for an audit."""
     _results: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     def once(self, measure: Callable[["Subject"], T]) -> T:
@@ -62,7 +62,8 @@ class Subject:
 
     @property
     def decided_rows(self) -> MeasuredRows:
-        """The rows that have a prediction. Only counts of everyone may be shown from these."""
+        """The rows that have a prediction. Nobody is hidden in them, so a report may show totals
+        from these rows, but no figures for groups."""
         return self._decided[0]
 
     @property
@@ -78,5 +79,6 @@ class Subject:
 
     @cached_property
     def view(self) -> View:
-        """Those rows and their predictions, in the intersections of all the sensitive columns."""
+        """The measured rows and their predictions, grouped by every combination of the sensitive
+        columns' values."""
         return View.of(self.measured, self.predictions)

@@ -1,4 +1,10 @@
-"""The measured rows, seen in one set of groups: all of them, or those of one sensitive column."""
+"""Put a report's rows and predictions into one set of groups, so that they can be compared.
+
+A *sensitive column*, such as sex or race, holds each person's *answer* about their group. The
+answer is either true, or *randomized*: it had random noise added for privacy. A report has one view
+whose groups are the *intersections* (every combination of the sensitive columns' values). If there
+are several sensitive columns, it also has a view for each alone.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,16 +21,21 @@ from core.report.measured import MeasuredRows
 
 @dataclass(frozen=True)
 class View:
-    """Rows and their predictions, ready to be measured group by group."""
+    """The rows and predictions of a report, divided into one set of groups.
+
+    The report's sections take their figures for groups from a view, so the same code serves for the
+    intersections and for a single sensitive column.
+    """
 
     measured: MeasuredRows
+    """The rows that the figures are computed from."""
     predictions: Predictions
     scores: Scores | None
     """The predictions' scores in bins, if there are any."""
     attribute: Attribute
-    """The sensitive columns whose groups these are."""
+    """The sensitive columns that define this view's groups, with each row's answers to them."""
     grouped: GroupedDecisions
-    """The decisions in those groups."""
+    """The yes/no decisions in those groups, from which the groups' rates are estimated."""
 
     @classmethod
     def of(cls, measured: MeasuredRows, predictions: Predictions) -> "View":
@@ -45,15 +56,22 @@ class View:
 
     @cached_property
     def grouped_scores(self) -> GroupedScores | None:
-        """The scores in their groups. It is None if there are no scores, or if they were made from
-        the randomized answers, so that their noise cannot be removed."""
+        """The scores in their groups, from which each group's mean score and AUC are estimated.
+
+        It is None if there are no scores. It is also None if the model took the randomized answers
+        as an input, because the scores then share the answers' noise, which cannot be removed.
+        """
         if self.scores is None or self.predictions.sees_answers:
             return None
         return GroupedScores(self.scores, self.membership)
 
 
 def gaps_of(grouped: GroupedDecisions, predictions: Predictions) -> Gaps:
-    """Return the gap under each constraint. Scores with no decisions have none, and say why."""
+    """Return the *gaps*, each of which is the highest group's rate minus the lowest's.
+
+    There is one for each definition of fairness, such as demographic parity. Rates need decisions,
+    so if the predictions are only scores, each gap has a reason in place of a value.
+    """
     if predictions.scores_alone:
         return Gaps(**{name: Gap(reason=NO_DECISIONS) for name in Gaps.model_fields})
     return grouped.gaps()

@@ -1,9 +1,13 @@
 """The joint mechanism: a row's private cells are randomized together, into a set of combinations.
 
-A cell is *private* if it is neither blank nor marked *clean* (true and free to use). A person
-answers with a random set of combinations of their private columns' values, which is likelier to
-hold the true one (statistics.md, "Joint answers"). A set is stored as an integer with a bit for
-each combination. A row's *kind* says which of its columns are private.
+People report their *attribute*, which is one or more sensitive columns such as race and sex. A cell
+is *clean* if it is true and free to use. Any other cell that is not blank is *private*, and gets
+random noise. In place of the true values of their private cells, a person *answers* with a random
+*set* of combinations of values, which is likelier to hold the true one than any other
+(statistics.md, "Joint answers").
+
+A set is stored as an integer with a bit for each combination. A `Subsets` holds every row's set,
+with what is needed to decode it. A row's *kind* says which of its cells are private.
 
 In a file, each private cell lists its column's part of the set's combinations, in one order. So
 `White|Black` beside `F|M` is the set of White women and Black men.
@@ -42,7 +46,10 @@ def as_joint_columns(columns: list[SensitiveColumn]) -> list[SensitiveColumn]:
 
 
 def subsets_of(attribute: Attribute) -> Subsets:
-    """Return the attribute's sets, which are empty if its rows are not yet randomized."""
+    """Return the attribute's `Subsets`, through which its rows can be visited kind by kind.
+
+    That is needed before the rows are randomized too, so until then each row has an empty set.
+    """
     return attribute.subsets or attribute.as_subsets(np.zeros(len(attribute), dtype=np.uint64))
 
 
@@ -55,9 +62,9 @@ def with_one_draw_per_person(attribute: Attribute, people: Ints) -> Attribute:
     private = attribute.private_cells
     # Rank by the number of private cells. The kind, which is under 256, breaks ties.
     ranks = private.sum(axis=1) * 256 + subsets_of(attribute).kinds
-    fullest = np.zeros(people.max(initial=0) + 1, dtype=ranks.dtype)
-    np.maximum.at(fullest, people, ranks)
-    dropped = private & (ranks < fullest[people])[:, None]
+    best_rank = np.zeros(people.max(initial=0) + 1, dtype=ranks.dtype)
+    np.maximum.at(best_rank, people, ranks)
+    dropped = private & (ranks < best_rank[people])[:, None]
     return replace(attribute, answers=np.where(dropped, UNKNOWN, attribute.answers))
 
 
@@ -83,7 +90,12 @@ def randomize_jointly(attribute: Attribute, people: Ints | None, uniform: Unifor
 
 
 def answering_with(attribute: Attribute, sets: Array, uniform: Uniform) -> Attribute:
-    """Return the attribute with these sets, and a random member of each as the row's answers."""
+    """Return a copy of the attribute in which each row has answered with its set in `sets`.
+
+    Some code needs a single value in each cell, and cannot use a set. So one member of each set is
+    picked at random and stored in `answers`. The pick depends only on the set, so it gives nothing
+    more away. `uniform` is the source of random numbers.
+    """
     attribute = attribute.with_sets(sets)
     answers = attribute.answers.copy()
     subsets = subsets_of(attribute)
@@ -130,10 +142,15 @@ def split_sets(cells: pl.Series) -> tuple[pl.Series, Ints]:
 def read_sets(
     columns: list[SensitiveColumn], listed: list[tuple[Ints, Ints]], clean: Bools
 ) -> tuple[Ints, Array]:
-    """Return each cell's first answer, by row and column, and each row's set.
+    """Rebuild the sets from a file that was randomized before its upload.
 
-    `listed` has two arrays for each column: every listed value's index among the values that were
-    randomized, and the row it is from. A set that the mechanism cannot have produced is refused.
+    `listed` has a pair of arrays for each sensitive column, with an entry for every value that its
+    cells list. The first array has the value's index among the column's possible values, and the
+    second has the row that it is from.
+
+    Return two arrays. The first has the first answer that each cell lists, with a row for each row
+    of data and a column for each sensitive column. The second has each row's set. Refuse a set that
+    the mechanism cannot have produced.
     """
     starts = [np.searchsorted(rows, np.arange(len(clean))) for _, rows in listed]
     lengths = np.column_stack([np.bincount(rows) for _, rows in listed])
@@ -162,7 +179,7 @@ def read_sets(
             f"combinations at epsilon {noise.epsilon:g} does. If the values are true, use raw "
             "mode. Otherwise check epsilon and groups",
         )
-        parts = []  # For each private column, its values by row and member of the set.
+        parts = []  # For each private column, an array with a row of listed values for each set.
         for index in private_columns:
             values, _ = listed[index]
             parts.append(values[starts[index][rows, None] + np.arange(noise.size)])

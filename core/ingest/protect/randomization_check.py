@@ -1,9 +1,10 @@
-"""Check that answers which are said to be randomized can have been.
+"""Check that answers which the uploader says are randomized can really have been.
 
-Whatever their true group, a randomized person gives each answer with some minimum chance. So no
-answer can be much rarer than that, in any subgroup of the *private* (randomized) rows. True values
-that were taken for randomized ones would be "corrected" into hugely inflated gaps (statistics.md,
-"The check on randomized values").
+An *answer* is the group, such as sex, that a person reported. A *private* one is randomized: it had
+random noise added, with less noise at a larger epsilon. Whatever their true group, such a person
+gives each answer with some minimum chance. So no answer can be much rarer than that, in any
+subgroup of the private rows. True values that were taken for randomized ones would be "corrected"
+into hugely inflated differences between groups (statistics.md, "The check on randomized values").
 """
 
 import numpy as np
@@ -42,7 +43,11 @@ def private_answers(attribute: Attribute) -> list[Answers]:
 def require_randomized(
     answers: Answers, epsilon: float, subgroups: dict[str, Ints], chance: float
 ) -> None:
-    """Refuse answers that this ε cannot have produced, overall or in any subgroup."""
+    """Refuse answers that this ε cannot have produced, overall or in any subgroup.
+
+    `subgroups` has each row's subgroup, under the name of the column that defines it. `chance` is
+    the accepted chance of refusing answers that were properly randomized.
+    """
     everyone = np.zeros(answers.rows.max(initial=0) + 1, dtype=np.int64)
     name = find_shortfall(answers, {"": everyone, **subgroups}, chance)
     if name is not None:

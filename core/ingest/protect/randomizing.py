@@ -1,8 +1,12 @@
-"""Randomize the true values of the sensitive attribute, once for each person.
+"""Add random noise to the sensitive columns, such as sex, once for each person.
 
-A *clean* cell stays true, and an unknown one stays unknown. Each column is randomized separately by
-randomized response, unless the *joint* mechanism randomizes them together into a set. A *counted*
-row stands for several identical people, so it splits into a row for each answer drawn.
+The *attribute* is those columns together, and a person's *answer* is the value that is stored for
+them. A *clean* cell stays true, an unknown one stays unknown, and any other is *private* and is
+randomized, with less noise at a larger epsilon. Each column is randomized separately by randomized
+response, unless the *joint* mechanism randomizes them together into a set of possible values.
+
+A row's *count* is the number of identical people that it stands for. Each of them gets a separate
+draw, so a *counted* row splits into a row for each answer drawn.
 """
 
 from dataclasses import replace
@@ -95,7 +99,7 @@ def simulate_again(rows: R, epsilons: list[float], clean_ratio: float, seed: int
 def _has_counted_people(rows: Rows) -> bool:
     """Return whether a row's count is a number of different people.
 
-    Beside a person column it is not, because a count then repeats that one person's row.
+    If a column says which person each row is about, a count only repeats that one person's row.
     """
     return rows.sampling.counts is not None and rows.sampling.people is None
 

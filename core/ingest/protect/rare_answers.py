@@ -1,7 +1,8 @@
-"""In `raw` mode, forget the answers that only a few people gave in a sensitive column.
+"""Forget the answers that only a few people gave in a sensitive column, such as race.
 
-Such a text may identify someone as surely as a name, and randomizing would publish it as a group.
-Values are compared by their *key*, a normalized form of their text.
+This applies in `raw` mode, where the upload holds true values and the service adds random noise to
+them. A rare text may identify someone as surely as a name, and it would be published as the name of
+a group. Values are compared by their *key*, a normalized form of their text.
 """
 
 from dataclasses import dataclass

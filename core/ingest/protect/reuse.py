@@ -1,12 +1,15 @@
 """Reuse the randomized answers of rows that a project has uploaded before in `raw` mode.
 
-A *draw* is one randomization of a sensitive column. Each new draw for the same people spends
-epsilon again, and a vote among draws finds the truth. So an upload of the same rows takes their
-earlier answers. If those do not fit it, it is refused unless the user gives `redraw` (privacy.md,
-"Uploading again").
+In `raw` mode an upload holds people's true groups, such as their sex. The service adds random noise
+for privacy, and stores only the noisy *answers*. A *draw* is one such randomization of a sensitive
+column, and its epsilon measures how much it gives away. Each new draw for the same people spends
+epsilon again, and a majority vote among enough draws finds the truth. So an upload of the same rows
+takes their earlier answers. If those do not fit it, it is refused unless the user gives `redraw`
+(privacy.md, "Uploading again").
 
-A *clean* cell is disclosed and is not randomized. Under the *joint* mechanism a row's other cells
-are randomized together, and its answer is a set, stored as the bits of an integer.
+A *clean*, or *disclosed*, cell keeps its true value. Under the *joint* mechanism a row's other
+cells are randomized together, and its answer is a set of possible values, stored as the bits of an
+integer.
 """
 
 import secrets
@@ -48,7 +51,8 @@ class EarlierDataset:
 
 
 FindEarlier = Callable[[int], Iterable[EarlierDataset]]
-"""A function that lists the `raw` datasets with a given total count of rows, newest first."""
+"""A function that lists the `raw` datasets that have a given number of rows, newest first. A row
+that stands for several identical people counts once for each."""
 
 
 @dataclass
@@ -84,7 +88,8 @@ class Reuse:
     """What an upload takes over from earlier datasets. The defaults take nothing."""
 
     answers: Ints | None = None
-    """The earlier answers, by row and column, with UNKNOWN where a new draw is needed."""
+    """The earlier answers, with a row for each row of data and a column for each sensitive column.
+    A cell is UNKNOWN where a new draw is needed."""
     sets: Array | None = None
     """Each row's earlier set under the joint mechanism, or 0 where a new draw is needed."""
     draws: dict[str, Draw] = field(default_factory=dict)

@@ -1,7 +1,9 @@
 """Recognise that two datasets hold the same rows, in any order, by their stored cells.
 
-A repeated upload can then reuse its randomized answers. The sensitive attribute plays no part in
-the matching.
+The service adds random noise to people's groups, such as their sex. Fresh noise for the same people
+would give more away, so a repeated upload reuses the earlier noisy values. The groups play no part
+in the matching. A row's *count*, if it has one, is the number of identical people that it stands
+for.
 """
 
 from functools import cached_property

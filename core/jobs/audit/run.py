@@ -15,7 +15,11 @@ def audit(dataset: Dataset, plan: AuditPlan, load_model: ModelLoader) -> Report:
 
 
 def audit_subject(dataset: Dataset, plan: AuditPlan, load_model: ModelLoader) -> Subject:
-    """Return what the audit's report is about: the rows, and the predictions for them."""
+    """Return what the audit's report is about: the rows, and the predictions for them.
+
+    If the rows have estimated probabilities of each group, their bias is corrected here. If the
+    plan asks for *drivers*, each feature's part in the scores is worked out too.
+    """
     predictor = open_predictor(plan.source, load_model)
     measured = MeasuredRows.of(dataset, plan.report)
     predictions = predictor.predict(dataset)

@@ -1,4 +1,9 @@
-"""Check a request for an experiment against its dataset, and complete its grid of runs."""
+"""Check a request for an experiment against its dataset, and complete its grid of runs.
+
+An experiment adds random noise to people's true groups, which only a `simulate` dataset keeps. Two
+axes of its grid are *epsilon*, which sets the noise (smaller is noisier), and the *clean ratio*,
+the share of people who get no noise.
+"""
 
 from core.datasets.dataset import Description
 from core.errors import InputError

@@ -1,7 +1,9 @@
 """The body of a request for an experiment, and of each run that it is split into.
 
-An experiment is a grid. A *cell* is one method at one epsilon and one share of clean rows, and a
-*run* trains a cell's model under one seed.
+An experiment compares training methods by adding random noise to people's true groups, such as
+their sex. *Epsilon* sets the noise (smaller is noisier), and the *clean ratio* is the share of
+people who get none. A *cell* of the experiment's grid is one method at one epsilon and one clean
+ratio, and a *run* trains a cell's model under one seed.
 """
 
 from itertools import product
@@ -62,7 +64,8 @@ class ExperimentRequest(OnDataset):
         return self
 
     def _budgets(self, method: Method) -> list[float]:
-        """Return the model budgets to try a method at. Only a private method has any."""
+        """Return the `model_epsilons` to try a method at. They apply only to a method that trains a
+        differentially private model, and so has a privacy `cost`."""
         return self.model_epsilons if method.cost() else []
 
     def count_runs(self) -> int:

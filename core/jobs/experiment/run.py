@@ -1,4 +1,8 @@
-"""Carry out one run of an experiment: one method, epsilon, clean ratio and seed."""
+"""Carry out one run of an experiment: one method, epsilon, clean ratio and seed.
+
+Epsilon sets how much random noise is added to people's true groups, and the clean ratio is the
+share of people who get none.
+"""
 
 from dataclasses import replace
 
@@ -16,8 +20,11 @@ from core.report.measured import MeasuredRows
 def run_once(
     dataset: Dataset, request: RunRequest, *, threads: int = 1, progress: Progress = no_progress
 ) -> RunResult:
-    """Randomize the true attribute afresh, train on the answers, and measure the model's gaps
-    between the true groups of the held-out rows. The model is not kept."""
+    """Add fresh noise to the true groups, train on the result, and measure the model.
+
+    Its *gaps* (the highest group's rate minus the lowest's) are measured between the true groups of
+    the held-out rows. The model is not kept.
+    """
     seed = request.split.seed
     epsilons = request.column_epsilons or [request.epsilon]
     dataset = simulate_again(dataset.expanded(seed), epsilons, request.clean_ratio, seed)

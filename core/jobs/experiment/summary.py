@@ -1,6 +1,8 @@
 """Sum an experiment's runs up into its report.
 
-A *cell* is one method at one epsilon and one share of clean rows. It has a run for each seed.
+An experiment trains models on data with random noise added to people's groups. A *cell* of its grid
+is one method at one level of noise (epsilon) and one share of *clean* rows, which get no noise. A
+cell has a run for each seed.
 """
 
 from collections import defaultdict

@@ -1,6 +1,8 @@
 """Measure one batch of a monitor: audit its rows, and compare them with the reference data.
 
-A monitor keeps no rows. It keeps each batch's figures, and the sums that let batches be pooled.
+A *monitor* follows a model's fairness over *batches* of new rows. *Drift* is a change in a feature
+from the monitor's *reference data* to a batch. A monitor keeps no rows. It keeps each batch's
+figures, and the sums that let batches be pooled.
 """
 
 from dataclasses import dataclass, replace

@@ -53,14 +53,17 @@ def fit_model(
     wants_companions: bool = True,
     excused: Bools | None = None,
 ) -> Trained:
-    """Train the plan's method on a dataset that has a row for each person, and so no counts.
+    """Train the plan's method, and score the held-out rows with the exported model.
 
-    `wants_companions` also fits the models that a report compares this one with. `excused` marks
-    the groups that are too small for the verdict to judge.
+    Any row that stands for several identical people must already have been expanded into a row for
+    each. `wants_companions` also fits the models that a report compares this one with. `excused`
+    marks the groups that are too small for the report to judge, which training need not hold to the
+    fairness limit.
     """
     settings, summary = plan.settings, dataset.summary
     progress("encoding", 0)
-    # A guess at who is one person comes from the rows, so it must not shape a private model.
+    # A guess at which rows are the same person comes from the data, so it must not shape a
+    # differentially private model. Only such a model has a privacy `cost`.
     ignores_people = summary.person_is_guessed and settings.cost() is not None
     visible = dataset
     if ignores_people:

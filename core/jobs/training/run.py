@@ -1,6 +1,11 @@
 """Run a training job: fit a model, and report on the rows that were held out of training.
 
+The *attribute* is what people are compared by, such as sex. A person's *answer* is the group that
+they reported, which may have random noise added for privacy. A *private model* is another matter:
+it is trained with differential privacy, and only its settings have a `cost`.
+
 The *champion* is the model in use, if the job is a search for a fairer alternative to it.
+*Companions* are models that are fitted only for the report to compare the new one with.
 """
 
 import secrets

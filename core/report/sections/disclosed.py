@@ -1,6 +1,9 @@
 """The sections that infer nobody's group, for audit rules that bar inferred demographics.
 
-They use only the *disclosed* rows, whose people gave their true group, and count the rest.
+People report their *attribute*, such as sex, either truthfully (they *disclose* it) or with random
+noise added for privacy (*randomized*). These sections give a group's rates from its disclosed rows
+alone. A *selection rate* is a share of positive decisions. An *impact ratio* is a group's rate of
+the decision that people want, over the reference group's.
 """
 
 from dataclasses import replace
@@ -45,7 +48,8 @@ class Category(Documented):
     name: str
     applicants: int | None = None
     selected: int | None = None
-    """Those with the favorable decision, or for scores alone on that side of the median."""
+    """The applicants who got the favorable decision. If there are scores and no decisions, those
+    who scored on the favorable side of the median."""
     rate: Estimate
     impact_ratio: Estimate
 
@@ -58,7 +62,7 @@ class CategoryTable(Documented):
     unknown: int
     """The rows that did not disclose all of these columns."""
     randomized: int
-    """Those of them that gave randomized answers."""
+    """How many of the `unknown` rows gave randomized answers."""
 
 
 def unknown_rows(subject: Subject) -> Unknown:

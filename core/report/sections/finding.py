@@ -17,8 +17,8 @@ _AMONG: dict[Labels, Among] = {EVERYONE: "everyone", POSITIVES: "positive", NEGA
 
 
 class Finding(Documented):
-    """The comparison of two groups that the data supports best. It is of the favorable rate, or
-    for scores alone of the mean score."""
+    """The comparison of two groups that the data supports best. It compares their rates of the
+    decision that people want, or their mean scores if there are no decisions."""
 
     group: str
     """The group that fares worse."""
@@ -27,13 +27,15 @@ class Finding(Documented):
     is_clear: bool
     """They differ beyond chance, with every comparison that was made allowed for."""
     among: Among
-    """The label of the rows that were compared."""
+    """Which rows were compared: all of them, or those with a positive or a negative label."""
     own: Estimate
     """The rate or mean of `group`."""
     other: Estimate
     """The rate or mean of `against`."""
     difference: Estimate
+    """`own` minus `other`."""
     ratio: Estimate
+    """`own` divided by `other`."""
     largest_difference: float | None
     """The most that any two of the compared groups may differ by."""
 

@@ -2,6 +2,10 @@
 
 A *gap* is the highest group's rate minus the lowest's. The *reference group* is the one that each
 of the others is measured against.
+
+A person's *answer* is the group, such as sex, that they reported. A *randomized* one had random
+noise added for privacy, and the figures correct for that noise. The *subject* is the rows and
+predictions that the report is about, and a *view* puts them into one set of groups.
 """
 
 import numpy as np
@@ -68,7 +72,8 @@ def overall_performance(subject: Subject) -> Performance:
 
 
 def naive_gaps(subject: Subject) -> Gaps:
-    """Return the gaps that come of reading every randomized answer as true."""
+    """Return the gaps with every randomized answer read as true, to show what ignoring the noise
+    would give."""
     measured, predictions = subject.measured, subject.predictions
     as_true = measured.rows.attribute.taken_as_true()
     return gaps_of(measured.grouped_by(as_true, predictions), predictions)
@@ -83,7 +88,8 @@ def true_gaps(subject: Subject) -> Gaps | None:
 
 
 def lowest_opposite_ratio(subject: Subject) -> Gap | None:
-    """Return the lowest impact ratio of the other decision, if nobody said which people want."""
+    """Return the lowest ratio between two groups' rates of the decision that was taken to be
+    unfavorable. It is needed only if the user did not say which decision people want."""
     if subject.predictions.outcome.knows_favorable:
         return None
     return subject.view.grouped.reversed().lowest_ratio()

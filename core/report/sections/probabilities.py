@@ -1,8 +1,12 @@
 """The section on group probabilities, such as those estimated from names and addresses.
 
-The report's own figures correct the probabilities by the answers of those who gave one. This
-section shows the uncorrected figures that are the usual practice, how well the probabilities match
-those answers, and any doubt about the correction (statistics.md, "Probabilities").
+Some datasets give each row a probability of being in each group. Some of the people have also
+*answered*: they reported their group, perhaps with random noise added for privacy. The report's own
+figures use those answers to correct the bias of the probabilities.
+
+This section shows the uncorrected figures that are the usual practice, how well the probabilities
+match the answers, and any doubt about the correction (statistics.md, "Probabilities"). A doubt
+rules out the verdict `met`, which says that the model keeps to its fairness limit.
 """
 
 from typing import Literal
@@ -27,7 +31,7 @@ from core.report.view import gaps_of
 _FALSE_DOUBTS = 0.01
 """The significance level of the check on who answered, and so how often it fails by chance. A
 failure rules out `met`, so it must be rare."""
-_ALONE = (
+_PROBABILITIES_ALONE = (
     "The groups are known from probabilities alone, which nothing here can check. Ask some people "
     "for their group: the planner says how many."
 )
@@ -36,7 +40,7 @@ _FAILED_CHECK = (
     "the two decisions, so it seems to depend on group and decision together, and the figures may "
     "be far off. Ask a random sample of people for their group."
 )
-_UNREACHED = (
+_HARDLY_ANY_ANSWERED = (
     "There is a kind of person of which hardly anyone answered, so their groups rest on the "
     "probabilities alone. Ask some of them. If a column only records who was asked, exclude it."
 )
@@ -53,17 +57,17 @@ class WeightedGroup(Documented):
 
 
 class Match(Documented):
-    """One group's probability, against the answers of those who gave one."""
+    """How well the probabilities of one group match the answers, among people who have both."""
 
     name: str
     expected_share: float
-    """Their mean probability of this group."""
+    """These people's mean probability of being in this group."""
     share: Estimate
     """The share of them whose answer was this group, with the noise removed."""
     stated_if_likeliest: float | None
     """The mean probability, among those for whom it is the likeliest group."""
     right_if_likeliest: Estimate
-    """The share of those people who are in it."""
+    """The share who are really in this group, among those for whom it is the likeliest."""
 
 
 class ProbabilitySummary(Documented):
@@ -77,10 +81,11 @@ class ProbabilitySummary(Documented):
     weighted: list[WeightedGroup]
     """The usual practice: a row with no answer counts towards each group by its probability."""
     weighted_gaps: Gaps
+    """The highest group's rate minus the lowest's, by that same practice."""
     matches: list[Match]
     strength: float | None
-    """The share of the group's variance that the corrected probabilities explain. The planner
-    takes this figure."""
+    """The share of the variance in who belongs to which group that the corrected probabilities
+    explain. The study planner, which works out sample sizes, takes this figure."""
     assumption_p_value: float | None
     """The p-value of the check that answering does not depend on group and decision together."""
     assumption_fails: bool | None
@@ -93,19 +98,20 @@ def probability_doubts(measured: MeasuredRows, predictions: Predictions) -> list
     if (correction := attribute.correction) is None or attribute.probabilities is None:
         return []
     if correction.method == "regression":
-        return [_ALONE]
+        return [_PROBABILITIES_ALONE]
     estimated = attribute.probabilities.given
-    answered = correction.boosts > 0  # Only a row with an answer stands for others.
+    # A boost is the weight that lets a row with an answer stand for similar rows with none.
+    answered = correction.boosts > 0
     # Hardly anyone may have answered among the people who got one of the two decisions.
-    is_unreached = correction.has_unreached or any(
+    hardly_any_answered = correction.has_unreached or any(
         sampling.count_people(side & answered) < min(MIN_PEOPLE, sampling.count_people(side) / 2)
         for side in (estimated & predictions.decisions, estimated & ~predictions.decisions)
     )
     doubts = []
     if _fails(correction.interaction_p_value):
         doubts.append(_FAILED_CHECK)
-    if is_unreached:
-        doubts.append(_UNREACHED)
+    if hardly_any_answered:
+        doubts.append(_HARDLY_ANY_ANSWERED)
     return doubts
 
 
@@ -164,11 +170,13 @@ def _matches(measured: MeasuredRows, column: Attribute) -> tuple[list[Match], fl
     stated = group_means(likeliest, probabilities.max(axis=1), sampling=sampling).estimates()
     weights = answers.row_weights()
     # A row's weight for its likeliest group is, on average, 1 if it is in that group and 0 if not.
-    hits = weights[np.arange(len(rows)), likeliest.pattern]
-    hit_rates = group_means(likeliest, hits == 1 if answers.is_exact else hits, sampling=sampling)
+    in_likeliest = weights[np.arange(len(rows)), likeliest.pattern]
+    right_rates = group_means(
+        likeliest, in_likeliest == 1 if answers.is_exact else in_likeliest, sampling=sampling
+    )
     right = [
         rate if people >= MIN_ANSWERS else Estimate(reason="It is too seldom the likeliest.")
-        for rate, people in zip(hit_rates.estimates(), hit_rates.people, strict=True)
+        for rate, people in zip(right_rates.estimates(), right_rates.people, strict=True)
     ]
     matches = [
         Match(
@@ -188,8 +196,8 @@ def _matches(measured: MeasuredRows, column: Attribute) -> tuple[list[Match], fl
         the one-hot vector, so the weights can stand in for that."""
         return sampling.mean(1 - ((2 * weights - guesses) * guesses).sum(axis=1))
 
-    blind = squared_error(np.average(weights, axis=0, weights=sampling.mass))
-    explained = 1 - squared_error(column.correction.guesses[rows]) / max(blind, 1e-9)
+    error_of_shares = squared_error(np.average(weights, axis=0, weights=sampling.mass))
+    explained = 1 - squared_error(column.correction.guesses[rows]) / max(error_of_shares, 1e-9)
     return matches, min(max(explained, 0), 1)
 
 

@@ -1,4 +1,7 @@
-"""The section on scores: the impact ratios at other thresholds, and each group's calibration."""
+"""The section on scores: the impact ratios at other thresholds, and each group's calibration.
+
+A group's *impact ratio* is its rate of the decision that people want, over the reference group's.
+"""
 
 from core.fairness.estimate import Estimate
 from core.fields import Documented
@@ -33,7 +36,9 @@ class ScoreSummary(Documented):
     alone: bool
     """There are no decisions. Impact ratios are those of a cut at the median."""
     curve: list[Cut]
+    """The impact ratios at each of several thresholds."""
     calibration: list[Band]
+    """Each group's rate of the positive label in each band of scores. Empty with no labels."""
 
 
 def summarise_scores(subject: Subject) -> ScoreSummary | None:

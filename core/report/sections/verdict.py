@@ -1,7 +1,9 @@
 """Gather the evidence that a report's verdict rests on, and have it decided.
 
-A false `met` is the worst result, so the evidence holds every reason for doubt, and every other way
-that the decisions may have gone. `met` must survive them all (statistics.md, "The verdict").
+The *verdict* says whether a model keeps to the user's limit on how far groups may differ: `met`,
+`not_met` or `inconclusive`. A false `met` is the worst result, so the evidence holds every reason
+for doubt, and every other way that the decisions may have gone. `met` must survive them all
+(statistics.md, "The verdict").
 """
 
 import numpy as np
@@ -65,19 +67,19 @@ def gather_evidence(subject: Subject, view: View) -> Evidence:
 
 
 def _alternatives(measured: MeasuredRows, predictions: Predictions) -> dict[str, GroupedDecisions]:
-    """Return the other ways that the decisions may have gone, each under a clause that says how."""
+    """Return the other ways that the decisions may have gone, each keyed by its description.
+
+    Rows with no prediction may all have gone either way. And a model that is measured here on
+    groups with random noise added may, in real use, be given people's true groups.
+    """
     alternatives = {}
     if predictions.undecided is not None:
         for decision in (False, True):
             is_favorable = decision == predictions.outcome.positive_is_favorable
             kind = "favorable" if is_favorable else "unfavorable"
-            with_uncorrected_probabilities = np.where(
-                predictions.undecided, decision, predictions.decisions
-            )
+            filled_in = np.where(predictions.undecided, decision, predictions.decisions)
             clause = f"the rows with no prediction were all {kind}"
-            alternatives[clause] = measured.grouped(
-                predictions.deciding(with_uncorrected_probabilities)
-            )
+            alternatives[clause] = measured.grouped(predictions.deciding(filled_in))
     file_had_truth = measured.description.spec.mode != "randomized"
     if predictions.sees_answers and file_had_truth:
         clause = "the model is given true values, as the uploaded file had"

@@ -1,4 +1,9 @@
-"""The section that says, in sentences, what a report's figures take on trust."""
+"""The section that says, in sentences, what a report's figures take on trust.
+
+A person's *answer* is the group, such as sex, that they reported: truthfully (*disclosed*), or with
+random noise added for privacy (*randomized*, or *private*). Some datasets also give each row
+estimated *probabilities* of each group, such as from names and addresses.
+"""
 
 from collections.abc import Iterator
 

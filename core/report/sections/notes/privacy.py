@@ -1,4 +1,10 @@
-"""The section that says how the attribute was protected, and how much noise its answers have."""
+"""The section that says how the attribute was protected, and how much noise its answers have.
+
+The *attribute* is what people are compared by, such as sex. A person's *answer* is the value that
+they reported. A *private* row's answer had random noise added, with less noise at a larger epsilon.
+The *mechanism* randomizes each sensitive column on its own, or all of them jointly, in which case
+the answer is a set of possible groups.
+"""
 
 import numpy as np
 
@@ -42,18 +48,19 @@ class Privacy(Documented):
     """The chance that a private row answers another group than its own, or a set without it."""
     columns: list[ColumnPrivacy]
     counts: Counts
-    """The kinds of answer in the whole dataset."""
+    """How many rows of the whole dataset have a true answer, a randomized one, or none."""
     measured_counts: Counts
-    """The kinds of answer among the rows that this report measures."""
+    """The same counts, among the rows that this report measures."""
     estimator: Estimator
     """How the noise was removed from the figures."""
     statement: str
+    """In words, what the upload's mode promises and whom it asks people to trust."""
     inference: Inference | None = None
     """For a training job, how well the features alone give the attribute away."""
 
 
 def describe_privacy(subject: Subject) -> Privacy:
-    """Return the section."""
+    """Return the report's account of how the attribute was protected."""
     spec, summary = subject.all_rows.description
     rows = subject.decided_rows.rows
     attribute = rows.attribute

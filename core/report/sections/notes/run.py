@@ -27,7 +27,7 @@ class Run(Documented):
 
 
 def describe_run(subject: Subject) -> Run:
-    """Return the section."""
+    """Return the record of the job's settings, rows and columns."""
     spec, summary = subject.all_rows.description
     settings, used = subject.plan.settings, subject.predictions.columns
     return Run(

@@ -8,11 +8,14 @@ class Sampled(Documented):
     """The measured rows, where they are not independent people of equal weight."""
 
     people: int
+    """How many distinct people the rows are about."""
     clusters: int | None
+    """How many sets of rows were sampled together, such as households. Null if none were."""
     weighted: bool
+    """The rows have sampling weights."""
     design_effect: float | None
     """The selection rates' variance, over that from as many independent people of equal weight.
-    The planner takes this figure."""
+    The study planner, which works out sample sizes, takes this figure."""
 
 
 def describe_sampling(subject: Subject) -> Sampled | None:

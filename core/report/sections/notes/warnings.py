@@ -1,4 +1,9 @@
-"""The section that warns of whatever could mislead a reader of the figures or the verdict."""
+"""The section that warns of whatever could mislead a reader of the figures or the verdict.
+
+The *verdict* says whether the model keeps to the user's *limit* on how far groups may differ. A
+*gap* is the highest group's rate minus the lowest's, and the *constraint* says which rates those
+are. A *segment* is the rows that share a value of one column, such as a region.
+"""
 
 from dataclasses import replace
 
@@ -90,7 +95,7 @@ def _left_out(grouped: GroupedDecisions, constraint: Constraint) -> list[str]:
             "More rows, or pooling them with merge_groups, would bring them in."
         )
     for labels in conditions_of(constraint, grouped.positive_is_favorable):
-        rates, kind = grouped.rates(labels), "positive" if labels == POSITIVES else "negative"
+        rates, label_name = grouped.rates(labels), "positive" if labels == POSITIVES else "negative"
         # The groups that have "no" such labels, and those that have "too few".
         by_amount: dict[str, list[str]] = {}
         for name, measurable, people in zip(
@@ -99,7 +104,8 @@ def _left_out(grouped: GroupedDecisions, constraint: Constraint) -> list[str]:
             if is_large[name] and not measurable:
                 by_amount.setdefault("too few" if people else "no", []).append(name)
         warnings += [
-            f"Groups that have {amount} {kind} labels were left out of the gap: {quote_all(names)}."
+            f"Groups that have {amount} {label_name} labels were left out of the gap: "
+            f"{quote_all(names)}."
             for amount, names in by_amount.items()
         ]
     return warnings

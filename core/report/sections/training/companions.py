@@ -2,6 +2,9 @@
 
 They come from the *companions*, which are models that were fitted beside the released one. The
 *baseline* ignores fairness, and the *frontier* has a model for each of several other limits.
+
+A *gap* is the highest group's rate minus the lowest's. A *limit* is the largest gap, or the lowest
+ratio between two groups' rates, that a model is trained to keep to.
 """
 
 from typing import Any

@@ -2,6 +2,10 @@
 
 Both are measured on the same held-out rows, so the intervals of their differences are paired
 (statistics.md, "A champion").
+
+The *favorable* decision is the one that people want, and a person *swaps* if only one of the two
+models gives it to them. A group's *impact ratio* is its rate of that decision over the reference
+group's. A *gap* is the highest group's rate minus the lowest's.
 """
 
 from dataclasses import dataclass
@@ -65,7 +69,8 @@ class Comparison(Documented):
     rows: int
     """The held-out rows that the champion decided."""
     is_adjustment: bool
-    """The champion's column is a feature of the alternative."""
+    """The champion's column is a feature of the alternative, which then adjusts the champion and
+    cannot replace it."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
-"""The section on what a private model's noise did to each group's true positive rate.
+"""The section on how a private model's noise changed each group's true positive rate.
 
-The model is compared with an *ordinary* one, and with its *twin*, which is trained in the same way
-but without the noise. A row's *margin* is its signed distance from the twin's decision boundary, so
-only rows with small margins can have been flipped. These figures are exact, and not private.
+A *private* model is differentially private: random noise in its training hides any one row. It is
+compared with an *ordinary* model, and with its *twin*, which is trained in the same way but without
+that noise. A row's *margin* is its signed distance from the twin's decision boundary, so only rows
+with small margins can have been flipped. No noise is added to these figures, so the model's
+guarantee does not cover them.
 """
 
 from typing import TYPE_CHECKING, Literal
@@ -41,7 +43,8 @@ class GroupMargins(Documented):
 
     name: str
     histogram: list[float] | None = None
-    """The share with a margin in each of `margin_edges`' bins, with the noise removed."""
+    """The share of the rows whose margin is in each bin of `margin_edges`, corrected for any
+    randomization of the groups that people reported."""
     bound_low: float | None = None
     bound_high: float | None = None
     """With probability 1 - alpha, the noise changes the true positive rate by an amount between
@@ -75,6 +78,8 @@ class ModelPrivacy(Documented):
     neighbours: Literal["replace_one"] = "replace_one"
     """The guarantee compares datasets in which one row is replaced by another."""
     public_schema: Literal["private", "observed", "declared"]
+    """Where the features' ranges and categories came from: a private estimate, the dataset's exact
+    values (`observed`), or the user (`declared`)."""
     statement: str
     noise: dict[str, float]
     """The scale of each kind of noise that was added."""
@@ -95,8 +100,8 @@ def explain_noise(subject: Subject) -> ModelPrivacy | None:
     measured, private = subject.measured, subject.predictions
     ordinary = baseline_predictions(subject) or private
     # The histogram spans all but the largest 1% of the margins, which fall in its end bars.
-    reach = max(float(np.quantile(np.abs(twin.margins), 0.99)), 1e-6)
-    edges = np.linspace(-reach, reach, _BINS + 1)
+    largest_shown = max(float(np.quantile(np.abs(twin.margins), 0.99)), 1e-6)
+    edges = np.linspace(-largest_shown, largest_shown, _BINS + 1)
     models = {"ordinary": ordinary, "twin": private.deciding(twin.margins >= 0), "private": private}
     names = measured.rows.attribute.groups
     covers = _COVERS_COEFFICIENTS if guarantee.public_schema == "observed" else _COVERS_ALL
@@ -138,7 +143,8 @@ def _group_margins(
     mass, margins = sampling.weighted(positives), twin.margins.clip(edges[0], edges[-1])
 
     def histogram(group: int) -> list[float]:
-        """Return the share of one group's positive rows in each bar, with the noise removed."""
+        """Return the share of one group's positive rows in each bar. The membership weights correct
+        it for any randomization of the groups that people reported."""
         weights = mass * membership.weights[membership.pattern, group]
         shares = np.histogram(margins, edges, weights=weights / weights.sum())[0]
         return [max(share, 0) for share in shares.tolist()]
