@@ -57,7 +57,8 @@ EXPERIMENTS = _examples(
 )
 """The example for comparing training methods."""
 _STUDY = {"group_shares": [0.4, 0.6], "epsilon": 1, "clean_ratio": 0.1}
-"""The fields that describe a planned study of two groups, with most answers randomized."""
+"""The fields that describe a planned study of two groups. A tenth of the people give their true
+group, and the others report it with random noise added, at an epsilon of 1."""
 PLANS = _examples(
     interval_for_given_rows=_STUDY | {"rows": 10_000},
     rows_for_a_given_width=_STUDY | {"width": 0.04},

@@ -2,6 +2,9 @@
 
 A monitor follows a model over batches of new rows. It raises an alarm when the data changes, or
 when there is enough evidence that the gap between groups is past its limit.
+
+A *gap* is the highest group's rate of a decision minus the lowest's. The *evidence* is scaled so
+that 1 raises an alarm.
 """
 
 from collections.abc import Callable, Iterator

@@ -59,8 +59,10 @@ class StoredMonitor:
         return self._summary_and_alarmed_ids(report_url)[0]
 
     def fields(self, report_url: str | None = None) -> dict[str, Any]:
-        """Return the fields of a `MonitorView` as a dict, ready to be written as JSON. They are not
-        validated, because validating a thousand batches again would treble the time."""
+        """Return the fields of a `MonitorView` as a dict, ready to be written as JSON.
+
+        They are not validated, because validating a thousand batches again would treble the time.
+        """
         summary, alarmed_ids = self._summary_and_alarmed_ids(report_url)
         unfinished = {
             batch_id: UnfinishedBatch(

@@ -1,6 +1,9 @@
 """The responses that describe a dataset or a job, and how each is built from the database.
 
 The docstrings of these models and their fields appear in Swagger UI.
+
+The *sensitive attribute* is what people are compared by, such as sex, and its values are *groups*.
+A *randomized* value has had random noise added for privacy.
 """
 
 from datetime import datetime
@@ -76,7 +79,7 @@ class DatasetView(Documented):
     clusters: int | None = None
     """How many clusters, such as households, the rows were sampled in."""
     counts: Counts | None = None
-    """How many rows have each kind of answer for the sensitive attribute."""
+    """How many rows have a true value of the sensitive attribute, a randomized one, or none."""
     columns: list[Column] = []
     groups: list[GroupShare] = []
     """The groups that the sensitive attribute divides people into, with their shares."""
@@ -150,8 +153,8 @@ class JobView(Documented):
     method: str | None
     """The training method, for a training job."""
     gap: Gap | None
-    """The highest group's rate minus the lowest's, for the job's constraint. Null until it has a
-    report."""
+    """The highest group's rate minus the lowest's, for the rates that the job's `constraint` says
+    should match. Null until it has a report."""
     verdict: Verdict | None
     """Whether the model keeps to its fairness limit. Null without a limit or a report."""
     request: dict[str, Any]

@@ -72,7 +72,7 @@ class Waiting:
             if job_ids := list(self._waiters):
                 try:
                     unfinished = await self._find_unfinished(job_ids)
-                except FairSPError:  # Release them all, to meet the fault and report it.
+                except FairSPError:  # Wake every request, so that each gets the error itself.
                     unfinished = set()
                 self._release(set(job_ids) - unfinished)
 

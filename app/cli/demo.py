@@ -1,7 +1,9 @@
 """`fairsp serve --demo`: train on the bundled sample through the HTTP API, and print the results.
 
-A gap is the difference between the sexes' approval rates. The naive gap reads randomized answers as
-true. The true gap is known because the sample's randomization is simulated.
+The sample is made-up loan applications. Some applicants *disclose* their true sex, and the others
+*randomize* it: random noise is added to it for privacy. A *gap* is the difference between the
+sexes' approval rates, in percentage points. The *naive* gap ignores the noise, and takes every
+reported sex as true. The *true* gap is known because the noise is simulated.
 """
 
 from typing import Any
@@ -17,8 +19,12 @@ _JOBS: tuple[dict[str, Any], ...] = (
     {"name": "Sample: the paper's method", "method": "fairsp"},
     {"name": "Sample: a gap within 10 points", "max_gap": 0.1, "assurance": 0.9},
 )
-"""The settings of the demo's two training jobs. `assurance` is the wanted chance that the model is
-shown to meet its limit."""
+"""The settings of the demo's two training jobs, which show the two ways to train a fair model.
+
+The first uses `fairsp`, the method of the research paper that the service is based on, and sets no
+limit on the gap. The second names a limit, so it gets the method `calibrated`, which trains to one.
+Its `assurance` asks for a 90% chance that the held-out rows show the gap to be within that limit.
+"""
 
 
 def run_demo(url: str, key: str, closing_lines: list[str]) -> None:

@@ -1,4 +1,9 @@
-"""Print a report or a monitor in the terminal."""
+"""Print a report or a monitor in the terminal.
+
+A *report* compares a model's decisions between groups, such as the sexes. A *monitor* follows those
+figures over batches of new rows. A group's *impact ratio* is its rate of the decision that people
+want, over the reference group's. A *point* is one percentage point.
+"""
 
 from typing import Any
 
@@ -59,9 +64,10 @@ def _groups_table(report: Report) -> Table:
 def _gaps_table(report: Report) -> Table:
     """Return a table of each kind of gap, which is the highest group's rate minus the lowest's.
 
-    Where they apply, further columns give the naive gap (which reads randomized answers as true),
-    the weighted gap (which takes group probabilities as they stand) and the unconstrained model's
-    gap.
+    Where they apply, further columns give three figures for comparison. The *naive* gap ignores the
+    random noise that was added to people's reported groups. The *weighted* gap uses estimated
+    probabilities of each group without correcting them. The *unconstrained* gap is that of a model
+    trained with no regard to fairness.
     """
     other_gaps = {}
     if report.privacy.measured_counts.private:

@@ -1,7 +1,9 @@
-"""`fairsp randomize`: randomized response on the data owner's own machine.
+"""`fairsp randomize`: add privacy noise to a table on the data owner's own machine.
 
-It writes a copy of a table in which the sensitive attribute is randomized, and prints the fields to
-upload that copy with. Epsilon is the privacy budget: a smaller one means more noise.
+It writes a copy of the table in which the sensitive attribute, such as sex, is *randomized*: each
+person's value may be swapped for another at random. The service then never sees the true values. It
+also prints the fields to upload that copy with. Epsilon is the privacy budget: a smaller one means
+more noise.
 """
 
 import json

@@ -1,6 +1,6 @@
 """`fairsp monitor`: follow a model in production.
 
-A monitor audits each new batch of a model's decisions, and raises an alarm if the model passes its
+A monitor audits each new batch of a model's decisions, and raises an alarm if the model breaks its
 fairness limit or its features drift. `with_option_groups` turns each dataclass parameter of a
 command into an option for each of its fields.
 """

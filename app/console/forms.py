@@ -33,7 +33,10 @@ def filled(form: FormData, *names: str, lists: Iterable[str] = ()) -> dict[str, 
 
 
 def fraction(typed: str, subject: str) -> float:
-    """Turn points or a percentage into a fraction. A refusal starts with `subject`."""
+    """Turn a typed percentage, or percentage points, into a fraction.
+
+    `subject` names the input, and starts the error message if the text is no such number.
+    """
     try:
         number = Decimal(typed.removesuffix("%"))
         if 0 <= number <= 100:
@@ -44,8 +47,11 @@ def fraction(typed: str, subject: str) -> float:
 
 
 def limit(form: FormData) -> dict[str, Any]:
-    """Return the API's fields for the fairness limit that the form chose: an impact ratio, a gap,
-    or none."""
+    """Return the API's fields for the fairness limit that the form chose, if it chose one.
+
+    A limit is either the lowest allowed ratio between two groups' rates, or the largest allowed
+    difference between them (the *gap*).
+    """
     kind = text(form, "limit")
     if kind == "ratio":
         return {"constraint": "demographic_parity", "min_ratio": text(form, "min_ratio")}

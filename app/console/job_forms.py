@@ -97,7 +97,11 @@ async def search_form(call: Call, dataset_id: Id) -> Response:
 
 @router.post("/search")
 async def start_search(call: Call, dataset_id: Id) -> Response:
-    """Start a search, which is a training job with the method `calibrated`."""
+    """Start a search, which is a training job with the method `calibrated`.
+
+    The form's `assurance` is the wanted chance that the held-out rows show the new model to keep to
+    its fairness limit.
+    """
     form = await call.form()
     fields = _shared_fields(form, dataset_id) | {"method": "calibrated"}
     fields |= forms.filled(form, "champion_column", "champion_threshold", "assurance")

@@ -1,6 +1,6 @@
 """The console's pages for monitors: start one, feed it batches, and answer its alarms.
 
-A monitor audits each new batch of a model's decisions, and raises an alarm if the model passes its
+A monitor audits each new batch of a model's decisions, and raises an alarm if the model breaks its
 fairness limit or its data drifts.
 """
 

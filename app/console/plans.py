@@ -1,4 +1,8 @@
-"""The console's page that plans a study: how precise a gap will be, or how many people it takes."""
+"""The console's page that plans a study: how precise a gap will be, or how many people it takes.
+
+A *gap* is the highest group's rate of a decision minus the lowest's. People who *disclose* give
+their true group, and the others report it with random noise added for privacy.
+"""
 
 import re
 from typing import Any
@@ -18,7 +22,11 @@ _PERCENTAGES = {
     "width": "The width",
     "probability_strength": "The probabilities' strength",
 }
-"""The inputs that are typed in percent or points, each with what a refusal calls it."""
+"""The inputs that are typed in percent or points, each with what an error message calls it.
+
+The width is that of the gap's 95% interval. The strength is the share of the variance in people's
+groups that is explained by estimated probabilities of each group, such as from names.
+"""
 
 
 def _split_list(typed: str) -> list[str]:

@@ -1,7 +1,9 @@
 """An experiment's finding in plain sentences.
 
-An experiment trains several methods over a grid of settings. A cell is one method at one point of
-that grid, with its results averaged over the seeds.
+An experiment trains several methods on data with random noise added to people's groups. Epsilon
+sets the noise, and the *clean* share of the people get none. A *cell* is one method at one choice
+of those settings, with its results averaged over the seeds. A *gap* is the highest group's rate of
+positive decisions minus the lowest's.
 """
 
 from app.pages.numbers import percent, points

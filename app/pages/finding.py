@@ -115,7 +115,8 @@ def support(report: Report) -> str | None:
 
 
 def _adjusted_sentence(terms: Terms, adjusted: Estimate) -> str:
-    """Return the sentence on the difference that remains when the controls are held equal."""
+    """Return the sentence on the difference that remains among people who are alike in the
+    *controls*, which are the columns that the user asked to hold equal."""
     show = score_units(terms.report)[1] if terms.scores_alone else points
     controls = ", ".join(terms.report.run.settings["controls"]).replace("_", " ")
     unit = " points" if show is points else ""
@@ -143,7 +144,11 @@ def measured_on(report: Report) -> str:
 
 
 def estimated_how(report: Report) -> str:
-    """Return a sentence on how groups were estimated from probabilities, or "" if none were."""
+    """Return a sentence on how groups were estimated from probabilities, or "" if none were.
+
+    Some datasets give each row a probability of each group, such as from names and addresses. The
+    people who "answered" also reported their group, which shows the probabilities' bias.
+    """
     if report.probabilities is None or not report.privacy.measured_counts.estimated:
         return ""
     if report.probabilities.method == "regression":

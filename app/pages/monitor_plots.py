@@ -1,7 +1,10 @@
 """Plots of a monitor's figures over time, as inline SVG.
 
-A monitor follows a model over batches of new rows. It raises an alarm if the model passes its
-fairness limit or if a feature drifts, which the population stability index measures.
+A *monitor* follows a model over *batches* of new rows. It raises an alarm if the model breaks its
+fairness limit, or if a feature's distribution *drifts*, which the population stability index
+measures. The limit is on the *gap* (the highest group's rate minus the lowest's) or on the lowest
+*impact ratio* (one group's rate over another's). A *favorable rate* is a group's share of the
+decision that people want.
 """
 
 from collections.abc import Sequence

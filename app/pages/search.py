@@ -2,6 +2,10 @@
 
 A search trains an alternative to the champion, which is the model in use, and compares the two on
 the same rows. A group's swap counts its people whose decisions differ between them.
+
+The *limit* is on the *gap* (the highest group's rate minus the lowest's) or on the lowest *impact
+ratio* (one group's rate over another's). A *selection rate* is a share of positive decisions. The
+*unconstrained* model is one that was trained with no regard to fairness.
 """
 
 from app.pages.numbers import Show, percent, points, ratio, span

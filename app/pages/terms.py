@@ -20,7 +20,8 @@ GAP_NAMES: dict[Constraint, str] = {
     "equal_opportunity": "Equal opportunity",
     "equalized_odds": "Equalized odds",
 }
-"""The title of each constraint's gap."""
+"""The title of each definition of fairness. Each has a *gap*: the highest group's rate minus the
+lowest's, for the rates that the definition says should match."""
 _DONE_TO_APPLICANTS = re.compile(
     r"(approved|accepted|admitted|hired|selected|shortlisted|interviewed|offered|funded)\b", re.I
 )

@@ -1,8 +1,10 @@
 """A report's verdict in plain sentences, for the page and the terminal.
 
-The verdict says whether a model keeps to its limit: met, not met or inconclusive. The limit is a
-largest gap between groups' rates, or a lowest impact ratio. The judgement holds the limit, the
-figure that was measured against it, and the reasons.
+The *verdict* says whether a model keeps to its limit: met, not met or inconclusive. The *limit* is
+either the largest allowed *gap* (the highest group's rate minus the lowest's), or the lowest
+allowed *impact ratio* (one group's rate over another's). A `Judgement` holds the limit, the figure
+that was measured against it, and the reasons. A *tolerance* is a gap that the verdict is judged by,
+in place of the one that was asked for.
 """
 
 from app.pages.numbers import points, ratio, span, with_interval

@@ -1,6 +1,10 @@
 """The routes that upload, list, read and erase datasets.
 
 An upload is stored as it was sent, and a job with the dataset's id is queued to read it.
+
+Its *mode* says what happens to the sensitive columns, such as sex. In `randomized` mode they arrive
+with random noise added for privacy. In `raw` mode they arrive true, and the service adds the noise.
+`clean` adds none, and `simulate` adds noise but keeps the truth too.
 """
 
 import hashlib

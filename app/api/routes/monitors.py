@@ -1,8 +1,9 @@
 """The routes for monitors, which follow a model in production.
 
-A batch is a dataset of new rows that is added to a monitor and audited. The monitor raises an alarm
-if the model passes its fairness limit, or if a batch differs from the reference, a summary of the
-data that the model was trained or first audited on.
+A *batch* is a dataset of new rows that is added to a monitor and audited. The monitor raises an
+alarm if the model breaks its fairness limit, or if a batch differs from the *reference*, which is a
+summary of the data that the model was trained or first audited on. (A *reference group* is another
+thing: the group of people that the others are compared with.)
 """
 
 from functools import partial

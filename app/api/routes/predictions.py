@@ -40,7 +40,7 @@ class Rows(Closed):
     rows: Annotated[list[Annotated[dict[str, JsonCell], at_most(100_000)]], at_most(10_000)]
     """The rows, each as an object from feature names to values. Send null for a missing value."""
     reasons: ReasonCount = 0
-    """How many reasons to give for each row."""
+    """How many reasons to give for each row. A reason is one feature's part in the row's score."""
 
 
 class Reason(Documented):

@@ -1,6 +1,8 @@
 """The routes that start training jobs, audits and experiments, and the one that plans a study.
 
-Each job is checked against its dataset's description before it is queued or charged.
+Each job is checked against its dataset's description before it is queued. A job that trains a
+differentially private model has a privacy *cost*, which is then charged to the dataset's *ledger*,
+the record of how much of its privacy budget has been spent.
 """
 
 from collections.abc import Callable
@@ -75,7 +77,11 @@ def _job(dataset: DatasetRecord, kind: Kind, request: dict[str, Any], **columns:
 
 
 def audit_job(session: Session, dataset: DatasetRecord, request: AuditRequest) -> Job:
-    """Check an audit and return its row. A stored model lends it any limit that it lacks."""
+    """Check an audit, and return the database row of its job.
+
+    An audit of a stored model takes the fairness limit of that model's training job, unless the
+    request gives one.
+    """
     stored = as_stored(request)
     if request.job_id:
         model = records.find_model(session, dataset.job.project_id, request.job_id)
@@ -127,7 +133,10 @@ async def create_experiment(
     wait: Wait = 0,
     idempotency_key: IdempotencyKey = None,
 ) -> JobView:
-    """Run methods by epsilons by clean ratios by seeds, on a `simulate` dataset."""
+    """Compare training methods on a `simulate` dataset.
+
+    A model is trained for every combination of a method, an epsilon, a clean ratio and a seed.
+    """
 
     def build(_: Session, dataset: DatasetRecord) -> list[Job]:
         max_runs = call.store.settings.max_experiment_runs
