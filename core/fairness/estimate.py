@@ -74,7 +74,7 @@ class Estimate(BaseModel):
         return self.of_number(1 / self.high, 1 / self.value, 1 / self.low)
 
     def times(self, factor: "Estimate") -> "Estimate":
-        """Return the product with a factor that is above zero and has an independent error.
+        """Return the product with a positive factor whose error is independent of this one's.
 
         By the delta method, the two errors add in squares. That is done for each side of the
         interval.
@@ -94,4 +94,4 @@ class Gap(Estimate):
     """An estimate that compares all the groups: their largest difference, or their lowest ratio."""
 
     left_out: list[str] = []
-    """The groups that have no rate. The estimate compares the others."""
+    """The groups that are too small to have a rate. The estimate compares the others."""

@@ -24,7 +24,8 @@ class Units:
     """Sets of rows that were sampled together. A variance adds up the squares of their totals."""
 
     members: "scipy.sparse.csr_array"
-    """A sparse matrix of units by rows, with 1 where the row is in the unit."""
+    """A sparse matrix with a row for each unit and a column for each data row. It is 1 where the
+    data row is in the unit."""
     factor: float
     """The multiplier of the sum of squares: m / (m - 1) for m units, or minus that for a term that
     is subtracted."""
@@ -75,14 +76,13 @@ class Sampling:
 
     @property
     def independent(self) -> bool:
-        """Return whether every row is independent: there are no people or clusters that link
-        rows."""
+        """Return whether the rows are independent: no person or cluster links any two."""
         return self.people is None and self.clusters is None
 
     @cached_property
     def mass(self) -> Array | None:
-        """Return each row's weight times its count, or None if all are 1, as `np.bincount` takes
-        it."""
+        """Return each row's weight times its count. If all are 1, return None, which `np.bincount`
+        takes to mean the same."""
         if self.weights is None or self.counts is None:
             return self.counts if self.weights is None else self.weights
         return self.weights * self.counts
@@ -162,10 +162,11 @@ class Sampling:
 
     @cached_property
     def units(self) -> list[Units]:
-        """Return the divisions of the rows whose terms make up a variance, the coarsest first.
+        """Return each way of dividing the rows into units that a variance needs, the coarsest
+        first.
 
-        There are none for independent rows. Where people cross clusters there are three, for the
-        two-way clustered variance of Cameron, Gelbach and Miller (2011).
+        There is none for independent rows, and usually one otherwise. Where people cross clusters
+        there are three, for the two-way clustered variance of Cameron, Gelbach and Miller (2011).
         """
         people, clusters = self.people, self.clusters
         if people is not None and clusters is not None and self._people_cross_clusters:
@@ -194,7 +195,10 @@ class Sampling:
         return np.asarray(totals.T @ totals, dtype=np.float64)
 
     def variance_of_total(self, influences: Floats) -> float:
-        """Estimate the variance of Σ mass · influence, from each row's influence, of mean zero."""
+        """Estimate the variance of Σ mass · influence, where the influences have a mean of zero.
+
+        A row's *influence* is what one unit of its mass adds to the error of an estimate.
+        """
         if not self.independent:
             return float(self.variance_of_sum(self.weighted(influences)))
         return float(self.squared_mass(np.ones(self.rows, dtype=bool)) @ influences**2)
@@ -202,8 +206,8 @@ class Sampling:
     def shuffled_positions(self, seed: int) -> tuple[Ints, int]:
         """Return each row's position in a random order, and the number of positions.
 
-        Splits and folds are made from these. A person's rows share a position. So do a cluster's,
-        where there are many clusters.
+        Splits and folds are made from the positions. A person's rows share a position. So do a
+        cluster's, where there are many clusters.
         """
         blocks = self.people
         has_many_clusters = (self.count_clusters() or 0) >= _MIN_CLUSTERS_TO_KEEP_WHOLE
@@ -226,7 +230,10 @@ class Sampling:
         return np.sort(chosen[chosen >= 0])
 
     def expand(self, most: int, seed: int = 0) -> Ints:
-        """Return each row's index as often as its count says, or a random `most` of those."""
+        """Return each row's index, repeated by its count, so that the result needs no counts.
+
+        If that would be more than `most` indices, a random `most` of them are returned.
+        """
         chosen = sample_rows(self.count_rows(), most, seed)
         return chosen if self.counts is None else self.counts.cumsum().searchsorted(chosen, "right")
 

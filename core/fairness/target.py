@@ -1,8 +1,10 @@
 """The fairness target of a request: which rates should match between groups, and how closely.
 
-A *constraint* names the rates. A *condition* is the set of labels whose rows a rate is taken over,
-so that the true positive rate has the condition POSITIVES. The *favorable* outcome is the one that
-people want, which need not be the positive one.
+A *constraint* names the rates. The limit is on their *gap*, the highest group's rate minus the
+lowest's, or on their *impact ratio*, the lowest rate of the favorable outcome over the highest. A
+*condition* is the set of labels whose rows a rate is taken over, so that the true positive rate has
+the condition POSITIVES. The *favorable* outcome is the one that people want, which need not be the
+positive one.
 """
 
 from typing import Any, Literal, Self

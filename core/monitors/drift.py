@@ -1,9 +1,9 @@
 """Detect drift: how a batch of new rows differs from reference data (statistics.md, "Drift").
 
 The reference is usually a model's training data, and is kept as a `Profile`: a histogram of each
-feature, and a few overall shares such as the selection rate. A value is *unseen* if it is a
-category that the reference lacks, or a number outside the reference's range. A change that is both
-statistically significant and large is a `Fault`, and raises an alarm.
+feature, and a few overall shares such as the *selection rate*, the share of positive decisions. A
+value is *unseen* if it is a category that the reference lacks, or a number outside the reference's
+range. A change that is both statistically significant and large is a `Fault`, and raises an alarm.
 
 Throughout, `before` holds counts in the reference, and `after` counts in the batch.
 """
@@ -39,15 +39,15 @@ _LARGE_MISSING = 0.05
 _LARGE_UNSEEN = 0.01
 """The rise in a feature's share of unseen values that is large."""
 _LARGE_CHANGE = 0.05
-"""The change in the selection rate, or the fall in accuracy, that is large. The share of rows with
-no sensitive attribute must rise by twice this."""
+"""The change in the selection rate, or the fall in accuracy, that is large. The share of rows whose
+group, such as their sex, is unknown must rise by twice this."""
 _LARGE_FACTOR = 1.5
 """The factor by which a change in the selection rate is also large, since a low rate can halve and
 yet move by only a few points."""
 
 _SAMPLED_PEOPLE = 10_000
-"""The most people who are counted in a histogram. More would show smaller changes,
-and be slower."""
+"""The most people who are counted in a histogram. More would show smaller changes, and be
+slower."""
 _NUMBER_BINS = 10
 """The most bins for a number. More would show finer shifts, with fewer people in each bin."""
 _MAX_CATEGORY_BINS = 20
@@ -76,7 +76,8 @@ class FeatureProfile(BaseModel):
     counts: list[int] = []
     """The number of people in each bin, then with an unseen value, then with a missing one."""
     on_the_edge: int = 0
-    """The number of people in categories that only just had enough people to be listed."""
+    """The number of people in categories that only just had enough people to be listed. In a new
+    batch, about as many people are expected in rare categories that only just missed the list."""
 
     @classmethod
     def of(cls, cells: pl.Series, rule: Rule) -> Self:
@@ -92,8 +93,8 @@ class FeatureProfile(BaseModel):
         largest_left_out = people[order[_MAX_CATEGORIES]] if len(order) > _MAX_CATEGORIES else 0
         min_people = max(MIN_PEOPLE, largest_left_out + 1)
         profile.categories = keys[order[people[order] >= min_people]].tolist()
-        # A new batch lacks the luck that put the rarest ones on the list. Without its own row, a
-        # category with just enough would be unseen (Good and Turing's estimate).
+        # With one person fewer, a category that has just enough would count as unseen. So those
+        # categories estimate how many more people a new batch has unseen (Good and Turing).
         profile.on_the_edge = int(people[people == min_people].sum())
         return profile.model_copy(update={"counts": profile.count(cells).tolist()})
 
@@ -102,7 +103,7 @@ class FeatureProfile(BaseModel):
         people = sum(self.counts)
         if bin_index == _MISSING_BIN or self.rule.kind != "category":
             return Share(value=self.counts[bin_index] / people, people=people)
-        # Whole categories pass over the edge together, so this rests on fewer independent parts.
+        # A category's people are listed or left out together, so the effective sample is smaller.
         unseen = self.counts[bin_index] + self.on_the_edge
         return Share(value=unseen / people, people=people / MIN_PEOPLE)
 
@@ -206,8 +207,10 @@ class Profile(BaseModel):
 
 
 def _sample_people(dataset: Dataset) -> Ints:
-    """Return a row index for each of a sample of people. A row that stands for
-    several may recur."""
+    """Return a row index for each person in a random sample.
+
+    A row that stands for several identical people may appear more than once.
+    """
     if dataset.sampling.people is None:
         return dataset.sampling.expand(_SAMPLED_PEOPLE)
     rows = dataset.sampling.one_row_per_person()
@@ -341,8 +344,10 @@ class DriftDetector:
 
 
 def _cells_or_blanks(dataset: Dataset, name: str, rule: Rule) -> pl.Series:
-    """Return a column for reading by `rule`, or blanks if it has dates for numbers
-    or the reverse."""
+    """Return a column's cells, ready to be read by `rule`.
+
+    They are all blank if the column has dates where `rule` expects numbers, or the reverse.
+    """
     try:
         return cells_for(dataset, name, rule)
     except InputError:

@@ -1,6 +1,7 @@
 """Recognise a batch of rows that is sent to a monitor again, so that it counts only once.
 
-It may come in another order, and with or without its labels.
+A monitor follows a model over batches of new rows. A repeated batch may come in another order, and
+with or without its labels.
 """
 
 import hashlib
@@ -23,8 +24,9 @@ def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
     """Return a fingerprint of the dataset's rows in these columns.
 
     It is a sum of the rows' hashes, so their order does not matter. With few distinct rows, the
-    order and the sensitive attribute are hashed too. If the dataset is protected by randomizing
-    that attribute, neither is kept, so return None: it cannot be told from another batch.
+    order and each person's true group, such as their sex, are hashed too. A *protected* dataset has
+    its groups randomized for privacy, and keeps neither the order nor the true groups. With few
+    distinct rows it cannot be told from another batch, so the result is None.
     """
     cells = {fold(name): column for name, column in dataset.table.items()}
     hashes = np.zeros(dataset.sampling.rows, dtype=np.uint64)
@@ -33,7 +35,7 @@ def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
     if pl.Series(hashes).n_unique() < _MIN_DISTINCT_ROWS:
         if dataset.spec.is_protected:
             return None
-        # The other modes keep the file's order and its true values, and those tell batches apart.
+        # An unprotected dataset keeps the file's order and true groups, which tell batches apart.
         true_answers = (dataset.truth or dataset.attribute).answers
         for values in (np.arange(len(hashes)), *true_answers.T):
             hashes = hash_bits(hashes + values.astype(np.uint64))

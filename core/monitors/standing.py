@@ -4,9 +4,10 @@ A monitor follows a model over batches of new rows. Of each it keeps only *total
 group of people, from which the groups' rates follow. There is a set of totals for each *condition*:
 the rows that a rate is taken over, such as those with a positive label.
 
-There are two sorts of alarm. A *fault* is a large change in a batch's data. The alarm on the
-fairness *limit* comes from a sequential test, which *bets* for each pair of groups that one is too
-far below the other, and fires when the bets have won enough (statistics.md, "Monitors").
+There are two sorts of alarm. A *fault* is a large change in a batch's data. The fairness *limit*
+bounds the *gap* (the highest group's rate minus the lowest's) or the *impact ratio* (the lowest
+over the highest). Its alarm comes from a sequential test, which *bets* for each pair of groups that
+one is too far below the other, and fires when the bets have won enough (statistics.md, "Monitors").
 """
 
 import datetime
@@ -35,6 +36,9 @@ _RAW_BATCHES_SPEND_EPSILON = (
     "Each raw batch is randomized afresh, so a person who is in several spends epsilon each time. "
     "Randomize such people once, beforehand, and upload the batches as randomized."
 )
+"""The warning for batches in `raw` mode, which are uploaded with people's true groups. The service
+adds random noise to the groups for privacy, and epsilon measures what each noisy copy gives
+away."""
 
 
 class StoredBatch(NamedTuple):
@@ -48,16 +52,17 @@ class StoredBatch(NamedTuple):
     """A key that sorts batches by when their evidence arrived. They are bet on in that order."""
     measured_at: datetime.datetime
     found: dict[str, Any]
-    """The names of its `groups`, its `faults`, and the privacy `mode` that it was uploaded in."""
+    """What was found in the batch: the names of its `groups`, its `faults`, and the privacy `mode`
+    that it was uploaded in."""
     totals: bytes
     """Its totals for each condition, as little-endian doubles. Empty if it could not be audited."""
 
 
 @dataclass(frozen=True)
 class AlarmMarks:
-    """The points at which the user answered a monitor's alarms.
+    """The points at which the user acknowledged a monitor's alarms, or restarted it.
 
-    Each is the `turn` of the last batch that it covers.
+    Each point is the `turn` of the last batch that it covers.
     """
 
     restarts: list[str]
@@ -174,8 +179,7 @@ def _fault_alarms(batches: list[StoredBatch], marks: AlarmMarks) -> list[tuple[s
 
 
 class _LimitTest:
-    """The sequential test of a monitor's limit, and the pooled rates of the groups
-    that it tests."""
+    """The sequential test of a monitor's limit, and the pooled rates of its groups."""
 
     def __init__(self, definition: Definition, names: list[str], totals: Totals) -> None:
         """Set up a bet for each ordered pair of groups that is held to the limit.

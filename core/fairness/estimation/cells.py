@@ -1,8 +1,12 @@
 """Merge rows that are alike, so that large tables are measured quickly.
 
-A *cell* is a number that stands for all that a measure needs of a row, such as its label and
-decision. Rows share a *pattern* if they have the same evidence of their group, and so the same
-membership weights. Rows of one *kind* share both, and can be replaced by one row with a count.
+A *cell* is a number that encodes all that a measure needs of a row, such as its label and decision.
+People may report their group with random noise added for privacy, so a row has a *membership
+weight* for each group, whose expectation is 1 for a member and 0 otherwise. Rows with the same
+membership weights share a *pattern*.
+
+Rows of one *kind* share both cell and pattern. They can be replaced by one row with a *count*, the
+number of identical rows that it stands for. A row's *mass* is its sampling weight times its count.
 """
 
 from dataclasses import dataclass, replace
@@ -34,11 +38,10 @@ class Cells:
 
     @classmethod
     def of(cls, membership: Membership, sampling: Sampling, codes: Ints) -> Self:
-        """Merge the rows that agree in pattern and cell. Rows of people or clusters stay as they
-        are.
+        """Merge the rows that agree in pattern and cell, unless people or clusters link the rows.
 
-        Where each row is a pattern, rows merge if they share a *neighbourhood*, which means that
-        their weights nearly agree.
+        If every row has a different pattern, rows merge when they share a cell and a
+        *neighbourhood*, which means that their membership weights nearly agree.
         """
         if not sampling.independent:
             return cls(membership, sampling, codes)
@@ -71,14 +74,18 @@ class Cells:
         return cls(replace(membership, pattern=pattern), merged, codes)
 
     def rates(self, hits: Bools, among: Bools | None = None) -> Means:
-        """Return each group's rate of `hits` within `among`. Both have an entry for each merged
-        row."""
+        """Return each group's share of rows that are marked in `hits`, out of those in `among`.
+
+        Both masks have an entry for each merged row.
+        """
         return group_means(self.membership, hits, among, self.sampling)
 
 
 def _averaged(membership: Membership, sampling: Sampling, kinds: Ints) -> Membership:
-    """Return a pattern for each kind, with its rows' mean weights, which keeps every total as it
-    was."""
+    """Return a membership with one pattern for each kind, which has its rows' mean weights.
+
+    The means are weighted by mass, so every group's total stays as it was.
+    """
     mass, count = sampling.weighted(np.ones(sampling.rows)), int(kinds.max(initial=-1)) + 1
     shares = mass / np.maximum(np.bincount(kinds, mass), 1e-300)[kinds]
     means = scipy.sparse.csr_array(
@@ -96,8 +103,9 @@ def _averaged(membership: Membership, sampling: Sampling, kinds: Ints) -> Member
 def _with_same_sums(counts: Array, masses: Array, squares: Array) -> Sampling:
     """Return two rows for each kind, which together have its count, Σ weight and Σ weight².
 
-    Estimates use no more of the sampling weights than those sums, which are `masses` and `squares`.
-    The first row has all the mass, and the second has a weight of zero and the rest of the count.
+    `masses` has each kind's sum of sampling weights, and `squares` its sum of their squares.
+    Estimates depend on the sampling weights only through these two sums. The first row has all the
+    mass, and the second has a weight of zero and the rest of the count.
     """
     weights = squares / masses
     first_counts = np.minimum(masses / weights, counts)

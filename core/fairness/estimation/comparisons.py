@@ -51,8 +51,10 @@ def differences(means: Means, reference: int, comparisons: float = 1) -> list[Es
 
 
 def ratios(means: Means, reference: int, comparisons: float = 1) -> list[Estimate]:
-    """Return each group's mean over that of the group at index `reference`. None may be
-    negative."""
+    """Return each group's mean over that of the group at index `reference`.
+
+    There are no ratios if any mean is negative, or if the reference group's is zero.
+    """
     if means.value[reference] <= 0 or (means.value[means.measurable] < 0).any():
         return [Estimate(reason="A ratio needs means above zero.") for _ in means.value]
     lowest = lowest_ratios(means, comparisons)

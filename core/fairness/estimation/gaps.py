@@ -1,8 +1,10 @@
 """The largest difference and the smallest ratio among rates (statistics.md, "Gaps").
 
-A gap is the largest of many differences. Its lower end must hold for every pair at once, or noise
-alone would show a gap. Its upper end need hold only for the pair that is truly furthest apart.
-Impact ratios are smallest ratios, so their ends swap these roles.
+A *gap* is the highest group's rate minus the lowest's, so it is the largest of many differences.
+Its lower end must hold for every pair at once, or noise alone would show a gap. Its upper end need
+hold only for the pair that is truly furthest apart. An *impact ratio* is one group's rate of the
+*favorable* outcome, the one that people want, over another's. The lowest is a minimum, so its two
+ends swap these roles.
 
 `rate_sets` has the groups' rates of each kind that must match, such as the true and the false
 positive rates. `groups` has the groups' names, and a `reference` is one group's index.
@@ -19,8 +21,9 @@ from core.fairness.estimation.means import Means
 from core.fairness.estimation.reference import Reference
 
 _SMALL_SAMPLE_ALLOWANCE = 1.3
-"""How many comparisons each pair counts as, in Bonferroni's correction. Between equal groups a
-gap's lower end uses up all of the 5%, and in small samples 6%. This brings that back to 5%."""
+"""How many comparisons each pair counts as, in Bonferroni's correction. Without it, equal groups
+would show a gap 5% of the time in large samples, and 6% in small ones. This brings the 6% back to
+5%."""
 _NEAR_ZERO = 1e-12
 """The floor under a divisor, which is far below any rate that can be measured."""
 _TOO_FEW_GROUPS = "Fewer than two groups are large enough to measure."
@@ -41,8 +44,7 @@ def pairs_of(rates: Means, reference: int | None = None) -> Bools:
 
 
 def count_comparisons(pairs: Bools) -> float:
-    """Return the number of comparisons to allow for, from a mask that has each pair both ways
-    round."""
+    """Return the number of comparisons to allow for. `pairs` marks each pair both ways round."""
     return _SMALL_SAMPLE_ALLOWANCE * int(pairs.sum()) / 2
 
 
@@ -53,10 +55,10 @@ def _left_out(rate_sets: Sequence[Means], groups: list[str]) -> list[str]:
 
 
 def gap(rate_sets: Sequence[Means], groups: list[str], reference: int | None = None) -> Gap:
-    """Return the highest group's rate minus the lowest's, for the kind of rate where that is
-    largest.
+    """Return the highest group's rate minus the lowest's.
 
-    With a `reference`, it is the furthest that any group is from that one, either way.
+    With several kinds of rate, it is the largest of their gaps. With a `reference`, it is the
+    furthest that any group is from that one, either way.
     """
     comparable = all(pairs_of(rates, reference).any() for rates in rate_sets)
     estimate = (
@@ -80,10 +82,10 @@ def gap_ends(rate_sets: Sequence[Means], reference: int | None = None) -> list[f
 
 
 def ratio_ends(rates: Means, comparisons: float) -> tuple[Floats, Floats, Floats]:
-    """Return three matrices, whose [a, b] are the lower end, value and upper end of rate a / rate
-    b.
+    """Return the lower ends, the values and the upper ends of all ratios of two groups' rates.
 
-    The value is 1 if both rates are 0. Only the upper ends allow for the number of `comparisons`.
+    Each is a matrix whose [a, b] is for rate a / rate b. The value is 1 if both rates are 0. Only
+    the upper ends allow for the number of `comparisons`.
     """
     tops, bottoms = rates.value[:, None], rates.value
     values = np.where(tops == bottoms, 1, tops / np.maximum(bottoms, _NEAR_ZERO))

@@ -4,6 +4,9 @@ An interval holds every candidate r that a test would accept, with the variance 
 true. Write r = estimate + t. The test is (size · t)² ≤ z² · V(t), where size is the denominator of
 the mean, z is the quantile, and V(t), a quadratic, is the variance of the numerator about r.
 Wilson's (1927) interval for a rate and Fieller's for a ratio both have this form.
+
+People report their group either truthfully (a *disclosed* row) or with random noise added for
+privacy. A group's size is therefore an estimate, and is itself uncertain.
 """
 
 from dataclasses import dataclass
@@ -17,11 +20,13 @@ from core.fairness.membership.interface import Membership
 from core.fairness.sampling import Sampling
 
 _PRIOR_EVENTS = 2
-"""The strength of the prior on the design effect, in disclosed rows of the rarer decision.
+"""The strength of the prior on the design effect, as a number of disclosed rows that got the rarer
+of the two decisions.
 
-The design effect cannot be seen in a rate of 0 or 1, and barely near them, so it starts from its
-largest value. After this many rows, the data has three quarters of the say. With 1, rare decisions
-in 15 clusters are covered less than 93% of the time.
+The design effect is how many times the sampling multiplies a variance. It cannot be seen in a rate
+of 0 or 1, and barely near them, so it starts from its largest value. After this many rows, the data
+has three quarters of the say. With 1, rare decisions in 15 clusters are covered less than 93% of
+the time.
 """
 
 
@@ -40,10 +45,11 @@ class ScoreTest:
     """The degrees of freedom of Student's quantile z. If they are infinite, z is the normal one."""
 
     def reach(self, comparisons: float = 1) -> tuple[Floats, Floats]:
-        """Return how far the intervals extend down and up, holding over that many comparisons.
+        """Return how far each interval extends below its estimate and above it. The intervals hold
+        over this many `comparisons` at once.
 
-        These are the test's two roots. Where the noise could hide the whole group there are none,
-        and the reach is infinite.
+        The two distances are the test's roots. Where the noise could hide the whole group there are
+        none, and the distances are infinite.
         """
         tail = MISS_CHANCE / 2 / max(comparisons, 1)  # Bonferroni's correction.
         quantile = -scipy.special.stdtrit(np.maximum(self.freedom, 1), tail)
@@ -66,12 +72,12 @@ def squares_per_member(membership: Membership, sampling: Sampling) -> Floats:
 
 
 def inflation(*, variance: Floats, as_counts: Floats, largest: Floats, one_row: Floats) -> Floats:
-    """Return each group's design effect: a rate's `variance` over `as_counts`, shrunk to `largest`.
+    """Return each group's design effect: `variance` over `as_counts`, shrunk toward `largest`.
 
-    `as_counts` is what the variance would be if the sampling weights were counts of independent
-    rows, and `one_row` is what one row adds to it. `largest` is the design effect if all the rows
-    of a person or cluster agreed. It counts for less as more rows have the rarer decision. For
-    independent rows of equal weight the result is 1.
+    `variance` is the measured variance of a rate's numerator. `as_counts` is what it would be if
+    the sampling weights were counts of independent rows, and `one_row` is what one row adds to it.
+    `largest` is the design effect if all the rows of a person or cluster agreed. `largest` has less
+    say as more rows have the rarer decision. For independent rows of equal weight the result is 1.
     """
     events = np.maximum(as_counts, 0) / np.maximum(one_row, 1e-300)
     prior_share = (_PRIOR_EVENTS / (_PRIOR_EVENTS + events)) ** 2

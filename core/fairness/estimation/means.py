@@ -1,11 +1,15 @@
 """The one estimator: each group's mean of any value (statistics.md, "A group's mean").
 
+People report their group, such as their sex, either truthfully (a *disclosed* row) or with random
+noise added for privacy (a *randomized* one). A row's *count* is the number of identical people that
+it stands for.
+
 A group's mean is the ratio Σ s·w·v / Σ s·w, over the rows that meet a condition, where
 
 - v is the row's value. A *rate* is the mean of a yes/no value.
 - s is its *mass*: its sampling weight times its count.
 - w is its *membership weight*, with expectation 1 if it is in the group and 0 if not. The weight
-  is noisy if the row's answer was randomized. Rows that share a *pattern* have the same weights.
+  is noisy if the row was randomized. Rows that share a *pattern* have the same weights.
 
 The interval holds each candidate mean + t for which (t · Σ s·w)² ≤ z² · V(t), where z is the
 quantile and V(t) is the variance if that candidate were true (statistics.md, "The interval of a
@@ -40,11 +44,12 @@ class Means:
     unclipped: Floats
     """The ratio Σ s·w·v / Σ s·w. Noise can put a rate outside 0 to 1."""
     covariance: Floats
-    """The covariance of the means, as groups by groups."""
+    """The covariance matrix of the means, with a row and a column for each group."""
     people: Floats
     """The estimated number of the group's people among the rows."""
     enough_people: Bools
-    """Whether the group has at least 5 people, and a size that stands clear of the noise."""
+    """Whether the group has at least 5 people, and a size that is clearly above zero despite the
+    randomization."""
     test: ScoreTest
     """The test whose accepted values are the interval."""
     is_rate: bool
@@ -72,8 +77,10 @@ class Means:
 
     @property
     def correlation(self) -> Floats:
-        """Return the correlation matrix of the means. One randomized answer enters every
-        group's."""
+        """Return the correlation matrix of the means.
+
+        They are correlated because a randomized row has a weight in every group.
+        """
         errors = np.outer(self.standard_error, self.standard_error)
         return np.asarray(self.covariance / np.maximum(errors, 1e-300)).clip(-1, 1)
 
@@ -99,8 +106,8 @@ class Means:
     def estimates(self, people: str = "people") -> list[Estimate]:
         """Return each group's mean with its interval, or the reason that it has none.
 
-        `people` is the message's word for the rows that were averaged, for a group that has too
-        few.
+        If a group has too few rows, the reason calls them by the phrase in `people`, such as "rows
+        with a label".
         """
         estimates = []
         measurable, has_estimate = self.measurable, self.has_estimate
@@ -140,8 +147,8 @@ def group_means(
     sampling = sampling or Sampling(len(values))
     among = np.ones(len(values), dtype=bool) if condition is None else condition
     if values.dtype == bool:
-        hits = Values((values & among).astype(np.float64))
-        return _estimate(membership, hits, among, sampling, is_rate=True)
+        yes_values = Values((values & among).astype(np.float64))
+        return _estimate(membership, yes_values, among, sampling, is_rate=True)
     # Sums of squares lose their digits if the values are far from zero.
     origin = float(values[among].mean()) if among.any() else 0.0
     centred = Values(np.where(among, values - origin, 0))
@@ -154,7 +161,11 @@ def expected_rates(
 ) -> Means:
     """Estimate each group's rate of a decision that depends on which group the row is in.
 
-    `chances` is patterns by groups: the chance of the decision if such a row is in that group.
+    This is for a model that sees the randomized group. Its actual decisions share their noise with
+    the membership weights, which would bias `group_means`, so their expected values are averaged.
+
+    `chances` has a row for each pattern and a column for each group. It is the chance that a row of
+    that pattern gets the decision, if it is truly in that group.
     """
     values = Values(condition.astype(np.float64), chances)
     return _estimate(membership, values, condition, sampling, is_rate=True)
@@ -163,9 +174,11 @@ def expected_rates(
 def _estimate(
     membership: Membership, values: Values, among: Bools, sampling: Sampling, *, is_rate: bool
 ) -> Means:
-    """Compute the means, their covariance and their score test. Values outside `among` must be
-    0."""
-    sizes = _Sizes.of(membership, among, sampling)
+    """Compute the means, their covariance and their score test.
+
+    The values of rows outside `among` must be 0.
+    """
+    sizes = _GroupSizes.of(membership, among, sampling)
     mass = sampling.weighted(among)
     divisor = np.where(sizes.enough, sizes.mass, 1)
     mean = values.total(membership, mass, w=1, v=1) / divisor
@@ -176,18 +189,19 @@ def _estimate(
         sizes.mass,
         constant=np.diag(products.about(mean)) * products.bessel,
         slope=-2 * (np.diag(products.ny) - mean * np.diag(products.nn)),
-        curve=sizes.noise,
+        curve=sizes.randomization_variance,
         freedom=products.freedom,
     )
     if is_rate:
-        heavier = _heavier_decision(values.by_row == 1, among, sampling)
+        weight_ratio = _largest_weight_ratio(values.by_row == 1, among, sampling)
         first_moments, second_moments = (
             values.total(membership, mass, w=2, v=power) for power in (1, 2)
         )
-        as_counts = (
-            second_moments - 2 * mean * first_moments + mean**2 * sizes.squares
-        )  # Σ s·w²·(v - mean)².
-        test = _with_wilson_term(test, sizes, mean, as_counts, np.diag(products.nn), heavier)
+        # This is Σ s·w²·(v - mean)², multiplied out.
+        variance_as_counts = second_moments - 2 * mean * first_moments + mean**2 * sizes.squares
+        test = _with_wilson_term(
+            test, sizes, mean, variance_as_counts, np.diag(products.nn), weight_ratio
+        )
     else:
         test = _as_student(test, sizes.people, sampling)
 
@@ -207,27 +221,32 @@ def paired_change(
 
 
 @dataclass(frozen=True)
-class _Sizes:
-    """Each group's size and its uncertainty, which do not depend on the values."""
+class _GroupSizes:
+    """Each group's estimated size and its uncertainty, with one entry for each group in each array.
+
+    The size is the denominator of the mean. It decides whether a group can be measured, and its
+    uncertainty widens the interval.
+    """
 
     mass: Floats
     """The group's estimated size, Σ s·w."""
     squares: Floats
-    """Σ s·w², which is the variance of `mass` if the sampling weights are counts."""
+    """The sum Σ s·w². It would be the variance of `mass` if each row were s independent people."""
     squares_per_member: Floats
-    """κ = Σ s·w³ / Σ s·w²: how much `squares` grows with each member. It is 1 for disclosed
-    rows."""
-    noise: Floats
-    """What randomization adds to the t² term of V(t): Σ s·w² - κ · Σ s·w, times a person's mean
-    mass. It is zero for disclosed rows."""
+    """How much `squares` grows with each member: κ = Σ s·w³ / Σ s·w², or 1 if all disclosed."""
+    randomization_variance: Floats
+    """The variance that randomization gives `mass`, which is part of the t² term of V(t).
+
+    It is Σ s·w² - κ · Σ s·w, times a person's mean mass, and is zero for disclosed rows.
+    """
     people: Floats
-    """The estimated number of people: Σ w, with each person counted once and no sampling
-    weights."""
+    """The estimated number of people, Σ w. Each person counts once, whatever their sampling
+    weight."""
     people_variance: Floats
     """The variance of `people`: Σ w², counted in the same way."""
 
     @classmethod
-    def of(cls, membership: Membership, among: Bools, sampling: Sampling) -> "_Sizes":
+    def of(cls, membership: Membership, among: Bools, sampling: Sampling) -> "_GroupSizes":
         """Add up the sizes over the rows in `among`."""
         row_mass, headcount = sampling.weighted(among), sampling.headcount(among)
         mass, squares = membership.total(row_mass), membership.total(row_mass, power=2)
@@ -241,11 +260,13 @@ class _Sizes:
     @property
     def enough(self) -> Bools:
         """Return whether each group is large enough to have a mean."""
-        return has_enough_people(self.people, self.people_variance, self.mass, self.noise)
+        return has_enough_people(
+            self.people, self.people_variance, self.mass, self.randomization_variance
+        )
 
 
 def has_enough_people(people: Floats, variance: Floats, mass: Floats, noise: Floats) -> Bools:
-    """Return whether each group has at least 5 people, and a size that stands clear of the noise.
+    """Return whether each group has at least 5 people, and a size that is clearly above zero.
 
     `variance` is that of the estimated `people`, and `noise` is the variance that randomization
     gives the estimated `mass`.
@@ -259,47 +280,51 @@ def has_enough_people(people: Floats, variance: Floats, mass: Floats, noise: Flo
 
 def _with_wilson_term(
     test: ScoreTest,
-    sizes: _Sizes,
+    sizes: _GroupSizes,
     rate: Floats,
-    as_counts: Floats,
+    variance_as_counts: Floats,
     unit_squares: Floats,
-    heavier: float,
+    weight_ratio: float,
 ) -> ScoreTest:
-    """Add to V(t) the way that a rate's variance follows r · (1 - r), for a candidate rate r.
+    """Return the test with Wilson's term added to V(t), for a mean that is a rate.
 
-    That keeps an interval open at a rate of 0 or 1. The term is B · (t · (1 - 2·rate) - t²), where
-    B is κ · Σ s·w times the design effect of the sampling.
+    A rate r has a variance in proportion to r · (1 - r), so a candidate rate implies a different
+    variance from the observed one. Without this term, a rate of 0 or 1 would get an interval of no
+    width. The term is B · (t · (1 - 2·rate) - t²). B is κ · Σ s·w times the design effect, which is
+    how many times the sampling multiplies the variance.
 
-    `as_counts` is Σ s·w²·(v - rate)², the variance if the sampling weights were counts of
-    independent rows. `unit_squares` is the sum of the squared sizes of the independent units, such
-    as clusters. `heavier` is how much heavier than average the rows of one decision are.
+    The last three arguments serve to estimate the design effect. `variance_as_counts` is
+    Σ s·w²·(v - rate)², the variance if each row were s independent people. `unit_squares` is the
+    sum of the squared sizes of the independently sampled units, such as clusters. `weight_ratio`
+    comes from `_largest_weight_ratio`.
     """
     design_effect = inflation(
         variance=test.constant,
-        as_counts=as_counts,
-        largest=heavier * unit_squares / _above_zero(sizes.squares),
-        one_row=heavier * sizes.squares / _above_zero(sizes.people_variance),
+        as_counts=variance_as_counts,
+        largest=weight_ratio * unit_squares / _above_zero(sizes.squares),
+        one_row=weight_ratio * sizes.squares / _above_zero(sizes.people_variance),
     )
     binomial = design_effect * sizes.squares_per_member * sizes.mass
     return replace(
         test,
-        constant=design_effect * as_counts,
+        constant=design_effect * variance_as_counts,
         slope=test.slope + binomial * (1 - 2 * rate),
         curve=test.curve - binomial,
     )
 
 
-def _heavier_decision(hits: Bools, among: Bools, sampling: Sampling) -> float:
-    """Return the larger of the hits' and the misses' mean sampling weight, over that of all rows.
+def _largest_weight_ratio(is_yes: Bools, among: Bools, sampling: Sampling) -> float:
+    """Return the mean sampling weight of the yes rows or the no rows, whichever is larger, over the
+    mean of all rows.
 
-    A hit is a row whose value is yes. A group that shows no hit may be hiding one as heavy as the
-    other groups' hits.
+    A group with no yes in the sample may have missed one whose weight is as large as those of the
+    other groups' yes rows. This ratio widens the interval to allow for that, and likewise for no.
     """
     if sampling.weights is None or not sampling.weighted(among).any():
         return 1
     mean_weights = [
         float(sampling.weighted(rows).sum()) / max(sampling.count_rows(rows), 1)
-        for rows in (among, hits, among & ~hits)
+        for rows in (among, is_yes, among & ~is_yes)
     ]
     return max(mean_weights) / mean_weights[0]
 
@@ -307,7 +332,8 @@ def _heavier_decision(hits: Bools, among: Bools, sampling: Sampling) -> float:
 def _as_student(test: ScoreTest, people: Floats, sampling: Sampling) -> ScoreTest:
     """Give the test Bessel's factor and Student's degrees of freedom, for a mean that is no rate.
 
-    Such a mean does not fix its variance, so a small group's variance is itself uncertain.
+    Unlike a rate, such a mean does not determine its variance, so a small group's variance is
+    itself uncertain.
     """
     bessel = people / np.maximum(people - 1, 1) if sampling.independent else 1
     return replace(

@@ -2,8 +2,10 @@
 
 Both models decide the same rows, so the errors of their rates are correlated, and a change is known
 better than either figure. Intervals come from the delta method. Model 0 is *before* (the model in
-use) and model 1 is *after*. A *condition* is the set of labels whose rows a rate is taken over, and
-rows that share a *pattern* have the same weights for belonging to each group.
+use) and model 1 is *after*. A *condition* is the set of labels whose rows a rate is taken over.
+
+People may report their group with random noise added for privacy, so a row has a weight for
+belonging to each group. Rows that share a *pattern* have the same weights.
 """
 
 from dataclasses import dataclass, replace
@@ -32,7 +34,7 @@ class Figures:
 
     values: Floats
     gradients: Floats
-    """The derivative of each figure with respect to each rate, as figures by rates."""
+    """The derivative of each figure (a row) with respect to each rate (a column)."""
 
     def take(self, indices: Ints) -> "Figures":
         """Return the figures at these indices."""
@@ -41,8 +43,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class PairedRates:
-    """Both models' rates in one vector, ordered by model, condition and group, with their
-    covariance."""
+    """Both models' rates and their covariance, in order of model, then condition, then group."""
 
     means: Means
     shape: tuple[int, int, int]
@@ -63,8 +64,8 @@ class PairedRates:
     ) -> Self:
         """Estimate the rates together, by treating each model, condition and group as one group.
 
-        `hits` marks the rows that get the decision, under each model. Each row's label and two
-        decisions become part of its pattern.
+        `hits` has a mask for each model, of the rows that get the decision whose rate is wanted.
+        Each row's label and two decisions become part of its pattern.
         """
         shape = (len(membership.weights), len(EVERYONE), 2, 2)
         hit_codes = (model_hits.astype(int) for model_hits in hits)
@@ -86,8 +87,10 @@ class PairedRates:
         return cls(means, (2, len(conditions), membership.weights.shape[1]), values)
 
     def _pairs(self, model: int) -> Ints:
-        """Return the indices of each ordered pair of one model's measurable rates that share a
-        condition."""
+        """Return every ordered pair of one model's rates that can be compared, as indices.
+
+        The two rates must share a condition, and both groups must be large enough to measure.
+        """
         indices = np.arange(len(self.values)).reshape(self.shape)[model]
         kept = self.means.measurable[indices]
         pairs = [
@@ -119,20 +122,23 @@ class PairedRates:
         )
 
     def gap_change(self) -> Estimate:
-        """Return the change in the gap, which is the largest difference between two groups'
-        rates."""
+        """Return the change in the gap, the largest difference between two groups' rates."""
         return self._change_in_largest(*(self._differences(self._pairs(model)) for model in (0, 1)))
 
     def lowest_ratio_change(self) -> Estimate:
-        """Return the change in the lowest ratio of two rates, which is the largest of their
-        negatives."""
+        """Return the change in the lowest ratio of two groups' rates.
+
+        The ratios are negated, so that the lowest becomes the largest.
+        """
         by_model = (self._ratios(self._pairs(model)) for model in (0, 1))
         before, after = (Figures(-ratios.values, -ratios.gradients) for ratios in by_model)
         return self._change_in_largest(before, after).negated()
 
     def ratio_change(self, group: int, reference: int) -> Estimate:
-        """Return the change in one group's rate over the reference's. There must be only one
-        condition."""
+        """Return the change in one group's rate over the reference group's.
+
+        There must be only one condition.
+        """
         if group == reference:
             return Estimate.of_number(0, 0, 0)
         if not self.means.measurable[[group, reference]].all():
@@ -173,8 +179,8 @@ class PairedRates:
 
         Without it, seeing no changed decision would give an interval of no width.
         """
-        one_person = 1 / np.maximum(self.means.people, 1) ** 2
-        return np.asarray(self.means.covariance + np.diag(one_person / 2))
+        one_change_variance = 1 / np.maximum(self.means.people, 1) ** 2
+        return np.asarray(self.means.covariance + np.diag(one_change_variance / 2))
 
     @staticmethod
     def _contenders(figures: Figures, covariance: Floats) -> Figures:

@@ -23,14 +23,15 @@ class ComparisonSettings:
     """The user's settings for comparing groups: the reference group, and what counts as small."""
 
     fitting: Bools | None = None
-    """For each group, whether it fits the user's `reference_group`, or None if there is none.
-    Several fit if groups are intersections and it names only some of their attributes."""
+    """For each group, whether it matches the user's `reference_group`, or None if they gave none.
+    Several can match: if the groups combine sex and race, a sex alone matches one group for each
+    race."""
     min_share: float | None = None
     """The share of the rows under which a group is small, if the user gave one."""
 
     @property
     def stated_reference(self) -> int | None:
-        """Return the index of the reference group, if the user's setting fits exactly one."""
+        """Return the index of the reference group, if the user's setting matches exactly one."""
         if self.fitting is None or self.fitting.sum() != 1:
             return None
         return int(self.fitting.argmax())
@@ -66,7 +67,11 @@ class Reference:
 def choose_reference(
     favorable: Means, large: Bools | None = None, comparing: ComparisonSettings | None = None
 ) -> Reference:
-    """Return the group that the user named, or else the `large` one with the highest rate."""
+    """Return the group that the user named, or else the `large` one with the highest rate.
+
+    `favorable` has each group's rate of the favorable outcome, and `large` marks the groups that
+    are not small.
+    """
     comparing = comparing or ComparisonSettings()
     if comparing.stated_reference is not None:
         return Reference(comparing.stated_reference)

@@ -1,9 +1,10 @@
 """Least squares on the true groups and other columns (statistics.md, "Controls").
 
-This compares groups with those columns held equal. The true groups may be hidden by randomization,
-so each row has a membership weight w for each group, whose expectation is 1 for a member and 0
-otherwise. Rows that share a *pattern* have the same w. A row also has its value v, its columns x,
-and its mass s, which is its sampling weight times its count.
+This compares groups of people with those columns, the *controls*, held equal. People may report
+their group with random noise added for privacy, so each row has a membership weight w for each
+group, whose expectation is 1 for a member and 0 otherwise. Rows that share a *pattern* have the
+same w. A row also has its value v, its columns x, and its mass s, which is its sampling weight
+times the number of identical people that it stands for.
 
 The columns are taken out of the values first. With P the projection on them, W the matrix of the
 weights and h a person's leverage, the groups' effects α then solve
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Design: TypeAlias = "csr_array"
-"""A sparse design matrix, of rows by columns. Some of its columns must add up to a constant."""
+"""A sparse design matrix, with a row for each data row and a column for each regressor. Some of its
+columns must add up to a constant."""
 _COLLINEAR = 1e-9
 """The share of the information under which a direction counts as collinear. So little is rounding
 error."""
@@ -75,9 +77,11 @@ class Fitted:
 
 
 class Regression:
-    """A regression on the groups and a design matrix, prepared so that it can fit many values. Rows
-    whose attribute is unknown take no part. Groups that are not `measurable` get no term, and so
-    count as average."""
+    """A regression on the groups and a design matrix, prepared so that it can fit many values.
+
+    Rows whose group is unknown take no part. Groups that are too small to be `measurable` get no
+    term, and so count as average.
+    """
 
     def __init__(
         self, membership: Membership, sampling: Sampling, design: Design, measurable: Bools
@@ -95,9 +99,9 @@ class Regression:
             shape=(len(self._weights), sampling.rows),
         )
         self.group_totals = (by_pattern @ design).T @ self._weights
-        """Each group's total of each column, Σ s·w·x, as columns by groups."""
+        """Each group's total of each column, Σ s·w·x, with a row for each design column."""
         self.slopes = self.inverse_gram @ self.group_totals
-        """The coefficients of each group's weight regressed on the columns: columns by groups."""
+        """Each group's weight regressed on the design: a column of coefficients for each group."""
         sizes = membership.by_pattern(self.mass) @ self._weights
         self._information = (
             np.diag(sizes) - self.group_totals.T @ self.slopes + self._leverage_correction()
@@ -111,11 +115,12 @@ class Regression:
 
     @cached_property
     def leverages(self) -> Design:
-        """Return Σ s · leverage, split by pattern and column.
+        """Return Σ s · leverage, with a row for each pattern and a column for each design column.
 
-        A person's leverage is how far their values move their fitted value. It carries their noise
-        back to them, and with many columns that would bias a small group, so it is taken out. With
-        no noise there is nothing to take out, and these are zeros.
+        A person's leverage is how far their values move their fitted value. Through it, the noise
+        in a person's weights enters their own fitted weights. With many columns that would bias a
+        small group, so it is taken out. With no noise there is nothing to take out, and the result
+        is all zeros.
         """
         sampling, people = self.sampling, self.sampling.people
         shape = (len(self._weights), self.design.shape[1])
@@ -138,8 +143,7 @@ class Regression:
         return scipy.sparse.csr_array(by_pattern @ by_row.tocsr())
 
     def _leverage_correction(self) -> Floats:
-        """Return Σ leverage · (w·wᵀ - diag w), where the bracket estimates the noise's
-        covariance."""
+        """Return Σ leverage · (w·wᵀ - diag w). The bracket estimates the noise's covariance."""
         weights, by_pattern = self._weights, self.leverages.sum(axis=1)
         return np.asarray((weights.T * by_pattern) @ weights - np.diag(by_pattern @ weights))
 
@@ -167,11 +171,10 @@ class Regression:
         return np.asarray(through_groups - through_columns)
 
     def covariance(self, fitted: Fitted, others: Floats) -> Floats:
-        """Return the sandwich covariance (White, 1980) of the coefficients and then of other
-        figures.
+        """Return the sandwich covariance (White, 1980) of the coefficients and some other figures.
 
-        `others` has the influences of those figures, as rows by figures. The coefficients also take
-        on the error of the groups' effects.
+        `others` has the influences of the other figures, with a column for each. They come last in
+        the result. The coefficients also take on the error of the groups' effects.
         """
         of_effects = [self.influences(fitted, contrast) for contrast in np.eye(len(fitted.effects))]
         dense = scipy.sparse.csr_array(np.column_stack([*of_effects, others]))
@@ -193,7 +196,8 @@ class Regression:
     def blur(self, contrast: Floats) -> float:
         """Return the relative variance that randomization gives the information on this contrast.
 
-        That is its variance over its square. It is infinite if the columns hide the contrast.
+        That is the information's variance over its square, and it widens the contrast's interval.
+        It is infinite if the columns hide the contrast.
         """
         direction = self._solver @ contrast
         if not np.allclose(self._information @ direction, self._centring.T @ contrast, atol=1e-4):
@@ -214,8 +218,7 @@ class Regression:
 
     @cached_property
     def bessel(self) -> float:
-        """Return n / (n - rank), which makes up for residuals being smaller than the true
-        errors."""
+        """Return n / (n - rank), which makes up for residuals being smaller than true errors."""
         rows = self.sampling.count_rows(self.known)
         return rows / (rows - self.rank) if rows > self.rank + 1 else np.inf
 
@@ -243,12 +246,14 @@ def adjusted_differences(
         variance = regression.sampling.variance_of_total(regression.influences(fitted, contrast))
         reach = quantile * np.sqrt(variance * regression.bessel / certainty)
         plain_reach = quantile * np.sqrt(max(contrast @ means.covariance @ contrast, 0))
-        estimates.append(_with_shape(float(contrast @ fitted.effects), reach, plain, plain_reach))
+        estimates.append(
+            _adjusted_interval(float(contrast @ fitted.effects), reach, plain, plain_reach)
+        )
     return estimates
 
 
-def _with_shape(value: float, reach: float, plain: Estimate, plain_reach: float) -> Estimate:
-    """Build an adjusted difference's interval, with the shape of the plain difference's.
+def _adjusted_interval(value: float, reach: float, plain: Estimate, plain_reach: float) -> Estimate:
+    """Build an adjusted difference's interval, with the shape of the plain (unadjusted) one's.
 
     `reach` and `plain_reach` are the half-widths that the two standard errors imply. For a small
     group or a rare decision, the `plain` interval is wider than that. The excess carries over, less

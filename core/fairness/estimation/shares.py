@@ -1,8 +1,9 @@
-"""Each group's share of the people whose attribute is known (statistics.md, "Shares").
+"""Each group's share of the people whose group is known (statistics.md, "Shares").
 
-A row's membership weight w has expectation 1 if it is in the group and 0 if not, so a share is a
-mean of w. The weight is noisy if the row's answer was randomized, and rows that share a *pattern*
-have the same weights. A row's *mass* is its sampling weight times its count.
+People report their group, such as their sex, either truthfully (a *disclosed* row) or with random
+noise added for privacy. A row's *membership weight* w has expectation 1 if it is in the group and 0
+if not, so a share is a mean of w. Rows that share a *pattern* have the same w. A row's *mass* is
+its sampling weight times the number of identical people that it stands for.
 """
 
 from dataclasses import replace
@@ -26,8 +27,9 @@ _TOO_FEW_PEOPLE = (
 def possible_shares(membership: Membership, sampling: Sampling) -> Floats:
     """Return each group's estimated share, but none below that of the people who are surely in it.
 
-    What that floor adds is taken from the other groups' noisy parts. The share is NaN where the
-    estimate is below zero and nobody is surely a member.
+    Noise can put an estimate under that floor. What is added to such a group is taken from the
+    uncertain parts of the other groups. The share is NaN where the estimate is below zero and
+    nobody is surely a member.
     """
     sizes = membership.total(sampling.mass)
     if (whole := sizes.sum()) <= 0:
@@ -65,7 +67,7 @@ def group_counts(membership: Membership, sampling: Sampling) -> list[Estimate]:
 
 
 def surely_under(membership: Membership, sampling: Sampling, share: float) -> Bools:
-    """Return whether each group's share of these rows is under `share`, beyond the noise."""
+    """Return whether each group's share of these rows is under `share`, allowing for noise."""
     mass = membership.total(sampling.mass)
     squared = sampling.squared_mass(np.ones(sampling.rows, dtype=bool))
     noise = np.maximum(membership.total(squared, power=2) - membership.total(squared), 0)
@@ -109,9 +111,8 @@ def _interval_ends(
 ) -> tuple[Floats, Floats]:
     """Return the lower and upper ends of each share's score interval.
 
-    `answered` is a column with each pattern's weight for being in any group: 1, or 0 if its
-    attribute is unknown. With M the mass of the known rows, the variance at a candidate share + t
-    is
+    `answered` is a one-column array with a row for each pattern: 1 if its people reported a group,
+    and 0 if not. With M the mass of the known rows, the variance at a candidate share + t is
 
         V(t) = Σ (w - share)² + M · (κ·t·(1 - 2·share) - t²)
 

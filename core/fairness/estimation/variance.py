@@ -1,8 +1,10 @@
 """The sums of squares that every variance is made from (statistics.md, "The variance").
 
 This is the linearized variance of a ratio, as in survey sampling. A row has a value v, a mass s
-(sampling weight times count), and for each group a membership weight w, whose expectation is 1 for
-a member and 0 otherwise. Rows that share a *pattern* have the same w.
+(its sampling weight times the number of identical people that it stands for), and for each group a
+membership weight w, whose expectation is 1 for a member and 0 otherwise. The weight is noisy for
+people who reported their group with random noise added for privacy. Rows that share a *pattern*
+have the same w.
 
 A *unit* is what was sampled independently: a cluster, or failing that a person, or failing that a
 row. For each group, a unit has the size N = Σ s·w and the total Y = Σ s·w·v.
@@ -25,16 +27,16 @@ _MAX_TOTALS_IN_MEMORY = 2_000_000
 
 @dataclass(frozen=True)
 class Values:
-    """The value that is averaged: v = by_row · by_group."""
+    """The value v that is averaged, as the product of two factors: `by_row` · `by_group`."""
 
     by_row: Floats
-    """The factor that each row has."""
+    """One number for each row. Usually this is the whole value."""
     by_group: Floats | Literal[1] = 1
-    """The factor that depends on which group the row is in, as patterns by groups, or 1 if there is
-    none."""
+    """A factor for a value that depends on which group the row is truly in, or else 1. It has a row
+    for each pattern and a column for each group."""
 
     def weights(self, membership: Membership) -> Floats:
-        """Return the membership weights times `by_group`, as patterns by groups."""
+        """Return the membership weights times `by_group`, with a row for each pattern."""
         is_alike = isinstance(self.by_group, int)
         return membership.weights if is_alike else membership.weights * self.by_group
 
@@ -50,15 +52,16 @@ class Values:
 class Products:
     """The sums, over the units, of the products of their sizes N and totals Y.
 
-    Each matrix is groups by groups. With m clusters or people, it includes the factor m / (m - 1).
+    Each matrix has a row and a column for each group. With m clusters or people, it includes the
+    factor m / (m - 1).
     """
 
     nn: Floats
-    """Σ N·Nᵀ."""
+    """The products of sizes with sizes, Σ N·Nᵀ."""
     ny: Floats
-    """Σ N·Yᵀ."""
+    """The products of sizes with totals, Σ N·Yᵀ."""
     yy: Floats
-    """Σ Y·Yᵀ."""
+    """The products of totals with totals, Σ Y·Yᵀ."""
     freedom: Floats
     """The degrees of freedom of each group's variance. They are infinite for independent rows of
     equal weight."""
@@ -85,7 +88,7 @@ def _products_of_independent_rows(
     membership: Membership, values: Values, among: Bools, sampling: Sampling
 ) -> Products:
     """Add up the products where each row is a unit, which can be done pattern by pattern."""
-    weights, valued = membership.weights, values.weights(membership)
+    weights, value_weights = membership.weights, values.weights(membership)
     groups = weights.shape[1]
     squared_mass = sampling.squared_mass(among)
 
@@ -94,8 +97,8 @@ def _products_of_independent_rows(
         return np.asarray((left.T * by_pattern) @ right)
 
     nn = product(weights, weights, power=0)
-    ny = product(weights, valued, power=1)
-    yy = product(valued, valued, power=2)
+    ny = product(weights, value_weights, power=1)
+    yy = product(value_weights, value_weights, power=2)
     if sampling.is_plain:
         return Products(nn, ny, yy, np.full(groups, np.inf), np.ones(groups))
     absolute_sizes = membership.by_pattern(sampling.weighted(among)) @ np.abs(weights)
@@ -134,10 +137,10 @@ def _effective_units(
 ) -> Floats:
     """Return the effective number of units that hold each group's true members.
 
-    It is (Σ N)² / Σ N² (Kish, 1965), where `squared_sizes` is Σ N². Noise gives every unit a size,
-    so it is taken out of Σ N²: a person's w² has a mean of w plus the noise's variance. The result
-    is itself noisy, so it is capped by the count with the noise left in, from `absolute_sizes`,
-    Σ |N|.
+    It is (Σ N)² / Σ N² (Kish, 1965), where `squared_sizes` is Σ N². Randomization gives a size even
+    to units with no member, so its variance is taken out of Σ N²: a person's w² has a mean of w
+    plus the noise's variance. The result is itself noisy, so it is capped by (Σ |N|)² / Σ N², which
+    leaves the noise in. `absolute_sizes` is Σ |N|.
     """
     squared = sampling.squared_mass(among)
     noise = membership.total(squared, power=2) - membership.total(squared)

@@ -1,6 +1,9 @@
 """Check a caller's arrays and settings, and convert them to what the estimator takes.
 
 Every fault raises a ValueError that names the argument and says how to mend it.
+
+A person's *answer* is the group that they report, such as their sex. A *clean* answer is the truth.
+Any other was *randomized* for privacy, with more noise at a smaller epsilon.
 """
 
 import math
@@ -225,8 +228,8 @@ class GroupAnswers:
         Each entry of `subgroups` divides the rows by giving each a number from 0.
         """
         rows = sampling.one_row_per_person()  # The test needs independent draws of the noise.
-        private = np.where(self.clean, UNKNOWN, self.answers)[rows]
-        answers = Answers.of_column("groups", private, self.channel.min(axis=0))
+        randomized_answers = np.where(self.clean, UNKNOWN, self.answers)[rows]
+        answers = Answers.of_column("groups", randomized_answers, self.channel.min(axis=0))
         splits = {"": np.zeros_like(rows)} | {
             name: codes[rows] for name, codes in subgroups.items()
         }

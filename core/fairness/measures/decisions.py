@@ -1,10 +1,12 @@
 """The fairness measures of one set of yes/no decisions.
 
-A row's *membership* is its evidence of its group, which may be a randomized answer. It gives the
-row a weight for each group, whose expectation is 1 for a member and 0 otherwise. Rows that share a
-*pattern* have the same weights. A *clean* row's answer is true, and a *private* row's was
-randomized. The *favorable* decision is the one that people want, and an *impact ratio* is one
-group's rate of it over another's.
+People are compared by an *attribute*, such as sex, whose values are the groups. A person's *answer*
+is the group that they report. A *clean* row disclosed the truth, and a *private* row's answer was
+randomized, by adding noise. A row's *membership* gives it a weight for each group, whose
+expectation is 1 for a member and 0 otherwise. Rows that share a *pattern* have the same weights.
+
+The *favorable* decision is the one that people want, and an *impact ratio* is one group's rate of
+it over another's. A *constraint* names the rates that should match between groups.
 """
 
 from dataclasses import dataclass, field, replace
@@ -48,9 +50,12 @@ Disclosure = Literal["self_selected", "random", "drawn"]
 """How rows came to be clean: by each person's choice, at random on the uploader's word, or by the
 service's own draw."""
 Estimator = Literal["exact", "inverse", "efficient", "corrected", "regression"]
-"""Where the weights came from: true answers (`exact`), undoing the randomization (`inverse`), that
-with more say for clean rows (`efficient`), or outside probabilities, with answers (`corrected`) or
-without (`regression`)."""
+"""Where the membership weights came from.
+
+`exact` uses true answers, and `inverse` undoes the randomization. `efficient` does so too, but
+gives clean rows more say. `corrected` uses outside estimates of each group's probability together
+with some answers, and `regression` uses those estimates alone.
+"""
 NO_LABELS = "The dataset has no label column."
 """The reason given for a figure that needs labels."""
 
@@ -125,7 +130,8 @@ class GroupedDecisions:
     positive_is_favorable: bool = True
     chances: Floats | None = None
     """For decisions made from the randomized answers, the chance of a positive one if the row is in
-    each group, as patterns by groups. Rates then use these in place of `decisions`."""
+    each group. It has a row for each pattern and a column for each group. Rates then use it in
+    place of `decisions`."""
     is_efficient: bool = False
     """Whether the weights give clean rows more say, which needs random disclosure."""
     disclosure_contradicted: bool = False
@@ -156,8 +162,8 @@ class GroupedDecisions:
     def with_efficient_weights(self, disclosure: Disclosure, prior: Floats | None = None) -> Self:
         """Return this with the efficient weights, which give clean rows more say, if that is valid.
 
-        It is valid only if the clean rows are a random sample. `prior` is P(group | features), as
-        rows by groups.
+        It is valid only if the clean rows are a random sample. `prior` is P(group | features), with
+        a column for each group.
         """
         if disclosure == "self_selected" or not has_several_noise_classes(self.membership):
             return self
@@ -208,8 +214,11 @@ class GroupedDecisions:
         return other
 
     def with_unknown_joined(self) -> Self:
-        """Return this with each group a second time, joined by every unknown row that could be in
-        it."""
+        """Return this with a second copy of each group, which has the unknown rows added.
+
+        Each copy takes every row with no answer that could be in that group. The verdict uses the
+        copies to check that those rows cannot overturn it.
+        """
         membership = self.membership
         weights = np.hstack([membership.weights, membership.weights + membership.unknown_weights])
         chances = None if self.chances is None else np.tile(self.chances, 2)
@@ -262,8 +271,7 @@ class GroupedDecisions:
 
     @cached_property
     def reference(self) -> Reference:
-        """Return the group that the others are measured against: the user's, or the most
-        favored."""
+        """Return the group to measure the others against: the user's, or the most favored."""
         return choose_reference(self.favorable_rates(), self.large, self.comparing)
 
     @property

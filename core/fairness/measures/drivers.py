@@ -27,16 +27,16 @@ class Attribution:
     """What each feature adds to the value, such as the score, of each row in a sample."""
 
     rows: Ints
-    """The indices of the sampled rows. A row with a count is there once for each of its people that
-    was drawn."""
+    """The indices of the sampled rows. A row that stands for several identical people is there once
+    for each of them who was drawn."""
     names: list[str]
     """The name of each part, which is usually a feature's."""
     parts: Floats
-    """The parts, as sampled rows by names. They add up to the row's value, less a constant or a
-    random row's value."""
+    """The parts, with a row for each sampled row and a column for each name. A row's parts add up
+    to its value, less a constant or a random row's value."""
     fit_covariance: Floats | None = None
-    """For a stand-in, the covariance that its fitting error adds to the groups' means of each part,
-    as names by groups by groups."""
+    """For a stand-in, the covariance that its fitting error adds to the groups' means of each part.
+    There is a matrix for each name, with a row and a column for each group."""
     explained: float | None = None
     """For a stand-in, the share of the values' variance that it explains."""
 
@@ -88,8 +88,10 @@ def _shares_of_variance(parts: Floats) -> Floats:
 
 
 def _fit_errors(attribution: Attribution, group: int, reference: int) -> Floats:
-    """Return the standard error that a stand-in's fit adds to each part's difference. It is 0 with
-    none."""
+    """Return the standard error that a stand-in's fit adds to each part's difference.
+
+    It is 0 if there is no stand-in.
+    """
     if (covariance := attribution.fit_covariance) is None:
         return np.zeros(len(attribution.names))
     variances = (
@@ -101,8 +103,7 @@ def _fit_errors(attribution: Attribution, group: int, reference: int) -> Floats:
 
 
 def _moved(part: Estimate, shift: float, margin: float) -> Estimate:
-    """Return the estimate moved by `shift`, and widened by an independent error of reach
-    `margin`."""
+    """Return the estimate moved by `shift`, and widened by an independent error of ±`margin`."""
     value = (part.value or 0) + shift
     down, up = np.hypot(part.reach, margin)
     return Estimate.of_number(value - down, value, value + up)

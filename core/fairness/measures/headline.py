@@ -24,12 +24,11 @@ class Lead:
     is_clear: bool
     """Whether the two differ beyond chance, with every comparison that was made allowed for."""
     largest: float
-    """The most that any two of the compared groups may differ by."""
+    """The highest upper end among the intervals of all the compared differences."""
 
 
 def best_supported(kinds: Sequence[Means], among: Bools, reference: int | None) -> Lead | None:
-    """Return the pair whose difference has the highest lower end, or None if no two can be
-    compared.
+    """Return the pair whose difference has the interval with the highest lower end, if any.
 
     The largest difference would often be that of the noisiest groups. `kinds` has the groups' means
     of each kind, and `among` marks the groups that may be chosen. With a `reference`, one of the

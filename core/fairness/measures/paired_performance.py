@@ -1,7 +1,8 @@
 """Two models' performance on the same rows, and its change (statistics.md, "A champion").
 
-Each figure keeps every row's influence on it. The influences of two models can be subtracted row by
-row, which gives the change its interval by the delta method.
+Each figure keeps every row's *influence*, which is what the row adds to the figure's error. The
+influences of two models can be subtracted row by row, which gives the change its interval by the
+delta method.
 """
 
 from dataclasses import dataclass
@@ -27,8 +28,7 @@ class Figure:
 
 
 def overall_rate(hits: Bools, among: Bools, sampling: Sampling) -> Figure:
-    """Return the rate of `hits` over the rows in `among`, whatever their group, such as an
-    accuracy."""
+    """Return the share of the rows in `among` that are marked in `hits`, such as an accuracy."""
     everyone = disclosed(np.zeros(len(hits), dtype=np.int8), count=1)
     (estimate,) = group_means(everyone, hits, among, sampling).estimates()
     size = max(float(sampling.weighted(among).sum()), 1e-300)
@@ -42,8 +42,10 @@ def overall_auc(labels: Ints, scores: Floats | None, sampling: Sampling) -> Figu
     cells = 2 * np.unique(scores, return_inverse=True)[1] + labels
     by_cell = np.bincount(cells, sampling.mass, minlength=2 * (int(cells.max()) // 2 + 1))
     area, influences = area_with_influences(*by_cell.reshape(-1, 2).T.astype(np.float64))
-    reach = _reach(influences[cells], sampling)
-    return Figure(Estimate.of_fraction(area - reach, area, area + reach), influences[cells])
+    half_width = _half_width(influences[cells], sampling)
+    return Figure(
+        Estimate.of_fraction(area - half_width, area, area + half_width), influences[cells]
+    )
 
 
 def change(before: Figure, after: Figure, sampling: Sampling) -> Estimate:
@@ -51,11 +53,11 @@ def change(before: Figure, after: Figure, sampling: Sampling) -> Estimate:
     if before.estimate.value is None or after.estimate.value is None:
         return before.estimate if before.estimate.value is None else after.estimate
     value = after.estimate.value - before.estimate.value
-    reach = _reach(after.influences - before.influences, sampling)
-    return Estimate.of_number(value - reach, value, value + reach)
+    half_width = _half_width(after.influences - before.influences, sampling)
+    return Estimate.of_number(value - half_width, value, value + half_width)
 
 
-def _reach(influences: Floats, sampling: Sampling) -> float:
+def _half_width(influences: Floats, sampling: Sampling) -> float:
     """Return the half-width of the 95% interval of a figure with these influences.
 
     One more changed person is imagined, so that seeing none does not give an interval of no width.

@@ -1,7 +1,7 @@
 """How well decisions and scores match the labels, over all groups together.
 
 A label is 1 (positive), 0 (negative) or NO_LABEL. Every figure weights a row by its *mass*, which
-is its sampling weight times its count.
+is its sampling weight times the number of identical people that it stands for.
 """
 
 import numpy as np
@@ -36,8 +36,10 @@ class Performance(Documented):
 
 
 def _confusion(labels: Ints, decisions: Bools, sampling: Sampling) -> Array:
-    """Return the confusion matrix: the rows' mass, by label (0, 1 and none) and decision (0 and
-    1)."""
+    """Return the confusion matrix of the rows' mass.
+
+    It has a row for each label (0, 1 and none), and a column for each decision (0 and 1).
+    """
     return np.bincount(2 * labels + decisions, sampling.mass, minlength=6).reshape(3, 2)
 
 

@@ -3,8 +3,10 @@
 The AUC is the chance that a row with a positive label outranks one with a negative label. Within a
 group it is Σ wᵢ·wⱼ·[i outranks j] / (Σ wᵢ · Σ wⱼ), over positives i and negatives j. Here w is a
 row's membership weight, whose expectation is 1 for a member and 0 otherwise, times its *mass*,
-which is its sampling weight times its count. Two rows' noise is independent, so the product is
-unbiased.
+which is its sampling weight times the number of identical people that it stands for.
+
+A membership weight is noisy if the person randomized their reported group for privacy. Two rows'
+noise is independent, so the product of their weights is unbiased.
 """
 
 from dataclasses import replace
@@ -35,8 +37,8 @@ def group_aucs(
     by_label = [group_means(membership, labels == y, labels == y, sampling) for y in (0, 1)]
     cells = np.where(labels == NO_LABEL, 0, 2 * ranks + labels)
     mass = sampling.weighted(labels != NO_LABEL)
-    rarer = np.minimum(*(means.people for means in by_label))
-    freedom = np.minimum(rarer - 1, np.minimum(*(means.test.freedom for means in by_label)))
+    rarer_people = np.minimum(*(means.people for means in by_label))
+    freedom = np.minimum(rarer_people - 1, np.minimum(*(means.test.freedom for means in by_label)))
     size_noise = np.add(*(_noise_of_size(membership, sampling, labels == y) for y in (0, 1)))
     estimates = []
     for group, by_pattern in enumerate(membership.weights.T):
@@ -47,7 +49,9 @@ def group_aucs(
         by_cell = np.bincount(cells, mass * weights, minlength=2 * int(ranks.max()) + 2)
         area, influences = area_with_influences(*by_cell.reshape(-1, 2).T)
         variance = sampling.variance_of_total(weights * influences[cells])
-        estimates.append(_interval(area, variance, rarer[group], freedom[group], size_noise[group]))
+        estimates.append(
+            _interval(area, variance, rarer_people[group], freedom[group], size_noise[group])
+        )
     return estimates
 
 
@@ -74,20 +78,20 @@ def area_with_influences(negatives: Floats, positives: Floats) -> tuple[float, F
 
 
 def _interval(
-    area: float, variance: float, rarer: float, freedom: float, size_noise: float
+    area: float, variance: float, rarer_people: float, freedom: float, size_noise: float
 ) -> Estimate:
     """Return the AUC with Wilson's interval, for as many trials as would have this variance.
 
-    `rarer` is the number of people with the rarer label, and `freedom` the degrees of freedom.
-    `size_noise` is the relative variance of the AUC's denominator, which widens the interval as in
-    Fieller's.
+    `rarer_people` is the number of people with the rarer label, and `freedom` the degrees of
+    freedom. `size_noise` is the relative variance of the AUC's denominator, which widens the
+    interval as in Fieller's.
     """
     area = min(max(area, 0), 1)
     spread = area * (1 - area)
-    prior_share = (_PRIOR_PEOPLE / (_PRIOR_PEOPLE + rarer * 4 * spread)) ** 2
+    prior_share = (_PRIOR_PEOPLE / (_PRIOR_PEOPLE + rarer_people * 4 * spread)) ** 2
     observed_per_trial = variance / spread if spread else 0
     per_trial = max(
-        observed_per_trial, prior_share / rarer + (1 - prior_share) * observed_per_trial
+        observed_per_trial, prior_share / rarer_people + (1 - prior_share) * observed_per_trial
     )
     test = ScoreTest(
         size=np.ones(1),

@@ -2,7 +2,7 @@
 
 A *cut* is a threshold at which a report shows each group's rate. A *band* is a wider range of
 scores, within which it shows each group's rate of the positive label. Shares are of the rows'
-*mass*, which is sampling weight times count.
+*mass*, which is sampling weight times the number of identical people that a row stands for.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _CUT_SHARES = np.arange(1, 20) / 20
 _BAND_SHARES = np.arange(1, 5) / 5
 """The shares of the mass that should lie below the bands' edges: every fifth."""
 _MIN_PEOPLE_BETWEEN_CUTS = 50
-"""The minimum number of people between two cuts. The figures at two cuts differ by those people,
-who must be too many to tell apart."""
+"""The minimum number of people between two cuts. Subtracting the figures at two cuts describes the
+people between them, so they must be too many for any one to be singled out."""
 
 
 def _ranked(scores: Floats, sampling: Sampling) -> tuple[Floats, Floats]:
@@ -69,7 +69,8 @@ class ScoreBins:
         """Bin the scores, and choose the cuts and bands.
 
         Cuts keep their distance from each other, the ends, the median and the threshold of the
-        `decisions`. That distance is counted in people whose attribute is `known`.
+        `decisions`. That distance is counted in people whose group is `known`, and protects their
+        privacy.
         """
         ranked, shares = _ranked(scores, sampling)
         median = _quantile(ranked, shares, 0.5)

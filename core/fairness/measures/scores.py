@@ -1,8 +1,9 @@
 """The fairness measures of one set of scores (statistics.md, "Scores").
 
 A score is the number behind a decision. The scores are put in a few hundred *bins* of about equal
-size, and a *band* is about a fifth of them. A row's *membership* is its evidence of its group,
-which may be a randomized answer, and every figure by group is corrected for that noise.
+size, and a *band* is a run of bins that holds about a fifth of the scores. A row's *membership* is
+its evidence of its group, which the person may have reported with random noise added for privacy.
+Every figure by group is corrected for that noise.
 """
 
 from dataclasses import dataclass
@@ -95,8 +96,7 @@ class GroupedScores:
         ]
 
     def aucs(self) -> list[Estimate]:
-        """Return each group's AUC. It is from the bins, unless every row's group is known
-        exactly."""
+        """Return each group's AUC, from the bins unless every row's group is known exactly."""
         scores, cells = self.scores, self._cells
         ranks = self._bins if scores.high_is_positive else self._bins.max() - self._bins
         binned = group_aucs(cells.membership, cells.sampling, self._labels, ranks)
@@ -106,8 +106,10 @@ class GroupedScores:
         return with_exact_aucs(binned, self.membership, scores.sampling, scores.labels, values)
 
     def _positive_rates(self, among: Bools | bool = True) -> Means:
-        """Return each group's rate of the positive label, over the labelled merged rows in
-        `among`."""
+        """Return each group's rate of the positive label, over the labelled rows in `among`.
+
+        `among` has an entry for each merged row.
+        """
         return self._cells.rates(self._labels == 1, among & (self._labels != NO_LABEL))
 
     def positive_rates_by_band(self) -> list[Means]:

@@ -1,9 +1,9 @@
-"""Measure decisions that were made from the randomized answer (statistics.md, "Models that see the
-answer").
+"""Measure decisions made from a randomized answer (statistics.md, "Models that see the answer").
 
-A row's membership weights undo the randomization on average, but only for a value that is
-independent of the noise. A decision made from the answer shares that noise, which biases every
-rate. Its mean over the answers that a member of each group would give does not.
+A person's *answer* is the group that they report, with random noise added for privacy. A row's
+membership weights undo that noise on average, but only when they multiply a value that is
+independent of it. A decision made from the answer shares the noise, which biases every rate. So the
+decision is replaced by its mean over the answers that a member of each group would give.
 """
 
 import numpy as np
@@ -18,11 +18,12 @@ def average_through_channel(
     """Return the chance that each row would get a positive decision, as a member of each group.
 
     That is Σₕ channel[g, h] · decision(row, h), where `channel[g, h]` is the chance that a member
-    of group g answers h, and `under_each_answer` has the decisions as rows by answers.
+    of group g answers h, and `under_each_answer` has each row's decision under each possible
+    answer.
 
     Rows that share a *pattern* share one row of every table. So the first result is the same
     membership, with its patterns split until their rows also agree in those decisions. The second
-    is the chances, as those patterns by groups.
+    is the chances, with a row for each of those patterns and a column for each group.
     """
     pattern = membership.pattern
     for eight_answers in np.packbits(under_each_answer, axis=1).T:

@@ -1,5 +1,4 @@
-"""Membership for rows whose group is known exactly: a weight of 1 for that group, and 0 for
-others."""
+"""Membership for rows whose group is known exactly: a weight of 1 for it, and 0 for the others."""
 
 import numpy as np
 

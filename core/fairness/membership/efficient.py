@@ -1,5 +1,8 @@
-"""Membership weights with less variance, for when the people who disclosed are a random sample
-(statistics.md, "Efficient weights").
+"""Membership weights with less variance (statistics.md, "Efficient weights").
+
+People *answer* with their group, such as their sex. They either *disclose* it truthfully, or
+*randomize* it by adding noise for privacy. The weights here are valid only if those who disclosed
+are a random sample.
 
 A row's weight for a group has expectation 1 if it is a member and 0 if not. The *inverse* weights
 get that by undoing each row's randomization, and give a noisy row as much say as a disclosed one.
@@ -22,8 +25,10 @@ and at 1 in 500 a user hardly ever sees the warning without cause."""
 
 
 def has_several_noise_classes(inverse: Membership) -> bool:
-    """Return whether the rows went through different noise. If not, the efficient weights are the
-    inverse ones."""
+    """Return whether the rows went through different noise.
+
+    If they did not, the efficient weights are the same as the inverse ones.
+    """
     occurs = (inverse.by_pattern(None) > 0) & inverse.known_patterns
     return len(np.unique(inverse.noise_class[occurs])) > 1
 
@@ -52,8 +57,8 @@ def efficient(inverse: Membership, sampling: Sampling, prior: Floats | None = No
     """Return the efficient weights, w = π + c · (inverse - π).
 
     Here c is the precision of the row's noise class, with mean 1. `prior` is π = P(group |
-    features), as patterns by groups, from a model that saw none of these rows. Without it, π is the
-    groups' shares.
+    features), with a row for each pattern and a column for each group, from a model that saw none
+    of these rows. Without it, π is the groups' shares.
     """
     if prior is None:
         mass = _known_mass(inverse, sampling) * precisions(inverse, sampling, 0.0)
@@ -67,13 +72,14 @@ def _disagreements(
 ) -> Floats:
     """Return the squared z-scores of the differences in group sizes under two sets of weights.
 
-    There is one for each group, overall and within each value of `cells`, which numbers the rows'
-    kinds. Under random disclosure both sets are unbiased, so each difference has mean zero.
+    There is one for each group, overall and within each value of `cells`, which gives each row a
+    code, such as for its label and decision. Under random disclosure both the inverse and the
+    efficient (`tighter`) weights are unbiased, so each difference has mean zero.
     """
     difference = replace(inverse, weights=tighter.weights - inverse.weights)
-    subsets = [cells == cell for cell in range(int(cells.max()) + 1)] + [cells >= 0]
-    totals = np.array([difference.total(sampling.weighted(rows)) for rows in subsets])
-    variances = np.array([difference.total(sampling.squared_mass(rows), 2) for rows in subsets])
+    row_masks = [cells == cell for cell in range(int(cells.max()) + 1)] + [cells >= 0]
+    totals = np.array([difference.total(sampling.weighted(rows)) for rows in row_masks])
+    variances = np.array([difference.total(sampling.squared_mass(rows), 2) for rows in row_masks])
     return np.asarray(totals[variances > 0] ** 2 / variances[variances > 0])
 
 
@@ -93,9 +99,9 @@ def contradicts_random_disclosure(
 def blended(inverse: Membership, sampling: Sampling, prior: Floats, cells: Ints) -> Membership:
     """Return weights between the efficient and the inverse ones, for training only.
 
-    They move toward the inverse weights by the share of the two's disagreement that is beyond
-    chance. The result has a smaller error than either, and some bias. `prior` is P(group |
-    features) for each row, and the disagreement is measured within each value of `cells`.
+    They move toward the inverse weights as the two disagree, by the share of that disagreement that
+    chance does not explain. The result has a smaller error than either, and some bias. `prior` is
+    P(group | features) for each row, and the disagreement is measured within each value of `cells`.
     """
     if not has_several_noise_classes(inverse):
         return inverse

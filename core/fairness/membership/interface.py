@@ -1,10 +1,10 @@
-"""Each row's evidence of its group, in the form that the estimators take (statistics.md,
-"Membership").
+"""Each row's evidence of its group, as the estimators take it (statistics.md, "Membership").
 
-A row's true group may be hidden by randomization. In its place, the row has a *membership weight* w
-for each group, whose expectation is 1 if the row is a member and 0 if not. So Σ w · value is an
-unbiased estimate of a group's total. A disclosed row's weights are one-hot, and a randomized row's
-may be negative or above 1.
+A person's *answer* is the group that they report, such as their sex. They either *disclose* it
+truthfully, or *randomize* it by adding noise for privacy. In place of its true group, a row has a
+*membership weight* w for each group, whose expectation is 1 if the row is a member and 0 if not. So
+Σ w · value is an unbiased estimate of a group's total. A disclosed row's weights are one-hot, and a
+randomized row's may be negative or above 1.
 """
 
 from dataclasses import dataclass, replace
@@ -23,25 +23,30 @@ UNKNOWN = -1
 class Membership:
     """Each row's evidence of its group.
 
-    Rows with the same evidence share a *pattern*, and the tables here have one row for each
-    pattern. There are usually few patterns, so a sum over rows takes one count of them. Where every
-    row's evidence differs, as with probabilities, each row is a pattern.
+    Rows with the same evidence share a *pattern*, and each table here has a row for each pattern
+    and a column for each group. There are usually few patterns, so sums are quick: the data rows
+    are first added up by pattern. Where the evidence is an outside estimate of each group's
+    probability, every data row has its own pattern.
     """
 
     pattern: Ints
     """For each row, the index of its pattern."""
     weights: Floats
-    """The membership weights, as patterns by groups. A row with no answer has zeros."""
+    """The table of membership weights. The pattern for no answer has zeros."""
     likelihood: Floats
-    """The chance that a member of the group gives this evidence, as patterns by groups."""
+    """The table of chances that a member of each group would give each pattern's evidence."""
     noise_class: Ints
     """For each pattern, a number that is shared by patterns that went through the same noise."""
     unknown_weights: Floats
-    """The weight for having given no answer while all else fits the group, as patterns by groups.
-    Adding it to `weights` puts every unknown row in each group that it could belong to."""
+    """The table of weights for having an unknown group that could be this one.
+
+    With several attributes, a row that left one blank could be only in the groups that fit its
+    other answers. Adding this to `weights` puts every unknown row in each group that it could
+    belong to.
+    """
     neighbourhood: Ints | None = None
-    """Where each row is a pattern: for each, a number that is shared by those whose weights nearly
-    agree, so that they can be merged for speed."""
+    """For each pattern, a number that is shared by patterns whose weights nearly agree, so that
+    they can be merged for speed. It is given only where every row has its own pattern."""
 
     def __len__(self) -> int:
         return len(self.pattern)
@@ -62,11 +67,11 @@ class Membership:
         return bool(np.isin(self.weights[self.by_pattern(None) > 0], (0, 1)).all())
 
     def row_weights(self) -> Floats:
-        """Return the membership weights, as rows by groups."""
+        """Return the membership weights, with a row for each data row."""
         return self.weights[self.pattern]
 
     def row_likelihood(self) -> Floats:
-        """Return the likelihoods, as rows by groups."""
+        """Return the likelihoods, with a row for each data row."""
         return self.likelihood[self.pattern]
 
     def by_pattern(self, values: Array | None) -> Array:
@@ -126,6 +131,6 @@ class Membership:
         return replace(self, weights=(possible & has_one_group).astype(np.float64))
 
     def of_unknown(self) -> Self:
-        """Return the membership of a single group: the people whose attribute is unknown."""
+        """Return the membership of a single group: the people whose true group is unknown."""
         in_no_group = 1 - self.weights.sum(axis=1, keepdims=True)
         return replace(self, weights=in_no_group * self.unknown_weights.any(axis=1, keepdims=True))

@@ -1,6 +1,7 @@
 """Membership of the intersections of several attributes (statistics.md, "Intersections").
 
-An intersection is one combination of the attributes' values, such as a sex and a race. A row's
+An *attribute* is what people are compared by, such as sex or race, and an *intersection* is one
+combination of their values. People may report each with random noise added for privacy. A row's
 *membership weight* for a group has expectation 1 if it is a member and 0 if not, and rows that
 share a *pattern* have the same weights.
 """
@@ -14,7 +15,8 @@ from core.fairness.membership.interface import Membership
 def intersect(first: Membership, second: Membership) -> Membership:
     """Return the membership of every pair of groups, with the second attribute's changing fastest.
 
-    The attributes are randomized independently, so a pair's weight is the product of its two.
+    The attributes are randomized independently, so a pair's weight is the product of its two
+    groups' weights.
     """
     pattern_pairs = first.pattern * np.int32(len(second.weights)) + second.pattern
     occurs = np.bincount(pattern_pairs) > 0

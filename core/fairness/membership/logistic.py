@@ -1,5 +1,4 @@
-"""Multinomial logistic regression with normal priors, on classes that may be observed with
-noise."""
+"""Multinomial logistic regression with normal priors, where the classes may be seen with noise."""
 
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ class Logistic:
     """A fitted multinomial logistic model."""
 
     coefficients: Floats
-    """The coefficients, as inputs by classes."""
+    """The coefficients, with a row for each input and a column for each class."""
     cost: float
     """The minimized objective: minus the log of the likelihood times the prior."""
 
@@ -33,7 +32,7 @@ class Logistic:
 
 
 def _softmax(logits: Floats) -> Floats:
-    """Turn logits, as rows by classes, into chances that add up to 1 in each row."""
+    """Turn logits, with a column for each class, into chances that add up to 1 in each row."""
     by_class = np.ascontiguousarray(logits.T)  # numpy is slow along a short last axis.
     odds = np.exp(by_class - by_class.max(axis=0))
     return np.asarray((odds / odds.sum(axis=0)).T)
@@ -49,9 +48,10 @@ def fit_logistic(
 ) -> Logistic:
     """Fit the maximum a posteriori coefficients, under normal priors about zero.
 
-    `likelihood` is rows by classes: the chance that a member of the class gives the row's answer.
-    It is one-hot for an answer that is true. `mass` weights the rows, `deviations` has the prior's
-    standard deviation for each input, and `offsets` are added to the logits.
+    `likelihood` has, for each row and class, the chance that a member of the class would be
+    observed as that row was. It is one-hot for a row whose class was seen without noise. `mass`
+    weights the rows, `deviations` has the prior's standard deviation for each input, and `offsets`
+    are added to the logits.
     """
     classes = likelihood.shape[1]
     precisions = deviations[:, None] ** -2.0

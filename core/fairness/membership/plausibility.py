@@ -1,8 +1,9 @@
 """Test whether answers can have been randomized (statistics.md, "The check on randomized values").
 
-Randomization gives every answer some minimum chance q, whatever the truth is. So in any set of n
-people that was chosen without looking at the noise, an answer's count is at least binomial(n, q).
-A count far below that shows that the answers had less noise than was stated.
+A person's *answer* is the group that they report, such as their sex, with random noise added for
+privacy. That randomization gives every answer some minimum chance q, whatever the truth is. So in
+any set of n people that was chosen without looking at the noise, an answer's count is at least
+binomial(n, q). A count far below that shows that the answers had less noise than was stated.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ rare even for someone who uploads every day."""
 
 @dataclass(frozen=True)
 class Answers:
-    """Randomized answers that all went through the same noise. One may list several values."""
+    """Randomized answers that all went through the same noise. An answer is one value, or a set of
+    values if several columns were randomized together."""
 
     columns: list[str]
     """The names of the columns that were randomized."""
@@ -41,8 +43,9 @@ class Answers:
 def find_shortfall(answers: Answers, subgroups: dict[str, Ints], chance: float) -> str | None:
     """Return the name of the first division of the rows in which some value is too rare, if any.
 
-    Each entry of `subgroups` divides the rows by giving each a number from 0. `chance` bounds that
-    of a false finding, and is shared equally among all the binomial tests (Bonferroni).
+    Each entry of `subgroups` divides the rows by giving each a number from 0. `chance` is the
+    largest allowed chance of a false finding, and is shared equally among all the binomial tests
+    (Bonferroni).
     """
     values_per_answer = answers.values.shape[1]
     p_values = {}

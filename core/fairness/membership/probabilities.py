@@ -1,9 +1,10 @@
 """Membership from each group's probability (statistics.md, "Probabilities").
 
-The probabilities come from outside, such as from names and addresses, and may be wrong. They are
-turned into *membership weights*, whose expectation is 1 for a member of the group and 0 for anyone
-else. That is done by augmented inverse probability weighting where some people also answered, and
-otherwise by regression. Rows that share a *pattern* have the same weights.
+The probabilities are an outside estimate of each person's group, such as from names and addresses,
+and may be wrong. Some people may also have *answered*, by reporting their group. The probabilities
+are turned into *membership weights*, whose expectation is 1 for a member of the group and 0 for
+anyone else. That is done by augmented inverse probability weighting where some people also
+answered, and otherwise by regression. Rows that share a *pattern* have the same weights.
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +22,9 @@ large. Merging at that distance takes under 1% off a variance."""
 
 @dataclass(frozen=True)
 class Correction:
-    """What turns one column's probabilities into weights: w = guess + boost · (answer - guess).
+    """The terms that turn one attribute's probabilities into weights.
+
+    For an attribute such as race, w = guess + boost · (answer - guess).
 
     Here `answer` is the row's weights from its answer alone, such as one-hot ones for a true
     answer.
@@ -31,19 +34,20 @@ class Correction:
     """`corrected` if the answers corrected the probabilities, or `regression` if there were too
     few."""
     guesses: Floats
-    """The weights before any answer is used, as rows by groups. A row with no probabilities has
-    zeros."""
+    """The weights before any answer is used, with a column for each group. A row with no
+    probabilities has zeros."""
     boosts: Floats
     """For each row, how many rows its answer stands for: 1 over its chance of answering. It is 0
     where the guess stands alone, and 1 where there is no guess."""
     likelihood: Floats | None = None
     """For training, how much likelier the probabilities make each group than the features and label
-    alone do, as rows by groups."""
+    alone do. It has a column for each group."""
     interaction_p_value: float | None = None
     """The p-value of the test of whether the probabilities predict answering differently by
     decision. A small one says that the correction cannot be trusted."""
     has_unreached: bool = False
-    """Whether there is a kind of row of which hardly anyone answered."""
+    """Whether hardly anyone answered among the rows that were least likely to, so that little
+    checks their guesses."""
 
     def take(self, rows: Ints | Bools) -> Self:
         """Return the correction of these rows alone."""
@@ -86,12 +90,14 @@ def augmented(answered: Membership, guessed: Membership, boosts: Floats) -> Memb
     )
 
 
-def _neighbourhoods(weights: Floats, kinds: Ints) -> Ints:
-    """Return a number for each row, shared by rows with the same `kinds` whose weights nearly
-    agree."""
+def _neighbourhoods(weights: Floats, answer_codes: Ints) -> Ints:
+    """Return a number for each row, shared by rows that may be merged.
+
+    Such rows have the same entry in `answer_codes`, and weights that nearly agree.
+    """
     steps = np.rint(np.arcsinh(weights.astype(np.float32)) * _STEPS_PER_UNIT_WEIGHT).astype(
         np.int64
     )
     # Random multipliers give each row of steps its own 64 bits.
     mixers = np.random.default_rng(0).integers(2**63, size=weights.shape[1])
-    return np.unique(steps @ mixers + kinds, return_inverse=True)[1]
+    return np.unique(steps @ mixers + answer_codes, return_inverse=True)[1]

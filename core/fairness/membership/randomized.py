@@ -1,5 +1,8 @@
 """Membership from randomized answers (statistics.md, "Inverse weights").
 
+A person's *answer* is the group that they report, such as their sex. A *clean* answer is the truth,
+and a *randomized* one had noise added for privacy.
+
 The *channel* is the matrix of chances that a member of one group answers with another. Its inverse
 gives each row a *membership weight* for each group, whose expectation is 1 for a member and 0 for
 anyone else. Rows that share a *pattern* have the same weights.
@@ -25,7 +28,7 @@ def randomized(
     """
     values = len(channel)
     groups = groups or values
-    # The patterns are each private answer, then each clean answer, then a blank.
+    # The patterns are each randomized answer, then each clean answer, then a blank.
     weights = np.vstack([np.linalg.inv(channel), np.eye(values), np.zeros(values)])
     no_answer = weights[:, groups:].sum(axis=1)
     no_answer[-1] = 1

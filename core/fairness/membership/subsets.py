@@ -1,8 +1,11 @@
-"""Membership from sets of combinations (statistics.md, "Joint answers").
+"""Membership from answers that are sets of combinations (statistics.md, "Joint answers").
 
-In subset selection (Ye and Barg, 2018), a person's private columns are randomized together. The
-answer is a random set of the combinations of their values, which holds the true one with chance p,
-and any given other with chance q. A cell is *drawn* if it was randomized in this way.
+People report sensitive columns, such as sex and race. A *cell* is one person's value in one column.
+It is *disclosed* (reported truthfully), blank, or *drawn* (randomized for privacy).
+
+In subset selection (Ye and Barg, 2018), a person's drawn cells are randomized together. The answer
+is a random set of the combinations of their values, which holds the true one with chance p, and any
+given other with chance q.
 
 The sets are turned into *membership weights*, whose expectation is 1 for a member of the group and
 0 for anyone else. Rows that share a *pattern* have the same weights.
@@ -22,23 +25,22 @@ from core.fairness.membership.intersections import every_product
 from core.privacy.subset_selection import SubsetSelection
 
 _DRAWN = -2
-"""The code for a cell that is part of the row's set, in place of its answer. It lies beside
-UNKNOWN's -1, so that the two index the last two rows of a table."""
+"""The code for a cell that is part of the row's set, in place of a group's index. A blank cell is
+-1, so the two codes index the last two rows of a lookup table."""
 
 
 @dataclass(frozen=True)
 class Subsets:
-    """Each row's private cells, randomized together as one value."""
+    """Each row's drawn cells, randomized together as one value."""
 
     sets: Array
     """For each row, the bits of a set of combinations of its drawn columns' values. The last column
     changes fastest."""
     drawn: Bools
-    """Whether each cell was randomized, and so is neither disclosed nor blank, as rows by
-    columns."""
+    """For each row and each sensitive column, whether that cell was randomized."""
     answer_of_value: list[Ints]
-    """For each column, the group of each value that was randomized. One past the last group means
-    no answer."""
+    """For each column, an array that maps each value that the randomization can give to its group's
+    index. One past the last group means that the value stands for no answer."""
     groups: list[int]
     """The number of groups in each column."""
     epsilon: float
@@ -60,8 +62,7 @@ class Subsets:
         return np.packbits(self.drawn, axis=1, bitorder="little")[:, 0].astype(np.int64)
 
     def by_kind(self) -> Iterator[tuple[Ints, Ints, SubsetSelection]]:
-        """Yield, for each choice of drawn columns that occurs, its rows, those columns and the
-        mechanism."""
+        """Yield each set of rows with the same drawn columns, those columns, and the mechanism."""
         kinds = self.kinds
         for kind in np.flatnonzero(np.bincount(kinds)[1:]) + 1:
             rows = np.flatnonzero(kinds == kind)
@@ -73,8 +74,8 @@ def from_subsets(subsets: Subsets, answers: Ints) -> Membership:
     """Return the membership of the intersections of the shown columns.
 
     A combination's weight is (included - q) / (p - q), whose mean is 1 if it is the truth and 0 if
-    not. A group's is the sum over its combinations. `answers` is rows by shown columns, and is used
-    for the cells that were not drawn.
+    not. A group's is the sum over its combinations. `answers` has a group's index for each row and
+    shown column, and is used for the cells that were not drawn.
     """
     cell_codes = np.where(subsets.drawn[:, subsets.shown], _DRAWN, answers)
     first_rows, pattern = _patterns(subsets, cell_codes)
@@ -98,8 +99,10 @@ def from_subsets(subsets: Subsets, answers: Ints) -> Membership:
 
 
 def _patterns(subsets: Subsets, cell_codes: Ints) -> tuple[Ints, Ints]:
-    """Group the rows that agree in set and cells. Return each pattern's first row, and each row's
-    pattern."""
+    """Give one pattern to the rows that agree in their set and their cells.
+
+    Return each pattern's first row, and each row's pattern.
+    """
     sets, keys = np.unique(subsets.sets, return_inverse=True)
     keys = keys + len(sets) * subsets.kinds
     for answers, column in zip(cell_codes.T, subsets.shown, strict=True):
@@ -109,8 +112,7 @@ def _patterns(subsets: Subsets, cell_codes: Ints) -> tuple[Ints, Ints]:
 
 
 def _from_plain_cells(subsets: Subsets, cell_codes: Ints, if_blank: int) -> Floats:
-    """Return 1 where a group fits all of a row's disclosed cells and 0 elsewhere, as rows by
-    groups.
+    """Return, for each row and group, 1 if the group fits all the row's disclosed cells, or else 0.
 
     A drawn cell fits every group. A blank one does so if `if_blank` is 1, and fits none if it is 0.
     """
@@ -124,7 +126,7 @@ def _from_plain_cells(subsets: Subsets, cell_codes: Ints, if_blank: int) -> Floa
 
 
 def _to_groups(subsets: Subsets, drawn: Ints, *, or_no_answer: bool) -> Floats:
-    """Return 1 where a combination of the `drawn` columns fits a group, as combinations by groups.
+    """Return, for each combination of the `drawn` columns and each group, 1 if they fit, or else 0.
 
     With `or_no_answer`, a value that means "no answer" fits every group of its column.
     """

@@ -1,8 +1,13 @@
 """Plan a study: the interval that a number of rows would give, or the rows that an interval needs.
 
+In the study, each person's *answer* is the group that they report, such as their sex. They either
+*disclose* it truthfully, or *randomize* it for privacy, with more noise at a smaller epsilon. A
+*mechanism* is how answers are randomized: each sensitive column on its own, or all jointly. A study
+may also have *probabilities*: outside guesses at each person's group, such as from names.
+
 A plan runs the report's own estimator on the expected count of each answer and decision
-(statistics.md, "Plans"). The *gap* is the highest group's selection rate minus the lowest's. A
-*mechanism* is how answers are randomized: each sensitive column on its own, or all jointly.
+(statistics.md, "Plans"). The *gap* is the highest group's rate of positive decisions minus the
+lowest's.
 """
 
 import math
@@ -58,8 +63,9 @@ class PlanRequest(Strict):
     out."""
     mechanism: Mechanism = "per_column"
     probability_strength: Fraction | None = None
-    """For probabilities: the share of the groups' variance that they explain. A report gives it, as
-    `probabilities.strength`. Give both `rows` and `width`, to learn how many people to ask."""
+    """For a study with outside probabilities of each group: the share of the variance of group
+    membership that they explain. A report gives it, as `probabilities.strength`. Give both `rows`
+    and `width`, to learn how many people to ask."""
     clean_ratio: Fraction = 0
     """The share of people who disclose their group."""
     disclosure: Literal["self_selected", "random"] = "self_selected"
@@ -143,7 +149,8 @@ class _Study:
 
     request: PlanRequest
     person: GroupedDecisions
-    """One random person: a row for each answer and decision, with its chance as its count."""
+    """The expected data of a study of one person. It has a row for each possible answer and
+    decision, whose count of people is the chance of that pair. `expect` scales it up."""
 
     @classmethod
     def of(cls, request: PlanRequest, model: AnswerModel) -> Self:
@@ -209,7 +216,8 @@ def _compare(request: PlanRequest, mechanism: Mechanism) -> MechanismPlan:
 def _recommend(request: PlanRequest) -> Mechanism:
     """Return the mechanism whose membership weights have the smaller variance.
 
-    That decides even where neither mechanism can measure the groups.
+    A membership weight is a row's unbiased estimate of whether it is in a group. Its variance ranks
+    the mechanisms even where neither can measure the groups.
     """
 
     def variance(mechanism: Mechanism) -> float:
@@ -237,8 +245,7 @@ def _plan(study: _Study, size: Size, reason: str | None) -> Plan:
 
 
 def _plan_asking(request: PlanRequest, rows: int, strength: float) -> Plan:
-    """Plan a study that has outside probabilities: find the fewest people who must also be
-    asked."""
+    """Plan a study with outside probabilities: find the fewest people to ask for their group."""
     answers = _answer_model(request, request.mechanism)
     people = math.ceil(rows / request.rows_per_person)
 

@@ -1,4 +1,7 @@
-"""The people of a planned study: a row for each kind of person, with its chance as its count.
+"""Model the data that a planned study would collect, so that its precision can be worked out.
+
+Each person's *answer* is the group that they report, such as their sex. They either *disclose* it
+truthfully, or *randomize* it for privacy, with more noise at a smaller epsilon.
 
 A *pattern* is one thing that the study may learn of a person's group, such as one randomized
 answer. It comes with a *membership weight* for each group, whose expectation is 1 for a member and
@@ -26,15 +29,15 @@ class AnswerModel:
     """The patterns that a study may observe, with their chances and their membership weights."""
 
     chances: Floats
-    """The chance that a member of each group shows each pattern, as true groups by patterns."""
+    """The chance that a member of each group shows each pattern. The array has a row for each true
+    group and a column for each pattern."""
     weights: Floats
-    """The membership weights, as patterns by groups."""
+    """The membership weights, with a row for each pattern and a column for each group."""
     is_private: Floats
     """For each pattern, 1 if it is a randomized answer and 0 if not."""
 
     def or_disclosed(self, clean_ratio: float) -> "AnswerModel":
-        """Return the model in which a random share `clean_ratio` of the people give their true
-        group."""
+        """Return the model in which a random share `clean_ratio` of the people disclose."""
         groups = np.eye(len(self.chances))
         return AnswerModel(
             np.hstack([(1 - clean_ratio) * self.chances, clean_ratio * groups]),
@@ -43,8 +46,7 @@ class AnswerModel:
         )
 
     def of_column(self, sizes: list[int], column: int) -> "AnswerModel":
-        """Return the model whose groups are the values of the sensitive column at index
-        `column`."""
+        """Return the model whose groups are the values of one sensitive column, by its index."""
         other_axes = tuple(1 + index for index in range(len(sizes)) if index != column)
         return replace(self, weights=self.weights.reshape(-1, *sizes).sum(axis=other_axes))
 
@@ -56,8 +58,7 @@ class AnswerModel:
 
 
 def per_column(sizes: list[int], epsilon: float) -> AnswerModel:
-    """Return the model in which each column gets randomized response, at an equal part of
-    epsilon."""
+    """Return the model in which each column is randomized alone, with an equal part of epsilon."""
     channels = [channel(epsilon / len(sizes), [1] * size) for size in sizes]
     noise, inverse = reduce(np.kron, channels), reduce(np.kron, map(np.linalg.inv, channels))
     return AnswerModel(noise, inverse, np.ones(len(noise)))
@@ -66,10 +67,13 @@ def per_column(sizes: list[int], epsilon: float) -> AnswerModel:
 def joint(sizes: list[int], epsilon: float) -> AnswerModel:
     """Return the model in which all columns are randomized together, by subset selection.
 
-    The answer is then a set of combinations (Ye and Barg, 2018). There are too many sets to list,
-    so a few patterns with the same means and covariances stand for them. Given whether it holds the
-    truth, a set's wrong values are a simple random sample. That has the covariance of a step, up or
-    down, towards any one of them.
+    The answer is then a random set of groups, which is likelier to hold the true group than any
+    other (Ye and Barg, 2018). There are too many sets to list. But a plan needs only the weights'
+    means and covariances, so a few made-up patterns that match those stand in for the sets.
+
+    Given whether a set holds the true group, its wrong groups are a simple random sample. The
+    made-up patterns start from the mean of that sample's 0/1 indicators, and move by `step` toward
+    or away from one wrong group. The size of `step` gives them the sample's covariance.
     """
     noise = SubsetSelection(math.prod(sizes), epsilon)
     if noise.size == 1:
@@ -94,17 +98,21 @@ def joint(sizes: list[int], epsilon: float) -> AnswerModel:
 def beside_probabilities(
     answers: AnswerModel, shares: Floats, strength: float, asked: float
 ) -> AnswerModel:
-    """Return the model in which everyone has outside probabilities, and a share `asked` also
-    answers.
+    """Return the model of a study that has a guess at everyone's group, and asks only some people.
 
-    The probabilities are taken to be certain for a share `strength` of the people, and to be just
-    the groups' `shares` for the rest. They then explain that share of the groups' variance.
+    The guesses are probabilities of each group from an outside source, such as names. A random
+    share `asked` of the people also answer, as `answers` describes. A pattern is then a guess
+    together with an answer, or with none.
+
+    Only the guesses' `strength` is known: the share of the variance of membership that they
+    explain. To match it, a guess is taken to be certain and right for that share of the people, and
+    to be just the groups' overall `shares` for the rest.
     """
     groups, patterns = answers.chances.shape
     guesses = np.vstack([np.eye(groups), shares])
-    of_guesses = np.hstack([strength * np.eye(groups), np.full((groups, 1), 1 - strength)])
-    of_answers = np.hstack([asked * answers.chances, np.full((groups, 1), 1 - asked)])
-    chances = (of_guesses[:, :, None] * of_answers[:, None, :]).reshape(groups, -1)
+    guess_chances = np.hstack([strength * np.eye(groups), np.full((groups, 1), 1 - strength)])
+    answer_chances = np.hstack([asked * answers.chances, np.full((groups, 1), 1 - asked)])
+    chances = (guess_chances[:, :, None] * answer_chances[:, None, :]).reshape(groups, -1)
     occurring = np.flatnonzero(chances.any(axis=0))
     guess, answer = np.divmod(occurring, patterns + 1)
     guessed = AnswerModel(chances, guesses[guess], np.zeros(len(guess))).membership()
@@ -114,10 +122,11 @@ def beside_probabilities(
 
 
 def one_person(model: AnswerModel, shares: Floats, rates: Floats) -> GroupedDecisions:
-    """Return one random person's decisions: a row for each pattern and decision, counted by its
-    chance.
+    """Return the expected data of a study of one person, which the planner scales up to any size.
 
-    `shares` has each true group's share of the people, and `rates` its rate of positive decisions.
+    It has a row for each possible pattern and decision. A row's count, the number of people that it
+    stands for, is the chance of that pair, so the counts add up to 1. `shares` has each true
+    group's share of the people, and `rates` its rate of positive decisions.
     """
     chances = np.stack([shares * (1 - rates), shares * rates]) @ model.chances
     decisions, patterns = np.nonzero(chances)

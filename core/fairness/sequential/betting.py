@@ -1,7 +1,11 @@
 """An alarm that stays valid however often one looks (statistics.md, "Monitors").
 
-Each ordered pair of groups gets a bet that the first is past the limit below the second. While the
-model keeps to its limit no bet gains on average, so their capital seldom grows large.
+A model is followed over *batches* of new rows. Its *limit* is the largest allowed difference (the
+*gap*), or the lowest allowed ratio, between two groups' rates of the decision that people want.
+
+Each ordered pair of groups gets a bet that the first one's rate is further below the second's than
+the limit allows. While the model keeps to its limit no bet gains on average, so their capital
+seldom grows large.
 
 A batch gives each bet its *excess* z: how many standard errors the pair is past the limit. Within
 the limit z is about normal, with a mean of zero or less. So for any *stake* b, the factor
@@ -27,12 +31,12 @@ _STAKES = np.array([0.5, 1, 2, 4])
 """The stakes that are played side by side. A stake gains fastest when the excess is that many
 standard errors."""
 _STAKE_SHARES = np.array([0.2, 0.25, 0.45, 0.1])
-"""The share of the capital on each stake. Most goes on 2, because smaller shifts take long whatever
-their share, and larger ones do not."""
+"""The share of the capital on each stake. The stake of 2 gets the most. A smaller excess takes long
+to detect whatever its share, and a larger one is found quickly even with a small share."""
 _MIN_RARER_DECISIONS = 5
-"""How many of the rarer decision each group of a pair must be expected to have, counted in
-disclosed people. Batches are pooled until then. With fewer, the excess is too skewed to bet on as
-if it were normal."""
+"""How many of the rarer decision each group of a pair must be expected to have. Batches are pooled
+until then. With fewer, the excess is too skewed to bet on as if it were normal. People whose
+reported group has noise added for privacy count for less than one each."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,8 @@ class Betting:
 def bet_on(totals: Totals, bets: Bets, named: Ints, repeats: float = 1) -> Betting:
     """Play the bets over all the batches, and return the evidence and the alarms.
 
-    `totals` has axes for batch and condition in front. `named` has, for each bet, the group that
-    its alarm would name. `repeats` is the most batches that one person is in.
+    The first two axes of `totals` are the batch and the condition. `named` has, for each bet, the
+    group that its alarm would name. `repeats` is the most batches that one person is in.
     """
     batches, conditions = totals.sums.shape[:2]
     if not (batches and len(bets.lower)):
@@ -116,18 +120,19 @@ def bet_on(totals: Totals, bets: Bets, named: Ints, repeats: float = 1) -> Betti
 
 
 def _excesses(totals: Totals, bets: Bets) -> tuple[Floats, Ints]:
-    """Return how many standard errors each bet is past the limit, and the first batch pooled for
-    that.
+    """Return how many standard errors each bet is past the limit, and where each pool starts.
 
-    Both are batches by bets. The excess is NaN until the pool is large enough.
+    A *pool* is a run of small batches that are added up until there are enough people to bet on.
+    Both arrays have a row for each batch and a column for each bet. The excess is NaN except at the
+    batch that completes a pool.
     """
     running = Totals(np.concatenate([np.zeros_like(totals.sums[:1]), totals.sums.cumsum(axis=0)]))
-    starts, is_due = _pools(running, bets)
-    batch, bet = np.nonzero(is_due)
+    starts, is_complete = _pools(running, bets)
+    batch, bet = np.nonzero(is_complete)
     first, low, high = starts[batch, bet], bets.lower[bet], bets.higher[bet]
 
     def pooled(sums: Floats, *groups: Ints) -> Floats:
-        """Return each due pool's total for these groups, from the running sums."""
+        """Return each complete pool's total for these groups, from the running sums."""
         return np.asarray(sums[(batch + 1, *groups)] - sums[(first, *groups)])
 
     mass = {"low": pooled(running.mass, low), "high": pooled(running.mass, high)}
@@ -136,13 +141,17 @@ def _excesses(totals: Totals, bets: Bets) -> tuple[Floats, Ints]:
     effective_people = {
         side: mass[side] ** 2 / pooled(running.squares, group_of[side]) for side in group_of
     }
-    nn, ny, yy = running.products
+    size_by_size, size_by_total, total_by_total = running.products
 
     def covariance(one: str, other: str) -> Floats:
-        """Return the linearized covariance of two sides' rates, in each due pool."""
+        """Return the linearized covariance of two sides' rates, in each complete pool."""
         a, b = group_of[one], group_of[other]
-        residual_products = pooled(yy, a, b) + rate[one] * rate[other] * pooled(nn, a, b)
-        residual_products -= rate[one] * pooled(ny, a, b) + rate[other] * pooled(ny, b, a)
+        residual_products = pooled(total_by_total, a, b) + rate[one] * rate[other] * pooled(
+            size_by_size, a, b
+        )
+        residual_products -= rate[one] * pooled(size_by_total, a, b) + rate[other] * pooled(
+            size_by_total, b, a
+        )
         return np.asarray(residual_products / mass[one] / mass[other])
 
     excess = bets.ratio * rate["high"] - rate["low"] - bets.slack
@@ -164,7 +173,7 @@ def _excesses(totals: Totals, bets: Bets) -> tuple[Floats, Ints]:
         for side, limit_rate in on_limit.items()
     )
 
-    z_scores = np.full(is_due.shape, np.nan)
+    z_scores = np.full(is_complete.shape, np.nan)
     z_scores[batch, bet] = excess / np.sqrt(
         np.maximum(np.maximum(observed_variance, variance_on_limit), 1e-12)
     )
@@ -174,9 +183,9 @@ def _excesses(totals: Totals, bets: Bets) -> tuple[Floats, Ints]:
 def _pools(running: Totals, bets: Bets) -> tuple[Ints, Bools]:
     """Return the batch at which each pool starts, and whether it is large enough to bet on.
 
-    Both are batches by bets, and `running` has the cumulative sums, starting from zero. Whether a
-    pool is large enough depends on the groups' sizes and everyone's rate, and not on how the groups
-    differ.
+    Both arrays have a row for each batch and a column for each bet. `running` has the cumulative
+    sums, starting from zero. Whether a pool is large enough depends on the groups' sizes and
+    everyone's rate, and not on how the groups differ.
     """
     overall = running.hits.sum(axis=1) / np.maximum(running.mass.sum(axis=1), 1e-300)
     # A rate of 0 or 1 would never be bet on, so the rarer decision is taken to have at least 1%.
@@ -184,13 +193,13 @@ def _pools(running: Totals, bets: Bets) -> tuple[Ints, Bools]:
     pairs = np.stack([bets.lower, bets.higher])
     mass, squares = running.mass[:, pairs], running.squares[:, pairs]
     starts = np.zeros((len(mass) - 1, len(bets.lower)), dtype=np.intp)
-    is_due = np.zeros(starts.shape, dtype=bool)
+    is_complete = np.zeros(starts.shape, dtype=bool)
     start, mass_before, squares_before = starts[0].copy(), mass[0].copy(), squares[0].copy()
     for end in range(1, len(mass)):
         size = mass[end] - mass_before
-        due = (size * np.abs(size) > needed[end] * (squares[end] - squares_before)).all(axis=0)
-        starts[end - 1], is_due[end - 1] = start, due
-        np.copyto(start, end, where=due)
-        np.copyto(mass_before, mass[end], where=due)
-        np.copyto(squares_before, squares[end], where=due)
-    return starts, is_due
+        complete = (size * np.abs(size) > needed[end] * (squares[end] - squares_before)).all(axis=0)
+        starts[end - 1], is_complete[end - 1] = start, complete
+        np.copyto(start, end, where=complete)
+        np.copyto(mass_before, mass[end], where=complete)
+        np.copyto(squares_before, squares[end], where=complete)
+    return starts, is_complete

@@ -1,8 +1,11 @@
 """Sums from which the groups' rates follow (statistics.md, "Monitors").
 
-The sums of independent batches add up, so a monitor can pool batches without keeping their rows. In
-the formulas, s is a row's sampling weight times its count, and v is 1 if it got the favorable
-decision. Its membership weight w has expectation 1 if it is in the group, and 0 if not.
+The sums of independent batches add up, so a monitor can pool batches without keeping their rows.
+
+In the formulas, s is a row's sampling weight times the number of identical people that it stands
+for. Its value v is 1 if it got the *favorable* decision, the one that people want. Its membership
+weight w has expectation 1 if it is in the group, and 0 if not. That weight is noisy if the person
+randomized their reported group for privacy.
 """
 
 from dataclasses import dataclass
@@ -97,13 +100,16 @@ class Totals:
 
     @property
     def squares(self) -> Floats:
-        """Return each group's Σ s²·w². Mass² over this is its effective number of disclosed
-        people."""
+        """Return each group's Σ s²·w².
+
+        `mass` squared over this is the group's effective size: how many people of equal weight,
+        with no noise in their group, would give the same precision.
+        """
         return self.sums[..., 5, :]
 
     @property
     def products(self) -> list[Floats]:
-        """Return Σ N·Nᵀ, Σ N·Yᵀ and Σ Y·Yᵀ, each as groups by groups.
+        """Return Σ N·Nᵀ, Σ N·Yᵀ and Σ Y·Yᵀ, each with a row and a column for each group.
 
         The sums are over independent units, such as people or clusters. A unit has N = Σ s·w and
         Y = Σ s·w·v for each group.
@@ -116,6 +122,7 @@ class Totals:
         It is the interval of `group_means` (statistics.md, "The interval of a mean"). `repeats`
         multiplies the variances, to allow for people who are in that many of the pooled batches.
         """
+        # `firsts`, `squares` and `cubes` are Σ s²·w, Σ s²·w² and Σ s²·w³.
         mass, hits, people, people_variance, firsts, squares, cubes = self.sums[:_VECTORS]
         squares_per_member = np.maximum(cubes / np.maximum(squares, 1e-300), 1)
         noise = repeats * (squares - squares_per_member * firsts)  # What randomization adds.
@@ -123,13 +130,14 @@ class Totals:
         enough: Bools = has_enough_people(people, people_variance, mass, noise)
         divisor = np.where(enough, mass, 1)
         rate = hits / divisor
-        nn, ny, yy = (repeats * matrix for matrix in self.products)
-        cross = rate[:, None] * ny
-        residual_squares = yy - cross - cross.T + np.outer(rate, rate) * nn
+        size_by_size, size_by_total, total_by_total = (repeats * matrix for matrix in self.products)
+        cross = rate[:, None] * size_by_total
+        residual_squares = total_by_total - cross - cross.T + np.outer(rate, rate) * size_by_size
         test = ScoreTest(
             mass,
             constant=np.diag(residual_squares),
-            slope=-2 * (np.diag(ny) - rate * np.diag(nn)) + binomial * (1 - 2 * rate),
+            slope=-2 * (np.diag(size_by_total) - rate * np.diag(size_by_size))
+            + binomial * (1 - 2 * rate),
             curve=noise - binomial,
             freedom=np.full(len(mass), np.inf),
         )

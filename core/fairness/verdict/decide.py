@@ -1,8 +1,11 @@
 """The one function that decides a verdict (statistics.md, "The verdict").
 
 A verdict compares a limit with the 95% interval of the groups' gap (highest rate minus lowest) or
-lowest impact ratio (lowest rate of the favorable decision over highest). A *reading* is one way
-that the missing facts may have gone, such as all the rows with no answer belonging to one group.
+lowest impact ratio (lowest rate of the favorable decision over highest). The *favorable* decision
+is the one that people want.
+
+Some facts may be missing, such as the *attribute* (the group, such as a sex) of people who did not
+report it. A *reading* is one way to fill them in, such as putting all those people in one group.
 """
 
 from collections.abc import Iterator
@@ -77,9 +80,11 @@ class Evidence:
     open_direction: str | None = None
     """A sentence that asks the user which decision people want, or None if that is known."""
     alternatives: dict[str, GroupedDecisions] = field(default_factory=dict)
-    """Other ways that the decisions may have gone, each under a clause that says how."""
+    """Other readings of the decisions, under which `met` must also hold. Each key is a clause that
+    completes "The limit may be passed if ..."."""
     doubts: list[str] = field(default_factory=list)
-    """Sentences that doubt who is in which group. Each rules out `met`."""
+    """Sentences that each give a reason to distrust the evidence of who is in which group. Each
+    rules out `met`."""
 
 
 def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tuple[None, None]:
@@ -146,7 +151,7 @@ def _doubts(evidence: Evidence, measured: Gap) -> list[str]:
 
 
 def _failed_readings(limit: Limit, evidence: Evidence, direction_request: str | None) -> list[str]:
-    """Return a sentence for each reading of the rows under which the limit may be passed.
+    """Return a sentence for each reading of the rows under which the limit may be broken.
 
     With a `direction_request`, it is not known which decision is favorable, so both are tried.
     """
@@ -169,7 +174,7 @@ def _failed_readings(limit: Limit, evidence: Evidence, direction_request: str | 
 
 
 def _failures(limit: Limit, grouped: GroupedDecisions) -> Iterator[str]:
-    """Yield a clause for each placing of the unknown rows under which the limit may be passed.
+    """Yield a clause for each way of assigning the unknown rows that may break the limit.
 
     The rows are first tried as they stand, for which the clause is empty. Then all the rows with an
     unknown attribute join each group in turn (statistics.md, "Unknown rows").
@@ -178,7 +183,7 @@ def _failures(limit: Limit, grouped: GroupedDecisions) -> Iterator[str]:
         yield ""
     if not grouped.membership.unknown_weights[grouped.membership.by_pattern(None) > 0].any():
         return
-    # These have every group twice: as it is, and then joined by the unknown rows.
+    # These rates have every group twice: as it is, and then joined by the unknown rows.
     doubled_rates = limit.rates(grouped.with_unknown_joined())
     for joined, name in zip(limit.judged, limit.names, strict=True):
         columns = [

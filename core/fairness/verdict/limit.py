@@ -30,6 +30,7 @@ class Limit:
     value: float
     """The maximum gap, or the minimum ratio."""
     constraint: Constraint
+    """Which rates should match between groups, such as those of positive decisions."""
     judged: list[int]
     """The indices of the groups that are held to the limit."""
     names: list[str]
@@ -41,7 +42,8 @@ class Limit:
     def of(
         cls, measure: Measure, value: float, constraint: Constraint, grouped: GroupedDecisions
     ) -> Self:
-        """Build the limit for these groups, excusing those that are surely under `min_share`."""
+        """Build the limit for these groups, leaving out any whose share is surely under
+        `min_share`."""
         stated_reference, min_share = (
             grouped.comparing.stated_reference,
             grouped.comparing.min_share,
@@ -102,8 +104,7 @@ class Limit:
         return None
 
     def rows_to_settle(self, grouped: GroupedDecisions, measured: Gap) -> int | None:
-        """Return about how many rows would give a definite verdict, or None if too many would be
-        needed."""
+        """Return about how many rows would give a definite verdict, or None if it is too many."""
         rate_sets, is_gap = self._judged_rates(grouped), self.measure == "gap"
         return rows_to_settle(
             rate_sets,

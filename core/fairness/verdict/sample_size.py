@@ -1,6 +1,7 @@
 """How many rows would settle a verdict (statistics.md, "Rows to settle").
 
-A verdict is settled when the interval lies wholly on one side of the limit. New studies are
+A *verdict* says whether the differences between groups' rates keep to a limit. It is settled, as
+`met` or `not_met`, when the interval lies wholly on one side of the limit. New studies are
 simulated from the measured rates and their covariance, and each gives the size that settles it.
 """
 
@@ -58,8 +59,7 @@ def rows_to_settle(
 
 
 def round_rows(needed: float) -> int:
-    """Round a number of rows up to two significant digits, which is all that such advice is good
-    for."""
+    """Round a number of rows up to two significant digits, since such advice is only rough."""
     step = 10 ** max(int(math.log10(needed)) - 1, 0)
     return int(math.ceil(needed / step) * step)
 
@@ -74,8 +74,9 @@ def _simulate_pairs(
 ) -> tuple[Floats, Floats, Floats]:
     """Simulate how far each ordered pair of groups is past the limit, in each study.
 
-    Return the true excess over the limit (studies by pairs), its standard error (one for each
-    pair), and the noise in its estimate (studies by pairs).
+    Return the true excess over the limit, its standard error, and the sampling error in its
+    estimate. The first and last have a row for each study and a column for each pair. The standard
+    error has an entry for each pair.
     """
     count = len(rates.value)
     # A rate of 0 or 1 has no standard error of its own, but its interval has a width.
@@ -105,7 +106,7 @@ def _simulate_pairs(
 def _likely_rates(
     values: Floats, standard_errors: Floats, rate_errors: Floats, may_be_equal: bool
 ) -> Floats:
-    """Return the true rates to assume in each study, as an array of studies by groups.
+    """Return the true rates to assume, with a row for each study and a column for each group.
 
     Two groups are taken at their estimates. Among more, noise alone makes the highest and lowest
     look far apart. So they are taken as equal if they may be, and otherwise each study adds its
