@@ -63,7 +63,7 @@ class Attempt:
     def __init__(self, store: Store, claim: Claim, slot: Slot) -> None:
         self.store = store
         self.claim = claim
-        self._slot = slot
+        self._slot = slot  # This process's share of the worker's cores and memory.
         self.threads = slot.free_threads(store.settings.threads)
         """How many threads the job may use: its share of the worker's."""
         self._result_key = result_key(claim.project_id, claim.id, claim.attempt)
@@ -102,7 +102,7 @@ class Attempt:
             raise _ClaimLapsed
 
     def change(self, write: Callable[[Session], None]) -> None:
-        """Let `write` change rows other than the job's, under the project's lock.
+        """Let `write` change database rows other than the job's, under the project's lock.
 
         If the claim has lapsed, nothing is written and the job is interrupted.
         """

@@ -1,8 +1,10 @@
 """Audit a monitor's batch, and save the figures and sums that the monitor keeps of it.
 
-They are saved before the job ends. If the worker dies in between, the next attempt saves the same
-row again, so nothing is lost or doubled. A monitor's *reference* is a profile of the data that each
-batch is compared with, to find drift.
+A *monitor* follows a model's fairness over *batches*: datasets of new rows, each of which a job
+audits. A batch's figures are saved before its job ends. If the worker dies in between, the next
+attempt saves the same row again, so nothing is lost or doubled. A monitor's *reference* is a
+*profile* (a summary of the features) that each batch is compared with, to find *drift*: a change in
+the features.
 """
 
 from contextlib import suppress
@@ -48,7 +50,7 @@ def audit_for_monitor(
     if monitor.reference:
         reference: Profile | None = Profile.model_validate(monitor.reference)
     else:
-        reference = _jobs_reference(attempt, monitor)
+        reference = _reference_from_source_job(attempt, monitor)
     try:
         batch = with_monitors_outcome(dataset, definition)
         plan = plan_audit(batch.description, request)
@@ -58,13 +60,18 @@ def audit_for_monitor(
             _save(attempt, dataset, None, reference, definition)
         raise
     if reference is None:
-        reference = _adopt(attempt, Profile.of(dataset, audited.report), is_this_batch=True)
+        reference = _adopt_reference(
+            attempt, Profile.of(dataset, audited.report), is_this_batch=True
+        )
     _save(attempt, dataset, audited, reference, definition)
     return audited.report
 
 
-def _jobs_reference(attempt: Attempt, monitor: Monitor) -> Profile | None:
-    """Make the reference from the dataset of the monitor's job. Return None if that was erased."""
+def _reference_from_source_job(attempt: Attempt, monitor: Monitor) -> Profile | None:
+    """Make the reference from the dataset of the job that the monitor was created from.
+
+    Return None if the monitor names no such dataset, or if it or the job was erased.
+    """
     if monitor.reference_from is None:
         return None
     with suppress(NotFoundError):
@@ -73,13 +80,15 @@ def _jobs_reference(attempt: Attempt, monitor: Monitor) -> Profile | None:
                 records.find_job(session, monitor.project_id, monitor.job_id).result
             )
         dataset = load_dataset(attempt.store, monitor.project_id, monitor.reference_from)
-        return _adopt(attempt, Profile.of(dataset, report), is_this_batch=False)
+        return _adopt_reference(attempt, Profile.of(dataset, report), is_this_batch=False)
     return None
 
 
-def _adopt(attempt: Attempt, profile: Profile, *, is_this_batch: bool) -> Profile:
-    """Save the profile as the monitor's reference, unless another worker saved one first. Return
-    whichever it now has."""
+def _adopt_reference(attempt: Attempt, profile: Profile, *, is_this_batch: bool) -> Profile:
+    """Save the profile as the monitor's reference, unless another worker saved one first.
+
+    Return the reference that the monitor ends up with.
+    """
     adopted = [profile]
 
     def write(session: Session) -> None:

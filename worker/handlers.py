@@ -1,7 +1,12 @@
 """What each kind of job does: load its inputs, call core, and return what to save.
 
 A handler takes an *attempt*, one worker's try at one job, and returns the columns to set in the
-job's row when it succeeds.
+job's row when it succeeds. An *experiment* is a job that sums up many training jobs, its *runs*. A
+*monitor* follows a model over batches of new rows.
+
+A `raw` upload holds people's true sensitive values, such as their sex. Preparing it adds random
+noise to those, for privacy. Noise must be drawn only once for the same rows, since each draw
+reveals more.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,7 +42,7 @@ from worker.loading import dataset_of, load_model, request_of
 
 
 def _earlier_datasets(store: Store, project_id: str, rows: int) -> Iterator[EarlierDataset]:
-    """Yield the project's `raw` datasets of this many rows, whose answers an upload may reuse."""
+    """Yield the project's `raw` datasets of this many rows, whose noisy values may be reused."""
 
     def load(record: DatasetRecord, description: Description) -> Dataset | None:
         try:
@@ -81,7 +86,7 @@ def _prepare(attempt: Attempt) -> dict[str, Any]:
 
 
 def _train(attempt: Attempt) -> dict[str, Any]:
-    """Train a model. Save its file, its report, and the profile that a monitor compares with."""
+    """Train a model. Save its file, its report, and a summary of its data for monitors."""
     request, dataset = request_of(attempt, JobRequest).root, dataset_of(attempt)
     plan = plan_training(dataset.description, request)
     model, report = train(dataset, plan, threads=attempt.threads, progress=attempt.progress)

@@ -20,15 +20,19 @@ R = TypeVar("R", bound=BaseModel)
 
 
 def request_of(attempt: Attempt, kind: type[R]) -> R:
-    """Return the job's stored request, validated again. One that waited through an upgrade may ask
-    for what this release refuses."""
+    """Return the job's stored request, validated again.
+
+    A request that waited through an upgrade may ask for what this release refuses.
+    """
     return validated(kind.model_validate, attempt.claim.request)
 
 
 @lru_cache(maxsize=1)
 def load_dataset(store: Store, project_id: str, dataset_id: str) -> Dataset:
-    """Read a dataset from storage. The last one is kept, so that the runs of an experiment read
-    their table once."""
+    """Read a dataset from storage.
+
+    The last one is cached, so that the runs of an experiment read their table once.
+    """
     with store.database.transaction() as session:
         record = records.find_dataset(session, project_id, dataset_id)
         description = Description.read(*records.describe_dataset(record))

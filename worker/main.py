@@ -35,7 +35,7 @@ _REDIS_OPTIONS = {
     "socket_timeout": 5,
     "socket_connect_timeout": 2,
     # A process fetches one message at a time, so an acknowledgement that failed in an outage would
-    # block it for ever. The API's sweeper replaces lost messages, so none is needed.
+    # block it for ever. The API wakes workers again if messages are lost, so none is needed.
     "ack_emulation": False,
 }
 """Celery's transport options for Redis. The timeouts keep a frozen server from hanging it."""

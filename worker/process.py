@@ -25,7 +25,7 @@ from worker.slots import Slot
 
 log = logging.getLogger("fairsp.worker")
 _MAX_FAILED_STARTS = 3
-"""How many times a slot's process may crash before it is first ready, until the worker gives up.
+"""How many times a slot's process may crash while starting. After that the worker gives up, since
 Celery would otherwise restart it for ever."""
 
 

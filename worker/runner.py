@@ -72,7 +72,7 @@ def work(store: Store, slot: Slot) -> None:
             log_context.set({"job_id": claim.id})
             Attempt(store, claim, slot).run(HANDLERS[claim.kind])
             log_context.set(None)
-    except FairSPError as error:  # The sweeper sends another message for any job that waits.
+    except FairSPError as error:  # The API will wake a worker again for any job that waits.
         log.warning("could not claim a job", extra={"why": error.for_operator()})
     finally:
         load_dataset.cache_clear()

@@ -55,14 +55,14 @@ class Slot:
     def has_room(self) -> bool:
         """Return whether a job may start: whether older jobs use under half of the memory.
 
-        A job that started beside larger ones would soon have to give way to them.
+        A job that started beside larger ones would soon be requeued to free memory for them.
         """
         return 2 * self._used_by_older_jobs() < self.max_memory
 
     def must_give_way(self) -> bool:
         """Return whether this job must be requeued, because it and older ones use too much memory.
 
-        The oldest job never gives way, so one job always gets to its end.
+        This never happens to the oldest job, so one job always gets to its end.
         """
         older = self._used_by_older_jobs()
         return older > 0 and older + self.memory[self.index] > self.max_memory

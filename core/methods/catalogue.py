@@ -30,12 +30,12 @@ AnySettings = (
 )
 """The settings of any one training method."""
 _CALIBRATED_FIELDS = ("max_gap", "min_ratio", "selection_rate", "assurance", "champion_column")
-"""The request fields that make `calibrated` the default method. Each names a goal that it trains
-to, and that `fairsp` cannot."""
+"""The request fields that make `calibrated` the default method. Each names a goal that `calibrated`
+can train to, and that the method `fairsp` cannot."""
 
 
 def with_default_method(request: Any) -> Any:
-    """Return a raw request with `method` filled in, if it names none.
+    """Return a request that is not yet validated, with `method` filled in if it names none.
 
     The default is `calibrated` if one of `_CALIBRATED_FIELDS` is set, and `fairsp` otherwise.
     """

@@ -1,9 +1,14 @@
 """The settings of each training method, and the hooks by which a method adapts a training job.
 
 The *attribute* is what people are compared by, such as sex, and each of its values is a *group*. A
-row's *answer* for it is either *clean* (true) or *private* (randomized). A *gap* is the highest
-group's rate of positive decisions minus the lowest's. An *adversary* is a model that tries to tell
-a row's group from a network's hidden layer, and that the network learns to defeat.
+row's *answer* is the group that the person reported. It is *clean* if it is the truth, and
+*private* if it was randomized: replaced by another group with some chance, to protect the person. A
+smaller *epsilon* makes that chance higher.
+
+A *limit* caps the gap (`max_gap`), or sets a floor on the ratio of the groups' rates (`min_ratio`).
+The *gap* is the highest group's rate of positive decisions minus the lowest's. An *adversary* is a
+model that tries to tell a row's group from a network's hidden layer, and that the network learns to
+defeat.
 
 The API imports this file, so it must not import torch or LightGBM.
 """
@@ -77,7 +82,10 @@ class MethodSettings(Target):
         return fit_schema(dataset.table, rules, rows, dataset.sampling)
 
     def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
-        """Return the table that the model's features are read from."""
+        """Return the table that the model's features are read from.
+
+        It is the dataset's table, unless a method needs other columns or another form of them.
+        """
         return dataset.table
 
 

@@ -1,5 +1,10 @@
 """What every training method is given (a `Task`), and what it returns (a `Fit`).
 
+The *attribute* is what people are compared by, such as sex, and each of its values is a *group*. A
+row's *answer* is the group that the person reported, either truthfully or with random noise added
+for privacy. The report's *verdict* says whether the groups' rates of positive decisions are as
+close as the job's fairness *limit* demands.
+
 A job trains on some rows, and reports on the *held-out* others. The model that it saves is the
 *released* one. *Companions* are models that are fitted beside it, only for the report to compare it
 with. A *margin* is a model's score for a row, shifted so that the decision is positive from zero
@@ -47,8 +52,8 @@ class Task:
     attribute: Attribute
     """Each row's answer for the sensitive attribute, and how it was randomized."""
     sampling: Sampling
-    """The rows' sampling weights, and which rows share a person or a cluster. It has no counts: a
-    row that stood for several people has been repeated for each."""
+    """The rows' sampling weights, and which rows share a person or a cluster. Every row is one
+    observation: an uploaded row that stood for several people has been repeated for each."""
     positive_is_favorable: bool
     """Whether the positive label is the outcome that people want."""
     seed: int
@@ -107,14 +112,13 @@ class Task:
     def conditions(self, constraint: Constraint) -> list[Labels]:
         """Return the labels of each set of rows in which the groups' rates should match.
 
-        For example, equalized odds has two sets: the positive rows and the negative rows.
+        The `constraint` is the job's definition of fairness. For example, equalized odds has two
+        sets: the positive rows and the negative rows.
         """
         return conditions_of(constraint, self.positive_is_favorable)
 
     def threshold(self, settings: MethodSettings) -> float:
-        """Return the chance of a positive label above which an unconstrained model decides
-        positive.
-        """
+        """Return the chance of a positive label above which a model with no limit says positive."""
         if settings.threshold == "balanced":
             return self.sampling.mean(self.labels)
         return settings.threshold
@@ -139,7 +143,7 @@ class TwinScores:
     margins: Floats
     """The twin's margin for each scored row."""
     positive_chances: Floats
-    """Each row's chance, over the noise, that a private model decides positive."""
+    """Each row's chance of a positive decision, if the private model's noise were drawn again."""
     radius: float
     """A bound, at 95% confidence, on how far the noise moves the coefficients from the twin's."""
     radius_source: str

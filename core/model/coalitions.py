@@ -1,8 +1,9 @@
 """Shapley values as a fixed linear function of a model's scores (statistics.md, "Reasons").
 
-A row is explained against a *reference row* of typical values. A *coalition* is a set of features
-that take the row's values, while the others take the reference's. This is Kernel SHAP, with the
-same coalitions for every row, so that a row's Shapley values do not depend on its batch.
+A feature's *Shapley value* is its part in a row's score. A row is explained against a *reference
+row* of typical values. A *coalition* is a set of features that take the row's values, while the
+others take the reference's. This is Kernel SHAP, with the same coalitions for every row, so that a
+row's Shapley values do not depend on its batch.
 """
 
 from dataclasses import dataclass
@@ -15,20 +16,18 @@ import numpy as np
 from core.arrays import Bools, Floats
 
 _MAX_SMALL_FEATURES = 12
-"""The most features of a small model. A wider one is slower to score, so it gets
-fewer coalitions."""
+"""The most features of a small model. A wider one scores slowly, so it gets fewer coalitions."""
 _PAIRS_IF_SMALL = 128
 """How many pairs of a coalition and its complement a small model is scored on. With up to 8
 features those are all that there are, and the Shapley values are exact."""
 _MIN_PAIRS_IF_WIDE = 80
-"""How many pairs a wider model is scored on, or one for each feature if that is more. One for each
-feature is enough to be exact for features that act alone or in twos."""
+"""How many pairs a wider model is scored on, or one for each feature if that is more. One pair for
+each feature is enough for exact values, if no more than two features interact at a time."""
 
 
 @dataclass(frozen=True)
 class Coalitions:
-    """The coalitions to score a row on, and the weights that turn the scores into
-    Shapley values."""
+    """The coalitions to score a row on, and the weights that turn scores into Shapley values."""
 
     members: Bools
     """Whether each feature is in each coalition, with a row for each coalition. The first coalition

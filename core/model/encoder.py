@@ -26,8 +26,7 @@ from core.tables.columns import Table, take
 _MAX_HELD_CELLS = 10_000_000
 """Roughly the most dense inputs in one of `Features.parts`. In single precision they take 40 MB."""
 _CACHED_CELLS = 250_000
-"""How many dense inputs `Features.map_dense` makes at a time: few enough for the
-processor's cache."""
+"""How many dense inputs `Features.map_dense` makes at a time: few enough for the CPU's cache."""
 _MIN_BATCH_ROWS = 256
 """The fewest rows that `Features.map_dense` takes at a time, since each call has an overhead."""
 
@@ -62,7 +61,7 @@ class Encoder:
         return [feature.name for feature in ordered for _ in range(feature.width)]
 
     def add_codes(self, graph: Graph) -> str:
-        """Add the graph's inputs, and nodes that turn them into codes, by row and then feature."""
+        """Add the graph's inputs, and nodes that turn them into a column of codes per feature."""
         rows = [
             graph.op("Unsqueeze", _add_code(graph, feature), np.array([0]))
             for feature in self.features
@@ -70,15 +69,17 @@ class Encoder:
         return graph.op("Transpose", graph.op("Concat", *rows, axis=0))
 
     def add_dense(self, graph: Graph, codes: str) -> str:
-        """Add the nodes that turn codes into dense inputs, by input and then row.
+        """Add the nodes that turn codes into dense inputs.
 
-        The rows come second because onnxruntime copies whole runs far quicker than single cells.
+        The result is transposed: it has a row for each dense input, and a column for each row of
+        the table. That is because onnxruntime copies contiguous blocks far quicker than single
+        cells.
         """
         feature_count = len(self.features)
         by_feature = graph.op("Transpose", codes)
         fills = np.zeros((feature_count, 1), dtype=np.float32)
-        ramps: list[tuple[int, float, float]] = []  # Each one's source, start and slope.
-        one_hots: list[tuple[int, int]] = []  # Each one's source, and the code that sets it.
+        ramps: list[tuple[int, float, float]] = []  # Each one's feature index, start and slope.
+        one_hots: list[tuple[int, int]] = []  # Each one's feature index, and its category's code.
         for index, feature in enumerate(self.features):
             if isinstance(feature, CategoryFeature):
                 one_hots += [(index, code + 1) for code in range(feature.width)]
@@ -92,7 +93,10 @@ class Encoder:
                 ramps.append((feature_count + index, 0, 1))
 
         def gather(values: str, entries: Sequence[tuple[float, ...]]) -> tuple[str, Floats]:
-            """Return each entry's source among `values`, and its other fields as columns."""
+            """Return the row of `values` that each ramp or one-hot input reads, and its parameters.
+
+            An entry is the index of that row, followed by the parameters.
+            """
             sources, *parameters = np.array(entries, dtype=np.float32).T
             gathered = graph.op("Gather", values, sources.astype(np.int64))
             return gathered, np.array(parameters)[:, :, None]
@@ -119,7 +123,7 @@ class Encoder:
 
     @cached_property
     def dense_session(self) -> InferenceSession:
-        """An onnxruntime session that turns codes into dense inputs, by row and then input."""
+        """An onnxruntime session that turns codes into dense inputs, with a column per input."""
         graph = Graph()
         dense = self.add_dense(graph, graph.input("codes", FLOAT, len(self.features)))
         graph.output("dense", graph.op("Transpose", dense), FLOAT, len(self.dense_columns))
@@ -129,8 +133,9 @@ class Encoder:
 def _add_code(graph: Graph, feature: Feature) -> str:
     """Add one feature's input, and the nodes that turn it into its code.
 
-    A category's code is its number, or 0 if it is unknown. A number's is its value, or its position
-    in the feature's cycle if it has one.
+    A category's code is its position among the known categories, from 1, or 0 if it is unknown. A
+    number's code is its value. For a date's weekly or yearly feature, it is the day within that
+    cycle.
     """
     if isinstance(feature, CategoryFeature):
         codes = feature.codes or {"": 0}
@@ -173,13 +178,13 @@ class Features:
 
     @cached_property
     def codes(self) -> Floats:
-        """The codes, by row and then feature."""
+        """The rows' codes, with a column per feature."""
         inputs, _ = read_table(self.cells, self.encoder.rules, FamiliarValues())
         return run_in_batches(self.encoder.codes_session, inputs, self.threads)
 
     @cached_property
     def dense(self) -> Floats:
-        """The dense inputs, by row and then input."""
+        """The rows' dense inputs, with a column per input."""
         return run_in_batches(self.encoder.dense_session, {"codes": self.codes}, self.threads)
 
     def encoded(self) -> "Features":
@@ -215,7 +220,7 @@ class Features:
         return taken
 
     def sample(self, max_rows: int) -> tuple["Features", Ints]:
-        """Return a repeatable sample of at most `max_rows` rows, and their indices among these."""
+        """Return a repeatable sample of up to `max_rows` rows, and their indices in `self.rows`."""
         indices = sample_rows(len(self), max_rows)
         sampled = self if len(indices) == len(self) else self.take(indices)
         return sampled, indices

@@ -47,8 +47,7 @@ class Graph:
         return name
 
     def output(self, name: str, value: str, element_type: int, *shape: int) -> None:
-        """Declare `value` as an output called `name`, with any number of rows, each
-        of this shape."""
+        """Declare `value` as the output `name`, with any number of rows, each of this shape."""
         name = self._unreserved(name)
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, element_type, ["rows", *shape]))

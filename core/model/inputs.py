@@ -32,8 +32,7 @@ _MAX_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def describe_oddities(oddities: Oddities) -> list[str]:
-    """Return a warning for each kind of oddity in each column, with the likeliest
-    mistakes first."""
+    """Return a warning for each kind of oddity in each column, likeliest mistakes first."""
     return [
         f"{sentence.format(quote(name))}: {count:,}."
         for wanted, sentence in _ODDITY_SENTENCES.items()

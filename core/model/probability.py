@@ -16,14 +16,15 @@ from core.fairness.sampling import Sampling
 _MAX_LOG_ODDS = 16.0
 """The largest size of a margin. Near here, a score in single precision becomes 1."""
 _MARGIN_STEP = 0.005
-"""The step that margins are rounded to, so that the fit takes as long for any number of rows."""
+"""The step that margins are rounded to. Rows with the same rounded margin are pooled, so the
+optimizer's time does not grow with the number of rows."""
 _EVENTS_PER_PIECE = 100
 """How many rows of the rarer label the curve needs for each piece, to estimate its slope."""
 _MAX_PIECES = 8
 """The most pieces in a curve. More would follow the data more closely, and its noise too."""
 _MIN_SLOPE = 0.02
 """The lowest slope of a piece. It is above zero, so that the chance always rises with the score."""
-_STIFFNESS = 2.0
+_SLOPE_CHANGE_PENALTY = 2.0
 """The precision of a normal prior that neighbouring pieces have the same slope."""
 
 
@@ -86,8 +87,8 @@ def fit_curve(margins: Floats, labels: Ints, sampling: Sampling) -> ProbabilityC
         value = weights @ np.logaddexp(0, log_odds) - positive_weights @ log_odds
         gradient = (weights * scipy.special.expit(log_odds) - positive_weights) @ inputs
         return (
-            float(value + _STIFFNESS / 2 * slope_changes @ slope_changes) / rows,
-            (gradient + _STIFFNESS * slope_changes @ bends) / rows,
+            float(value + _SLOPE_CHANGE_PENALTY / 2 * slope_changes @ slope_changes) / rows,
+            (gradient + _SLOPE_CHANGE_PENALTY * slope_changes @ bends) / rows,
         )
 
     bounds = [(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)] + [(_MIN_SLOPE, _MAX_LOG_ODDS)] * (len(knots) - 1)

@@ -26,7 +26,8 @@ is rounding error, which could reorder ties."""
 class Reasons:
     """The features that count most against each row's favorable outcome.
 
-    Both arrays are by row and then rank, with the feature that counts most against it first.
+    The *favorable* outcome is the one that people want, such as a loan. Both arrays have a row for
+    each explained row and a column for each reason, with the strongest reason first.
     """
 
     features: Ints
@@ -73,7 +74,7 @@ class Explainer:
         return Reasons(order, np.take_along_axis(contributions, order, axis=1))
 
     def _contributions(self, inputs: dict[str, Array]) -> Floats:
-        """Return the Shapley values, by row and then feature."""
+        """Return each row's Shapley values, with a column per feature."""
         members, weights = self._coalitions.members, self._coalitions.weights
         mixed = {
             name: np.where(is_member, inputs[name][:, None], self._reference[name]).ravel()

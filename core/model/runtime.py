@@ -49,9 +49,9 @@ class ModelCard(BaseModel):
     ranges: dict[str, tuple[float, float]] = {}
     """For each number and date, the range outside which a value is far from the training rows'."""
     reference: dict[str, float | str] | None = None
-    """A made-up row of typical values, which reasons compare a row with."""
+    """A made-up row of typical values. A row's score is explained by comparison with this row's."""
     sensitive: list[str] = []
-    """The inputs that are sensitive columns. No response may repeat their values."""
+    """The inputs that are sensitive columns, such as sex. No response may repeat their values."""
     probability: ProbabilityCurve | None = None
     """The curve that turns a score into a calibrated chance of the positive label."""
 
@@ -151,11 +151,11 @@ class Model:
         return run_in_batches(self._session, inputs, self._threads)
 
     def with_input_names(self, rows: Sequence[Mapping[str, Cell]]) -> list[Mapping[str, Cell]]:
-        """Return the rows with their keys spelt as the model's inputs are."""
+        """Return the rows with each key renamed to the exact name of the input that it matches."""
         return [self._renamed(row, index) for index, row in enumerate(rows)]
 
     def _renamed(self, row: Mapping[str, Cell], index: int) -> Mapping[str, Cell]:
-        """Respell the keys of one row, and refuse it if it lacks an input."""
+        """Rename the keys of one row, and refuse it if it lacks an input."""
         if row.keys() >= self.card.rules.keys():
             return row
         field = f"rows[{index}] lacks a feature (send null for a missing value)"

@@ -47,7 +47,7 @@ class NumberFeature:
     flag_missing: bool = False
     """Whether one more dense input says that the value was missing."""
     period: float = 0
-    """The length in days of a cycle, if the feature is a date's position in one. Otherwise 0."""
+    """The days in a week or year, if the feature is a date's day within one. Otherwise 0."""
     middle: float | None = None
     """The middle of the feature's range. It is set only where `fill` is not the median."""
 
@@ -67,8 +67,9 @@ class NumberFeature:
         """The range outside which a value is reported as far from the training rows.
 
         It is the knots' range, widened by its length on each side, and rounded so that it shows
-        nobody's value. An amount is also far at a tenth of the minimum, as one that is given in
-        thousands would be.
+        nobody's value. If the training numbers were never negative, a value under about a tenth of
+        their minimum also counts as far. That catches an amount that is given in thousands by
+        mistake.
         """
         minimum, maximum = float(self.knots[0]), float(self.knots[-1])
         span = maximum - minimum
@@ -98,7 +99,8 @@ class CategoryFeature:
     def typical(self) -> str:
         """A typical category, for the reference row that scores are explained against.
 
-        It is the first, which is the commonest unless privacy forbade counting them.
+        It is the first category. That is the commonest, except in a differentially private model,
+        whose categories are not ordered by their counts.
         """
         return next(iter(self.codes), "")
 
@@ -153,7 +155,8 @@ def fit_schema(
 def answer_features(columns: list[SensitiveColumn]) -> list[Feature]:
     """Return features for the sensitive columns, for a model that takes them as inputs.
 
-    A group that was merged from several values has one code, which each of those values gets.
+    A sensitive column holds the group, such as the sex, that each person reported. A group that was
+    merged from several values has one code, which each of those values gets.
     """
     features: list[Feature] = []
     for column in columns:
@@ -188,8 +191,7 @@ def _fit_category(
 
 
 def _fit_number(name: str, rule: Rule, values: Floats, ramps: int) -> Feature:
-    """Return the feature for a column of numbers, with up to `ramps` ramps between
-    its quantiles."""
+    """Return the feature for a column of numbers, with up to `ramps` ramps between quantiles."""
     present = np.clip(values[~np.isnan(values)], -1e30, 1e30).astype(np.float32)
     distinct, counts = np.unique(present, return_counts=True)
     if len(distinct) < 2:

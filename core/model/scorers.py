@@ -35,7 +35,7 @@ class NetworkScorer:
     """A neural network with one hidden layer of ReLU units, and a linear output called its head."""
 
     hidden_weights: Floats
-    """The hidden layer's weights, by input and then hidden unit."""
+    """The hidden layer's weights, with a row per input and a column per hidden unit."""
     hidden_bias: Floats
     head_weights: Floats
     """The output's weight on each hidden unit."""
@@ -55,7 +55,7 @@ def export(
     """Return a model as one ONNX file, which turns a table's columns into `label` and `score`.
 
     Its metadata holds a `ModelCard`, which says how to read cells and explain scores. `sensitive`
-    names any inputs that are the sensitive attribute.
+    names any inputs that hold a sensitive attribute, such as sex.
     """
     graph = Graph(encoder.rules)
     margin = scorer.add_margin(graph, encoder, encoder.add_codes(graph))

@@ -23,7 +23,7 @@ def sample_shapley_values(
     sampling: Sampling,
     max_total_walks: int,
 ) -> Floats:
-    """Return the estimated Shapley values of `score`, by row and then player.
+    """Return each row's estimated Shapley values of `score`, with a column per player.
 
     `inputs` holds an array for each column. A *player* is one column, or several that change
     together. Starting rows are drawn in proportion to their weights in `sampling`. The rows share
@@ -34,7 +34,7 @@ def sample_shapley_values(
     walks_per_row = int(np.clip(max_total_walks // rows, 1, _MAX_WALKS_PER_ROW))
     ends = np.tile(np.arange(rows), walks_per_row)
     starts = generator.choice(sampling.in_proportion(rows), len(ends))
-    # By step and walk: the player whose value is put in.
+    # orders[step, walk] is the player whose value is put in at that step of that walk.
     orders = generator.random((len(players), len(ends))).argsort(axis=0)
 
     current = {name: cells[starts] for name, cells in inputs.items()}

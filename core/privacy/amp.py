@@ -29,8 +29,9 @@ _BLOCK_ROWS = 4_096
 """The rows that are added to the Hessian at a time. Larger blocks mean fewer matrix products, and
 larger temporary copies."""
 _COLUMNS_PER_STEP = 64
-"""The number of columns for which a Hessian is reused for one more step. The cost of a Hessian,
-counted in gradients, grows with the columns, while an older Hessian gives worse steps."""
+"""The number of coefficients for each extra step that a Hessian is reused for. The cost of a
+Hessian, counted in gradients, grows with the coefficients, while an older Hessian gives worse
+steps."""
 
 
 def hessian(problem: Problem, theta: Floats, penalty: float) -> Floats:

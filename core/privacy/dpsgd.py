@@ -26,7 +26,8 @@ _MAX_BATCH = 2_048
 the training time on a large table."""
 _REFITS = round(1 / ALPHA) - 1
 """The number of unreleased noisy fits that measure how far noise moves a fit from the twin. The
-release is one more such fit, so it is the furthest of them all with chance ALPHA."""
+released model is one more such fit, so it is the furthest of them all with chance ALPHA, which is
+5%."""
 
 
 def poisson_batches(rows: int, rate: float, steps: int, uniform: Uniform) -> Iterator[Ints]:

@@ -86,8 +86,8 @@ class Analysis:
     source: str
     """A phrase for the report, which says how the radius was found."""
     positive_chance: Callable[[Floats, float], Floats]
-    """A function of a matrix of rows x and a cut. It returns each row's chance, over the noise,
-    that a release has θ·x ≥ cut."""
+    """A function of a matrix of rows x and a cut. It returns each row's chance of a positive
+    decision, θ·x ≥ cut, if the noise were drawn again."""
 
 
 @dataclass(frozen=True)

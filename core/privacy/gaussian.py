@@ -2,7 +2,8 @@
 
 The guarantee is for two datasets that differ by replacing one row. A value's *sensitivity* is the
 furthest that such a replacement can move it. A *noise multiplier* is the noise's standard
-deviation, over the largest norm that one row's term of a sum can have.
+deviation, divided by the largest norm that one row's term of a sum can have. The *accountant*, from
+`dp_accounting`, computes the ε that a series of noisy sums spends.
 
 `dp_accounting` takes over half a second to import, and the API never calls it, so the functions
 import it themselves.

@@ -36,10 +36,10 @@ def schedule(problem: Problem, unit_noise: float) -> tuple[int, float]:
     """Return the batch size and the step size, which depend on public numbers alone.
 
     `unit_noise` is the noise that a coefficient needs for each unit of sensitivity. A coefficient's
-    noise is then `noise_per_step` times the sum of all the step sizes. The loss from stopping short
-    falls as columns / that sum, and the loss from noise grows as its square. So the best noise goes
-    as the cube root of noise_per_step · columns. Where a step cannot be longer, smaller batches
-    give more steps.
+    noise is then `noise_per_step` times the sum of all the step sizes. The loss from ending the
+    descent early is proportional to columns / that sum, and the loss from noise to the square of
+    the noise. So the best noise is proportional to the cube root of noise_per_step · columns. Where
+    a step cannot be longer, smaller batches give more steps.
     """
     rows, columns = problem.signed.shape
     noise_per_step = 2 * unit_noise / rows

@@ -1,8 +1,9 @@
 """Randomized response: each person answers with their true value, or else with a random other.
 
-With k possible values, the truth is e^ε times as likely as each wrong answer, which gives ε-local
-differential privacy. In this file `values` is k, and a *code* is a person's true value, as a number
-from 0 to k - 1.
+The noise protects a sensitive value, such as a person's sex: any one answer may be false, but the
+shares of the true values can still be estimated from many answers. With k possible values, the
+truth is e^ε times as likely as each wrong answer, which gives ε-local differential privacy. In this
+file `values` is k, and a *code* is a person's true value, as a number from 0 to k - 1.
 """
 
 import math
@@ -27,8 +28,8 @@ def flip_probability(epsilon: float, values: int) -> float:
 def channel(epsilon: float, sizes: list[int]) -> Floats:
     """Return the matrix C, where C[a, r] is the chance that a member of group a answers group r.
 
-    `sizes` counts the values in each group. It is all ones unless values were pooled after they
-    were randomized.
+    A *group* is one value, or several that are counted as one. `sizes` counts the values in each
+    group. It is all ones unless values were pooled after they were randomized.
     """
     other = other_probability(epsilon, sum(sizes))
     return np.asarray(other * np.array(sizes) + (1 - sum(sizes) * other) * np.eye(len(sizes)))
@@ -51,7 +52,8 @@ def randomize_people(
     """Return a randomized answer for each row, drawn once for each person.
 
     `people` numbers each row's person. Someone whose rows have two different codes gets a draw for
-    each. Those must not share a draw: the two answers would then differ only when both were true.
+    each. The two codes must not share a draw: the two answers would then differ only when both were
+    true.
     """
     pairs, pair_of_row = np.unique(people.astype(np.int64) * values + codes, return_inverse=True)
     return randomize((pairs % values).astype(codes.dtype), values, epsilon, uniform)[pair_of_row]

@@ -1,8 +1,9 @@
 """Subset selection (Ye and Barg, 2018): each person answers with a random set of values.
 
-The set holds d of the k possible values. One that holds the person's true value is e^ε times as
-likely as one that does not, which gives ε-local differential privacy. A *code* is a true value, as
-a number from 0 to k - 1.
+The mechanism protects a sensitive value, such as a person's combination of sex and race. The set
+holds d of the k possible values. A set that holds the person's true value is e^ε times as likely as
+one that does not, which gives ε-local differential privacy. A *code* is a true value, as a number
+from 0 to k - 1.
 
 A set is stored as a 64-bit integer with a bit for each value, so it has no order that could show
 the truth.
@@ -38,7 +39,8 @@ class SubsetSelection:
     def size(self) -> int:
         """Return d, the number of values in a set: k / (e^ε + 1), rounded, and at least 1.
 
-        With d = 1, the mechanism is randomized response.
+        With d = 1, the mechanism is *randomized response*: the answer is one value, which is either
+        the truth or a random other.
         """
         shrink = math.exp(-self.epsilon)
         return max(math.floor(self.values * shrink / (1 + shrink) + 0.5), 1)
@@ -84,8 +86,9 @@ class SubsetSelection:
     def epsilon_of_one_member(self, column_values: int) -> float:
         """Return the ε of the randomized response that one random member of the set amounts to.
 
-        The k values are the combinations of several columns. The result is for the member's value
-        in one of those columns, which has `column_values` values.
+        Code that needs a single answer for each person takes such a member, and this says how noisy
+        it is. The k values are the combinations of several columns. The result is for the member's
+        value in one of those columns, which has `column_values` values.
         """
         wrong_value_chance = self.other_chance * self.values / column_values
         truth_advantage = self.truth_chance - self.other_chance

@@ -33,8 +33,10 @@ cannot keep its locks."""
 
 
 class Clock(FunctionElement[float]):
-    """A SQL expression for the current time, in seconds since 1970. It reads the database's clock,
-    which is the one clock that every machine agrees on."""
+    """A SQL expression for the current time, in seconds since 1970.
+
+    It reads the database's clock, which is the one clock that every machine agrees on.
+    """
 
     type = Double()
     inherit_cache = True

@@ -126,11 +126,11 @@ class Files:
             self._backend.delete_folder(folder)
 
     def put_upload(self, folder: str, file: IO[bytes]) -> None:
-        """Store an upload in a folder, as separate files numbered from 0. An S3 multipart upload is
-        not used.
+        """Store an upload in a folder, as separate files numbered from 0.
 
-        If one were interrupted, it would leave people's true sensitive values where no listing
-        shows them, so nothing would erase them.
+        An upload may hold sensitive values, such as people's sex, that have no privacy noise added
+        yet. So an S3 multipart upload is not used: if one were interrupted, it would leave those
+        values where no listing shows them, so nothing would erase them.
         """
         file.seek(0)
         with self._keeping_alive(folder):

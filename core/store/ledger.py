@@ -1,5 +1,9 @@
 """The privacy ledger: the epsilon and delta that private models have spent on a dataset's people.
 
+Epsilon and delta measure how much a differentially private model can reveal about a training row.
+They add up over the models that are trained on the same people, and a dataset's `model_budget` caps
+the total epsilon.
+
 Datasets that hold the same rows share one ledger, and each keeps a copy of its totals. Change a
 ledger only in a transaction that has called `admission.lock_project`.
 """

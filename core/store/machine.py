@@ -19,8 +19,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 
 
 def _read_limits(controller: str, *file_names: str) -> Iterator[list[float]]:
-    """Yield the numbers in these files, for each of this process's control groups and their
-    parents.
+    """Yield the numbers in these files, for this process's control groups and all their parents.
 
     `controller` is "cpu" or "memory" for version 1 of control groups. It is empty for version 2,
     which has no controller's name in its paths.

@@ -2,7 +2,10 @@
 
 A project is a tenant: it owns keys, jobs and monitors. Every kind of background work is a row of
 `jobs`, including the reading of an upload. A worker claims a job to run it, and each claim starts
-an attempt. A monitor follows a model over batches of new rows, and raises alarms.
+an attempt. A monitor follows a model over batches of new rows, and raises alarms if it treats
+groups of people unequally, or if the features *drift*: change from those of a reference dataset.
+
+An experiment is a grid of training settings, and each of its runs is a job too.
 """
 
 import secrets
@@ -95,8 +98,10 @@ def now() -> datetime:
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """A timestamp column that is always read back in UTC. SQLite forgets the time zone, and
-    Postgres answers in the server's."""
+    """A timestamp column that is always read back in UTC.
+
+    SQLite forgets the time zone, and Postgres answers in the server's.
+    """
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -220,13 +225,14 @@ class Job(Base):
 def is_raw_upload(job: type[Job]) -> ColumnElement[bool]:
     """Return the SQL condition that a job reads an upload in `raw` mode.
 
-    Such an upload holds true sensitive values, which the service randomizes.
+    Such an upload holds people's true sensitive values, such as their sex. The service adds random
+    noise to those for privacy, and then erases the upload.
     """
     return and_(job.kind == Kind.PREPARE, job.request["mode"].as_string() == "raw")
 
 
 class DatasetRecord(Base):
-    """A dataset's expiry and its ledger, the record of the privacy that its models have spent.
+    """A dataset's expiry, and its ledger: the differential privacy (ε, δ) that its models spent.
 
     Its state, fields, summary and table are in the row of the job that prepared it, which has the
     same id.
@@ -238,8 +244,9 @@ class DatasetRecord(Base):
     job: Mapped[Job] = relationship()
     expires_at: Mapped[datetime | None] = mapped_column(index=True)
     ledger_id: Mapped[str | None] = mapped_column(index=True)
-    """The id shared by `raw` datasets that hold the same rows. Each keeps a copy of the ledger's
-    figures, so that they outlast the erasure of any other."""
+    """The id shared by datasets that hold the same rows, and were uploaded in `raw` mode (with true
+    sensitive values). Each keeps a copy of the ledger's figures, so that they outlast the erasure
+    of any other."""
     inherited_budget: Mapped[float | None]
     """The lowest `model_budget` among those datasets."""
     spent_epsilon: Mapped[float] = mapped_column(default=0.0)
@@ -286,8 +293,9 @@ class Monitor(Base):
     reference_from: Mapped[str | None]
     """The id of the batch that gave the reference, or of the dataset that is to give it."""
     marks: Mapped[Json]
-    """How far its alarms were `acknowledged`, and its `restarts`. Each mark is the `Batch.turn` of
-    the last batch that it covers."""
+    """Where users have responded to its alarms. `acknowledged` is the last batch whose alarms they
+    have seen. `restarts` lists the batches after which they had it gather evidence afresh. Each
+    batch is given as its `Batch.turn`."""
     idempotency_key: Mapped[str | None]
     """The request's `Idempotency-Key` header, by which a repeat finds this monitor."""
     fingerprint: Mapped[str | None]
@@ -315,19 +323,19 @@ class Batch(Base):
     """The date by which it is shown and pooled with other batches."""
 
     turn: Mapped[str | None]
-    """An id that sorts batches by when their evidence arrived. This column and those below are null
-    until the batch is measured."""
+    """An id that sorts batches into the order in which alarms take them into account. This column
+    and those below are null until the batch is measured."""
     measured_at: Mapped[datetime | None]
     digest: Mapped[str | None]
     """A digest of its rows, by which the same rows are recognised if they are added again."""
     labelled: Mapped[int | None] = mapped_column(BigInteger)
     """How many of its rows have a label."""
     found: Mapped[Json | None]
-    """Its `groups`, its upload's `mode`, and its `faults`: changes in the data that raise
-    alarms."""
+    """What was found in its data: the names of its `groups` of people, the `mode` that it was
+    uploaded in, and its `faults`, which are changes in the data that raise alarms."""
     totals: Mapped[bytes | None]
-    """The sums from which its groups' rates are estimated, as little-endian doubles. It is empty if
-    the batch could not be audited."""
+    """The sums from which each group's rates, such as its share of positive decisions, are
+    estimated, as little-endian doubles. It is empty if the batch could not be audited."""
     figures: Mapped[str | None]
     """The figures that the API shows for it. They are JSON, kept as text because a monitor's
     batches are read by the thousand."""

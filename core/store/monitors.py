@@ -1,9 +1,13 @@
 """Read and change a project's monitors in the database.
 
-A monitor follows a model over batches of new rows, each of which a job audits. A batch's `turn` is
-an id that sorts batches by when their evidence arrived. A mark is the turn up to which a user
-acknowledged the alarms, or at which they restarted the monitor. Make each change under the
-project's lock, which `lock` takes.
+A monitor follows a model over batches of new rows, each of which a job audits. An audit measures
+how equally the model treats groups of people. A batch's *faults* are changes in its data, such as
+drift from the monitor's reference data. Either can raise an *alarm*.
+
+A batch's `turn` is an id that sorts batches into the order in which alarms take them into account.
+A user may *acknowledge* the alarms so far, or *restart* the monitor, which closes them and gathers
+evidence afresh. A *mark* records either act, as the turn of the last batch that it covers. Make
+each change under the project's lock, which `lock` takes.
 """
 
 import re
@@ -54,7 +58,8 @@ def lock(session: Session, project_id: str, monitor_id: str) -> Monitor:
 def measured_batches(session: Session, monitor_id: str, *extra_columns: Any) -> list[Row[Any]]:
     """Return a row for each of a monitor's measured batches, in order of date.
 
-    A row has the fields of `core.monitors.standing.Kept`, and then any extra columns.
+    A row has the batch's id, name, day, turn, `measured_at`, `found` and `totals`, and then any
+    extra columns.
     """
     columns = (
         Batch.id,
@@ -141,8 +146,9 @@ def save_measured(session: Session, batch: Batch, **measured: Any) -> None:
 def _turn_for(session: Session, batch: Batch) -> str:
     """Return the turn of a batch that has just been measured, which is usually its id.
 
-    If a later batch overtook it and was acknowledged, it gets a new id. Otherwise its alarms would
-    count as acknowledged before anyone had seen them.
+    If a batch that was added later has already been measured and acknowledged, this one's turn is a
+    new id, which sorts last. Otherwise its alarms would count as acknowledged before anyone had
+    seen them.
     """
     marks = session.scalar(select(Monitor.marks).filter_by(id=batch.monitor_id)) or NO_MARKS
     if batch.turn:

@@ -54,11 +54,14 @@ def datasets_of(project_id: str) -> Select[DatasetRecord]:
 
 
 def raw_datasets(session: Session, project_id: str, rows: int) -> list[DatasetRecord]:
-    """Return the project's `raw` datasets that stand for exactly this many rows, newest first.
+    """Return the project's `raw` datasets that had exactly this many rows, newest first.
 
-    They are the ones that a new upload might repeat. Only those whose answers have been randomized
-    and stored are included.
+    A `raw` dataset was uploaded with true sensitive values, such as sex, to which the service added
+    random noise. A new upload of the same rows must reuse those noisy values, since a second draw
+    would reveal more, and these are the datasets that it might repeat. Only those whose table is
+    already stored are included.
     """
+    # The summary counts rows by whether their sensitive value is true, noisy, absent or estimated.
     kinds = ("clean", "private", "unknown", "estimated")
     counts = (func.coalesce(Job.result["counts", kind].as_float(), 0) for kind in kinds)
     query = datasets_of(project_id).where(
@@ -131,10 +134,12 @@ class Headline(NamedTuple):
     upload: Json | None
     """The fields that its dataset was uploaded with, or None if they are gone."""
     gaps: Json | None = None
-    """The report's gap between groups, for each fairness constraint."""
+    """The report's gap between the highest and lowest group's rate, for each *constraint*: a
+    definition of fairness, such as demographic parity."""
     constraint: str = ""
     """The constraint that the job was judged by, as a key of `gaps`."""
     verdict: str | None = None
+    """Whether the model kept to its fairness limit: `met`, `not_met` or `inconclusive`."""
 
 
 def read_headline(session: Session, job: Job) -> Headline:
@@ -193,8 +198,8 @@ def erase(store: Store, job: Job) -> None:
 def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> bool:
     """Fail a claimed job, first erasing its upload if it has one. Return whether the claim held.
 
-    The upload may hold true sensitive values, so no failed dataset should keep one. If storage is
-    down, this raises StorageError and leaves both steps for later.
+    The upload may hold sensitive values with no privacy noise added yet, so no failed dataset
+    should keep one. If storage is down, this raises StorageError and leaves both steps for later.
     """
     try:
         if claim.kind == Kind.PREPARE:

@@ -26,10 +26,10 @@ _LINK_LIFE = timedelta(hours=1)
 
 
 def _seal(settings: Settings, key_id: str, token: str) -> str:
-    """Return an HMAC that ties a token to the operator's key, FAIRSP_API_KEY, if it stands for
-    that.
+    """Return an HMAC that ties a sign-in made with FAIRSP_API_KEY to that key's present value.
 
-    That key has no row to revoke, so this is what ends its sign-ins when its value changes.
+    That key, the operator's, has no row to revoke, so this is what ends its sign-ins when its value
+    changes. For any other key, the HMAC depends on the token alone.
     """
     key = settings.api_key.get_secret_value() if key_id == OPERATOR and settings.api_key else ""
     return hmac.new(token.encode(), key.encode(), "sha256").hexdigest()

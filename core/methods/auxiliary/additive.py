@@ -1,8 +1,10 @@
 """Split an outside model's score into a part for each feature, to see what drives a group's gap.
 
-The model itself is not available, so a *stand-in* is fitted to its scores: a regression with one
-curve for each feature, which is a broken line for a number and a term for each category. What the
-curves leave over is the *remainder*, and is reported as unexplained (statistics.md, "Drivers").
+A *group* is one value of the sensitive attribute, such as sex, and its *gap* is how far its mean
+score is from other people's. The model itself is not available, so a *stand-in* is fitted to its
+scores: a regression with one curve for each feature, which is a broken line for a number and a term
+for each category. What the curves leave over is the *remainder*, and is reported as unexplained
+(statistics.md, "Drivers").
 
 The groups have terms of their own in the regression. Otherwise a score that used the sensitive
 attribute would be blamed on whichever feature is its best proxy.
@@ -32,7 +34,7 @@ _RESOLUTION = 1e-3
 """The least error that a part is given, as a share of the score's standard deviation. The curves
 are broken lines, so even a perfect fit is no finer."""
 _WALKED_CELLS = 30_000_000
-"""The most cells to add up when Shapley values are sampled: about a third of a second's worth."""
+"""The most curve values to add up in sampling Shapley values: about a third of a second's worth."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,11 @@ class _Scale:
         return sampling.mean(self.inverse(scaled + _EDGE) - self.inverse(scaled)) / _EDGE
 
     def split(self, curves: list[Floats], sampling: Sampling) -> Floats:
-        """Return each curve's part of the score itself, by row and curve.
+        """Return each curve's part of the score, with a row per scored row and a column per curve.
 
         The curves add up on this scale. Unless that is the identity, their parts of the score are
-        Shapley values, sampled by walking from a random row to each row, one curve at a time.
+        Shapley values, which are sampled by *walks*. A walk starts from a random row's curve
+        values, and swaps in the explained row's, one curve at a time.
         """
         if self is _IDENTITY:
             return np.column_stack(curves)
@@ -100,7 +103,8 @@ def attribute_to_stand_in(
     """Fit the stand-in to the scores in `values`, and return each feature's part of each score.
 
     `rows` are the sampled rows' indices in the dataset, and the other arguments cover only those
-    rows. `predictors` has each feature's values, and `membership` each row's evidence of its group.
+    rows. `predictors` has each feature's values, and `membership` has each row's evidence of its
+    group, which is uncertain where the person reported it with random noise.
     """
     blocks = [predictor.flexible_terms() for predictor in predictors.values()]
     edges = np.cumsum([0, *(block.shape[1] for block in blocks)])
@@ -109,7 +113,7 @@ def attribute_to_stand_in(
     regression = Regression(membership, sampling, side_by_side(blocks), measurable)
 
     scale, fitted, explained = _best_fit(regression, values)
-    # Each row's curves are about those of a fit without it, and so free of its own noise.
+    # Take out each row's pull on its curves. They are then roughly those of a fit without the row.
     leverages = regression.leverages.sum(axis=0) / max(regression.mass.sum(), 1e-300)
     curves = [
         block @ fitted.coefficients[columns] - leverages[columns].sum() * fitted.errors
@@ -141,16 +145,16 @@ def _fit_covariance(
 ) -> Floats:
     """Return the covariance that the fit's error adds to the groups' mean parts.
 
-    It is by part, group and group, with the remainder as the last part. A group's mean part is
-    linear in the coefficients, so their error carries over to it. `feature_columns` says which
-    coefficients belong to each feature.
+    The result has one matrix for each part, with the remainder's last, and each matrix has a row
+    and a column for each group. A group's mean part is linear in the coefficients, so their error
+    carries over to it. `feature_columns` says which coefficients belong to each feature.
     """
     sampling = regression.sampling
     membership = regression.membership
     mass = sampling.weighted(np.ones(len(remainder)))
     sizes = membership.total(sampling.mass)
     sizes = np.where(sizes > 0, sizes, np.inf)
-    # By coefficient and group: the group's mean of that column of the design, minus everyone's.
+    # A row per coefficient and a column per group: the group's mean of that term, minus everyone's.
     gradients = regression.group_totals / sizes - (regression.design.T @ mass / mass.sum())[:, None]
 
     # The noise that moves a group's mean of the remainder also moves the coefficients.

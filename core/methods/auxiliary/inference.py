@@ -1,6 +1,11 @@
 """The report's account of how well the features give the sensitive attribute away.
 
-`proxies` computes it. These types stand apart so that reading a report loads no model code.
+The *attribute* is what people are compared by, such as sex, and each of its values is a *group*.
+Many people reported their group with random noise added for privacy, and the figures are corrected
+for that noise.
+
+The module `proxies` computes the figures. These types stand apart so that reading a report loads no
+model code.
 """
 
 from pydantic import BaseModel

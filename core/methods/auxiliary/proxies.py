@@ -1,9 +1,11 @@
 """Measure how well the features alone give the sensitive attribute away.
 
-Many people's answers about their group were randomized. A row's *membership weights* w undo that:
-there is one for each group, and its expected value is 1 for the true group and 0 for the others. So
-a ridge regression of w on the features estimates P(group | features). Its guesses are scored on
-held-out rows, again with w. A stronger attacker may do better.
+The *attribute* is what people are compared by, such as sex, and each of its values is a *group*. A
+person's *answer* is the group that they reported, either truthfully (*disclosed*) or with random
+noise added for privacy. A row's *membership weights* w undo the noise: there is one for each group,
+and its expected value is 1 for the true group and 0 for the others. So a ridge regression of w on
+the features estimates P(group | features). Its guesses are scored on held-out rows, again with w. A
+stronger attacker may do better.
 
 A *proxy* is a feature that predicts the attribute (statistics.md, "Guessing the attribute").
 """
@@ -42,10 +44,10 @@ class _Sample:
     """A sample of rows, as the arrays that the regression is fitted or scored on."""
 
     inputs: Floats
-    """The encoded features, from 0 to 1, by row and input. One column of the table gives
-    several."""
+    """The encoded features, from 0 to 1, with a row per sampled row and a column per input. One
+    column of the table gives several inputs."""
     weights: Floats
-    """The membership weights w, by row and group."""
+    """The membership weights w, with a row per sampled row and a column per group."""
     precision: Floats
     """How much each row's answer counts: 1 / Σ w². It is 1 for a true answer, less with more noise,
     and 0 for no answer."""
@@ -100,16 +102,16 @@ class AttributeModel:
         self._noise = float(plain_noise if sampling.is_plain else max(noise, plain_noise))
 
     def _predict(self, dense: Floats) -> Floats:
-        """Return P(group | features) by row and group, made positive and scaled to add up to 1."""
+        """Return P(group | features), with a column per group, made positive and summing to 1."""
         raw = self._shares + (dense @ self._slopes - self._centre @ self._slopes)
         positive = np.maximum(raw, 1e-3)
         return np.asarray(positive / positive.sum(axis=1, keepdims=True))
 
     def prior(self, features: Features) -> Floats | None:
-        """Return P(group | features), by row and group, for rows that the model has not seen.
+        """Return P(group | features) for rows that the model has not seen, with a column per group.
 
         It makes estimates of the groups' rates more precise. For a large sample the result is None,
-        since those do well without it.
+        since its estimates are precise enough already.
         """
         if len(features) * len(self._column_of_input) > _MAX_CELLS:
             return None
@@ -118,7 +120,8 @@ class AttributeModel:
     def proxies(self) -> list[Proxy]:
         """Return the share of the attribute's variance that each column explains, strongest first.
 
-        Each column is taken alone, less what noise would seem to explain.
+        Each column of the table is taken alone. The share that it would seem to explain by chance
+        is subtracted.
         """
         proxies = []
         for name in dict.fromkeys(self._column_of_input):
@@ -141,7 +144,7 @@ class AttributeModel:
         """Return how well the model guesses these held-out rows' groups, and its top proxies."""
         rows = _Sample.of(features, attribute, sampling)
         answered = np.flatnonzero(rows.precision)
-        # Clean rows stand for the others only if they were drawn at random.
+        # Disclosed answers may count for more only if those who disclosed are a random sample.
         precision = (
             rows.precision[answered] if attribute.random_disclosure else np.ones(len(answered))
         )
@@ -160,18 +163,18 @@ class AttributeModel:
         )
 
 
-def _accuracy(hits: Floats, precision: Floats, sampling: Sampling) -> Estimate:
+def _accuracy(guessed_weights: Floats, precision: Floats, sampling: Sampling) -> Estimate:
     """Return the share of guesses that are right, with its 95% interval, or why there is none.
 
-    `hits` has each row's membership weight for the group that was guessed. Their mean is the
-    accuracy.
+    `guessed_weights` has each row's membership weight for the group that was guessed. Their mean is
+    the accuracy.
     """
     if sampling.count_people() >= _MIN_GUESSES:
         row_weights = precision * sampling.relative_weights
-        mean = float(np.average(hits, weights=row_weights))
+        mean = float(np.average(guessed_weights, weights=row_weights))
         # One more miss keeps the interval open when every guess is right.
-        variance = sampling.variance_of_sum(row_weights * (hits - mean)) + 1
-        reach = normal_quantile() * float(np.sqrt(variance) / row_weights.sum())
+        variance = sampling.variance_of_sum(row_weights * (guessed_weights - mean)) + 1
+        half_width = normal_quantile() * float(np.sqrt(variance) / row_weights.sum())
         if mean > 0:
-            return Estimate.of_fraction(min(mean, 1) - reach, mean, mean + reach)
+            return Estimate.of_fraction(min(mean, 1) - half_width, mean, mean + half_width)
     return Estimate(reason="Too few held-out rows have a known attribute.")

@@ -1,8 +1,9 @@
 """A quick *stand-in* for a model that was made elsewhere: trees that predict its output.
 
 They learn from the dataset's features, and show which of those the outside model relies on, and for
-which rows it must have used something else. `inputs` is by row and feature, and `is_category` says
-which of the columns hold category codes.
+which rows it must have used something else. `inputs` has a row for each row of the dataset and a
+column for each feature, `outputs` has the outside model's score or decision for each row, and
+`is_category` says which of the columns hold category codes.
 """
 
 import lightgbm
@@ -30,8 +31,9 @@ of a second."""
 def stand_in_residuals(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
     """Return each row's output minus the stand-in's prediction, in standard deviations of output.
 
-    Outside scores are often weighted sums, which trees follow badly. So the best such sum is found
-    first, and given to the trees as their start and as one more feature.
+    A large residual marks a row for which the outside model used more than the features. Outside
+    scores are often weighted sums, which trees follow badly. So the best such sum is found first,
+    and given to the trees as their start and as one more feature.
     """
     numbers = np.nan_to_num(inputs[:, ~np.array(is_category)]).clip(-1e30, 1e30)
     numbers = (numbers - numbers.mean(axis=0)) / (numbers.std(axis=0) + 1e-30)
@@ -46,7 +48,10 @@ def stand_in_residuals(inputs: Floats, is_category: list[bool], outputs: Floats)
 
 
 def importances(inputs: Floats, is_category: list[bool], outputs: Floats) -> Floats:
-    """Return each feature's importance: how much the stand-in's splits on it reduce the error."""
+    """Return each feature's importance: how much the stand-in's splits on it reduce the error.
+
+    It is used to pick the features that are worth studying, when there are too many.
+    """
     rows = lightgbm.Dataset(
         inputs,
         (outputs - outputs.mean()) / (outputs.std() + 1e-30),

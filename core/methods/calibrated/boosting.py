@@ -6,7 +6,8 @@
 - The *distilled* trees are the released model. They imitate the *rule*, a fair decision rule that
   is built from η and from a predictor of the sensitive attribute, and so cannot itself be released.
 
-Trees read *codes*: the encoded features, with one number for each feature.
+Trees read *codes*: the encoded features, with one number for each feature. The *sensitive
+attribute* is what people are compared by, such as sex.
 """
 
 import sys
@@ -43,8 +44,8 @@ _TRIAL_ROWS = 8_000
 """The rows in the short trial that finds a wide table's weakest features. More would rank them
 better, and use up the time that skipping them saves."""
 _NEGLIGIBLE_GAIN = 0.02
-"""The share of that trial's gain that the skipped features may hold together. A larger share saves
-more time, and loses more of the rule."""
+"""The largest share of that trial's reduction in loss that the skipped features may account for
+together. A larger share saves more time, and loses more of the rule."""
 _SOFTNESS = 0.2
 """The scale of the distilled trees' targets, which are sigmoid(the rule's log-odds / this).
 Log-odds within about this of zero become soft targets, which trees fit better than a step."""
@@ -61,7 +62,8 @@ def _safe_threads(threads: int) -> int:
 def _parameters(task: Task, threads: int, **overrides: Any) -> dict[str, Any]:
     """Return the LightGBM parameters that all the trees share, with `overrides` applied.
 
-    Histograms are built by column, so the trees do not depend on the number of threads.
+    LightGBM builds its histograms one feature at a time, so the trees do not depend on the number
+    of threads.
     """
     return {
         "verbosity": -1,
@@ -206,7 +208,7 @@ class Imitation:
     threads: int
 
     def leaves(self, codes: Floats) -> Ints:
-        """Return the index of the leaf that each row reaches, by row and tree."""
+        """Return the index of the leaf that each row reaches, with a column for each tree."""
         leaf_indices = self.booster.predict(
             codes, pred_leaf=True, num_threads=_safe_threads(self.threads)
         )
@@ -214,7 +216,7 @@ class Imitation:
 
     @property
     def values(self) -> Floats:
-        """Return the leaves' values on the scale of the rule's log-odds, by tree and leaf."""
+        """Return the leaves' values in log-odds, with a row per tree and a column per leaf."""
         values = np.zeros((len(self.trees), _DISTILLED_LEAVES))
         for index, tree in enumerate(self.trees):
             for leaf in leaves_of(tree["tree_structure"]):
@@ -235,7 +237,7 @@ class Imitation:
 def imitate(task: Task, codes: Floats, log_odds: Floats, progress: Progress) -> Imitation:
     """Train the distilled trees on rows for which the rule gives these `log_odds`."""
     if codes.shape[1] > _MANY_FEATURES and len(codes) > 2 * _TRIAL_ROWS:
-        # A short trial finds the features that the rule rests on. Constant ones cost nothing.
+        # A short trial finds the weakest features. They are set to zero, so LightGBM skips them.
         rows = sample_rows(len(codes), _TRIAL_ROWS)
         gains = _boost(task, codes[rows], log_odds[rows], 20, progress).feature_importance("gain")
         weakest_first = np.argsort(gains)

@@ -1,5 +1,10 @@
 """Step 3 of `calibrated`: choose the rule's prices, and say what the training rows can show.
 
+A *group* is one value of the sensitive attribute, such as sex. A person's *answer* is the group
+that they reported, either truthfully (*disclosed*) or with random noise added for privacy. Its
+*membership weights* undo the noise: their expected value is 1 for the true group and 0 for the
+others. The *measured* rates are estimated with those weights.
+
 The *rule* decides positive where gain(x) ≥ λ · φ(x). The gain follows from η(x), a row's chance of
 a positive label. φ(x) says how much a positive decision for the row adds to each group's rate of
 positive decisions, and λ holds a *price* for each rate. φ has a *column* for each group within each
@@ -7,7 +12,9 @@ positive decisions, and λ holds a *price* for each rate. φ has a *column* for 
 
 The limit is a *distance* from parity: the largest gap between rates, or 1 minus their lowest ratio.
 An *assurance* is the wanted chance that the report's verdict, on held-out rows, is that the limit
-is met. The model aims inside the limit for that (statistics.md, "Assurance").
+is met. The model aims inside the limit for that (statistics.md, "Assurance"). A rule is *useful* if
+it does clearly better than giving everyone the same decision. Step 4 trains trees to imitate the
+chosen rule, and those trees are released.
 """
 
 from dataclasses import dataclass, replace
@@ -33,12 +40,12 @@ from core.tables.names import quote_all
 _FINEST_LIMIT = 0.01
 """The smallest limit that a comparison's standard error is checked against. A limit of zero could
 never be shown, so it is taken as one percentage point here."""
-_SLIP = 0.04
+_DISTILLING_ERROR_SHARE = 0.04
 """How far the released trees' rates usually are from the rule's, as a share of the whole change
 that the prices make to a gap. An assurance allows for it."""
 _MAX_MARGIN_SHARE = 0.9
-"""The largest share of the room inside the limit that an assurance may use up as its safety margin.
-With more, only exactly equal rates would do."""
+"""The largest share of the distance between equal rates and the limit that an assurance may use up
+as its safety margin. With more, only exactly equal rates would do."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,8 @@ class Calibration:
     estimator: str
     """The name of the way in which the groups' rates were estimated from the answers."""
     unheld_groups: list[str]
-    """The groups that were not held to the limit, being too small to measure or to steer."""
+    """The groups that were not held to the limit, because they are too small to measure, or because
+    the prices would move their rates only by luck."""
     noisy_groups: list[str]
     """The groups that were held, but whose comparisons have a standard error larger than the
     limit."""
@@ -183,8 +191,9 @@ def calibrate(
 def _grouped(task: Task, decisions: Bools, prior: Floats | None = None) -> GroupedDecisions:
     """Return these decisions with the training rows' groups, ready to measure rates.
 
-    Where those who disclosed their group are a random sample, it uses the efficient membership
-    weights. `prior`, each row's predicted chance of each group, makes those more precise.
+    Where those who disclosed their group are a random sample, it uses the *efficient* membership
+    weights, which have a lower variance. `prior`, each row's predicted chance of each group, lowers
+    it further.
     """
     attribute = task.attribute
     return GroupedDecisions(
@@ -193,16 +202,17 @@ def _grouped(task: Task, decisions: Bools, prior: Floats | None = None) -> Group
 
 
 def _measurable(grouped: GroupedDecisions, conditions: list[Labels]) -> Bools:
-    """Return whether each group is large enough to have a rate, by condition and group."""
+    """Return which rates have enough people, with a row per condition and a column per group."""
     return np.array([grouped.rates(labels).measurable for labels in conditions])
 
 
 def _rate_terms(grouped: GroupedDecisions, conditions: list[Labels], measurable: Bools) -> Floats:
-    """Return the matrix, by row and column, for which `decisions @ terms` are the measured rates.
+    """Return the matrix for which `decisions @ terms` are the measured rates.
 
-    Within a condition, a row's term is s·w / Σ s·w. Here s is its sampling weight, and w its
-    membership weight: an unbiased estimate, from its answer, of whether it is in the group. A
-    column that cannot be measured is all zeros.
+    It has a row for each training row, and the same columns as φ. Within a condition, a row's term
+    is s·w / Σ s·w. Here s is its sampling weight, and w its membership weight: an unbiased
+    estimate, from its answer, of whether it is in the group. A column that cannot be measured is
+    all zeros.
     """
     mass = grouped.sampling.relative_weights[:, None]
     weights = grouped.membership.row_weights() * mass
@@ -228,8 +238,8 @@ def _aim(
 ) -> Aim:
     """Return which columns' rates should match, with the errors of measuring them.
 
-    `held` says, by condition and group, which rates the limit applies to. They are compared within
-    a condition. `terms` is the result of `_rate_terms`.
+    `held` has a row per condition and a column per group, and says which rates the limit applies
+    to. They are compared within a condition. `terms` is the result of `_rate_terms`.
     """
     columns = np.arange(held.size).reshape(held.shape)
     compared = [indices[is_held].tolist() for indices, is_held in zip(columns, held, strict=True)]
@@ -263,7 +273,9 @@ def _assured(
     judged_bounds = aim.bounds(settings.judged_distance())
     correction = (judged_bounds.rows @ (path.free_rates - aim.common_rates)).max(initial=0)
     held_out_share = path.task.held_out_rows / len(path.task)
-    margins = aim.assured_margins(judged_bounds, assurance, held_out_share, _SLIP * correction)
+    margins = aim.assured_margins(
+        judged_bounds, assurance, held_out_share, _DISTILLING_ERROR_SHARE * correction
+    )
     margins = np.minimum(margins, aim.room(judged_bounds))
     bounds = aim.bounds(choice.distance)
     bounds = replace(bounds, slacks=np.minimum(bounds.slacks, judged_bounds.slacks - margins))

@@ -1,8 +1,9 @@
 """Step 4 of `calibrated`: distil the fair decision rule into one set of trees.
 
-The *rule* uses a predictor of the sensitive attribute, so it must not be released. Trees learn to
-imitate its log-odds from the features alone. Their leaves are then adjusted until each group's rate
-of positive decisions matches the rule's (statistics.md, "Distilling").
+The *rule* uses a predictor of each person's *group*, a value of a sensitive attribute such as sex,
+so it must not be released. Trees learn to imitate its log-odds from the features alone. Their
+leaves are then adjusted until each group's rate of positive decisions matches the rule's
+(statistics.md, "Distilling").
 
 The rule's models are cross-fitted, so it has two forms. The *mean* rule averages all the folds'
 models, and is what the trees imitate. The *out-of-fold* rule scores each row with the models that
@@ -30,8 +31,8 @@ _MAX_ROWS = 150_000
 """The most rows that distilling uses. The rule has no noise in it, so the trees need fewer rows
 than the model of the labels did."""
 _CHECKING_SHARE = 0.2
-"""The share of those rows that the trees do not see, and on which their rates are matched. A larger
-share matches more precisely, and leaves fewer rows to learn from."""
+"""The share of those rows that are *checking* rows: the trees do not learn from them, and the rates
+are matched on them. A larger share matches more precisely, and leaves fewer rows to learn from."""
 _DIRECTION_ROWS = 30_000
 """The most rows that the adjustments to the leaves are fitted on. It trades their precision against
 time."""
@@ -57,7 +58,8 @@ class DistillingRows:
     def cut(self, margins: Floats, selection_rate: float | None) -> float:
         """Return the margin from which a share `selection_rate` of these rows is positive.
 
-        With no selection rate to hold, it is zero.
+        Subtracting it from the margins gives the share of positive decisions that the user asked
+        for. If they asked for none, it is zero.
         """
         if selection_rate is None:
             return 0
@@ -74,9 +76,9 @@ def distil(
 ) -> tuple[TreeScorer, UnseenMargins]:
     """Return the trees to release, and the margins that they would give had they not seen the rows.
 
-    `log_odds` are the mean rule's and `out_of_fold_log_odds` the out-of-fold rule's, both for
-    `rows`. The rates of φ's `columns` are matched to the out-of-fold rule's. With no columns, the
-    trees only imitate.
+    The margins are for fitting the curve that turns a score into a probability. `log_odds` are the
+    mean rule's and `out_of_fold_log_odds` the out-of-fold rule's, both for `rows`. The rates of φ's
+    `columns` are matched to the out-of-fold rule's. With no columns, the trees only imitate.
     """
     codes = rows.features.codes
     sampling = rows.sampling

@@ -1,13 +1,14 @@
 """Find the prices at which a decision rule keeps the groups' rates within linear bounds.
 
-The rule decides positive where its *margin*, gain(x) - λ · φ(x), is at least zero. The gain is what
-a positive decision for row x is worth. φ(x) has a *column* for each rate of positive decisions, and
-says how much that decision adds to it. λ has a *price* for each column, and is found by minimising
-the Lagrangian dual (statistics.md, "Finding the prices").
+A *group* is one value of a sensitive attribute, such as sex. The rule decides positive where its
+*margin*, gain(x) - λ · φ(x), is at least zero. The gain is what a positive decision for row x is
+worth. φ(x) has a *column* for each rate of positive decisions, and says how much that decision adds
+to it. λ has a *price* for each column, and is found by minimising the Lagrangian dual
+(statistics.md, "Finding the prices").
 
 The *implied* rates, the means of decision · φ, trust the models behind φ, and make the problem
-convex. Their *bias* is how far they are from the rates that people's answers show. It is held fixed
-while the problem is solved, and is then measured again.
+convex. Their *bias* is how far they are from the rates that are estimated from the groups that
+people reported. The bias is held fixed while the problem is solved, and is then measured again.
 """
 
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ small enough to be harmless: a price of 1 moves a rate by this much."""
 _MAX_REFRESHES = 12
 """The most times that the bias is measured and the problem solved again. Each refresh halves the
 bias's error, so few are needed."""
-_SETTLED = 3e-4
+_BIAS_TOLERANCE = 3e-4
 """The change in the bias under which the search ends: 0.03 percentage points of a rate. A smaller
 one costs more refreshes."""
 _STEERING_ROWS = 3_000
@@ -66,7 +67,7 @@ class Bounds:
     def holding_last(self, rate: float | None) -> "Bounds":
         """Return the bounds with the last column's rate, which is everyone's, fixed at `rate`.
 
-        None adds nothing.
+        If `rate` is None, the bounds are returned unchanged.
         """
         if rate is None:
             return self
@@ -123,11 +124,10 @@ class Dual:
             # The bias is taken against the steering sample, so it covers that sample's error too.
             _, implied_rates = self._smoothed(prices)
             new_bias = self.rates(prices) - implied_rates
-            if bias is not None and np.abs(new_bias - bias).max() < _SETTLED:
+            if bias is not None and np.abs(new_bias - bias).max() < _BIAS_TOLERANCE:
                 break
-            bias = (
-                new_bias if bias is None else (bias + new_bias) / 2
-            )  # A full step could oscillate.
+            # Move only halfway to the new bias, since a full step could oscillate.
+            bias = new_bias if bias is None else (bias + new_bias) / 2
             multipliers = minimize(
                 self._objective,
                 multipliers,
@@ -147,9 +147,7 @@ class Dual:
         return value, bounds.slacks - bounds.rows @ (implied + bias - _RIDGE * prices)
 
     def _smoothed(self, prices: Floats) -> tuple[float, Floats]:
-        """Return the steering sample's mean of max(margin, 0), and its implied rates, both
-        smoothed.
-        """
+        """Return the steering sample's smoothed mean of max(margin, 0), and its implied rates."""
         z = (self._steering_gains - self._steering_phi @ prices) / _SMOOTHING
         tail = np.exp(-np.abs(z))  # One exponential serves both softplus and sigmoid.
         value = _SMOOTHING * (np.maximum(z, 0) + np.log1p(tail)).mean()

@@ -1,5 +1,9 @@
 """The method `calibrated`, which trains a model to a fairness limit, in four steps.
 
+A *group* is one value of a sensitive attribute, such as sex. The *limit* says how far apart the
+groups' rates of positive decisions may be. A *condition* is a set of rows in which the rates are
+compared, such as those with a positive label.
+
 1. Learn η(x) = P(y = 1 | x), the chance of a positive label given the features, and
    π(group | x, y), the chance of each group. Predict both for rows that the models did not see.
 2. From those, find φ(x): how much a positive decision for a row adds to each group's rate of
@@ -36,9 +40,9 @@ _MIN_SAMPLED_ROWS = 50_000
 """The fewest rows that a wide table is sampled down to. Fewer would save time, and make the groups'
 rates noisier."""
 _FOLDS_BY_ROWS = ((12_000, 8), (60_000, 4), (np.inf, 2))
-"""Pairs of a largest number of rows and the cross-fitting folds that such a table gets. Rows count
-for more past 50 features. With few rows, a fold's models must see nearly all of them to stand for
-the final model. With many, fewer folds save time."""
+"""Pairs of a largest number of rows and the cross-fitting folds that such a table gets. A table of
+more than 50 features counts as having proportionally more rows. With few rows, a fold's models must
+see nearly all of them to stand for the final model. With many, fewer folds save time."""
 _EXTREME_THRESHOLD = 1e-4
 """The nearest that the threshold on η may come to 0 or 1. The gain divides by
 threshold · (1 - threshold), which must not be zero."""
@@ -91,7 +95,10 @@ def _other_limits(rule: Rule, sample: DistillingRows, calibration: Calibration) 
         )
 
     def holds_rate(point: Priced | None) -> bool:
-        """Return whether the point keeps the selection rate. With many tied rows, no cut may."""
+        """Return whether the rule gives the requested share of positive decisions.
+
+        If many rows have the same score, there may be no cut that does.
+        """
         if point is None or path.selection_rate is None:
             return True
         rate = sample.sampling.mean(rule.log_odds(sample.predicted, point.prices) >= point.cut)

@@ -1,8 +1,11 @@
 """The group model π(group | x, y): a person's chance of each group, given features and label.
 
-Most people's answers about their group were randomized, and are *private*. Those who *disclosed*
-the truth are *clean*. So the model maximises the likelihood of the answers: the sum, over the
-groups, of π times the chance that a member of the group would give the row's answer.
+A *group* is one value of a sensitive attribute, such as sex, and a person's *answer* is the group
+that they reported. A *private* row's answer had random noise added, for privacy. A *clean* row's
+answer was *disclosed*: it is the truth.
+
+The true group is often unknown, so the model maximises the likelihood of the answers: the sum, over
+the groups, of π times the chance that a member of the group would give the row's answer.
 
 It is cross-fitted: the rows are dealt into folds, and each fold has a network that never sees it.
 """
@@ -62,7 +65,7 @@ class GroupModel:
         # Adding these to the logits starts each group at its share of the people.
         self._log_sizes = tensor_of(np.log(np.maximum(membership_weights.sum(axis=0), 1)))[:, None]
         likelihood = tensor_of(_likelihood(task, membership_weights))
-        # By row and fold: 1 if that fold's network trains on the row.
+        # A column for each fold, with 1 in the rows that its network trains on.
         trains_on = tensor_of(fold_of_row[task.features.rows, None] != np.arange(self._folds))
 
         def loss(batch: Tensor) -> Tensor:
@@ -87,8 +90,8 @@ class GroupModel:
     def _logits(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the label's logit, the groups' logits, and the label's effect on the groups'.
 
-        Each is by fold, output and row. A positive label adds half of the effect, and a negative
-        one subtracts half.
+        Each has three axes: the folds, the outputs (one for the label, or one per group), and the
+        rows. A positive label adds half of the effect, and a negative one subtracts half.
         """
         hidden = self._hidden(inputs).relu_().T.reshape(self._folds, _HIDDEN_UNITS, -1)
         weights = self._heads.weights.T.reshape(self._folds, -1, _HIDDEN_UNITS)
@@ -99,7 +102,7 @@ class GroupModel:
         return label_logits, group_logits + self._log_sizes, label_effects
 
     def _chances(self, inputs: Tensor) -> Tensor:
-        """Return π from every fold's network and for both labels, by row, fold, label and group."""
+        """Return π from every fold's network, with axes for the row, fold, label and group."""
         _, group_logits, label_effects = self._logits(inputs)
         logits_by_label = torch.stack(
             [group_logits - label_effects / 2, group_logits + label_effects / 2], dim=1
@@ -107,23 +110,23 @@ class GroupModel:
         return logits_by_label.softmax(dim=2).permute(3, 0, 1, 2)
 
     def mean(self, features: Features) -> Floats:
-        """Return π as the mean of the folds' networks, by row, label and group."""
+        """Return π as the mean of the folds' networks, with axes for the row, label and group."""
         return self._trainer.predict(lambda inputs: self._chances(inputs).mean(dim=1), features)
 
     def out_of_fold(self, features: Features) -> Floats:
-        """Return π from the network that did not train on each row, by row, label and group."""
+        """Return π from the network that did not train on each row, in the same shape as `mean`."""
         chances = self._trainer.predict(self._chances, features)
         return chances[np.arange(len(features)), self._fold_of_row[features.rows]]
 
 
 def _likelihood(task: Task, membership_weights: Floats) -> Floats:
-    """Return the chance of each row's answer if it belonged to each group, by row and group.
+    """Return the chance of each row's answer if it belonged to each group, with a column per group.
 
     Where people chose whether to disclose, that choice is evidence too: a group that seldom
     discloses is likelier among those who did not. So private rows are multiplied by each group's
-    chance of withholding, which is estimated for each label, with one imagined person who withheld.
-    The sum of `membership_weights` over any rows is an unbiased estimate of each group's number
-    among them.
+    chance of *withholding* (not disclosing). That is estimated for each label, after adding one
+    imagined person who withheld, so that it is never zero. The sum of `membership_weights` over any
+    rows is an unbiased estimate of each group's number among them.
     """
     attribute = task.attribute
     likelihood = attribute.membership.row_likelihood()

@@ -1,10 +1,13 @@
 """Adjust the released trees' leaves until each group gets the rate that the fair rule gives it.
 
-The trees are trained to imitate that rule, but narrow the gaps between the groups' rates of
-positive decisions less than it does. φ has a column for each rate, and says how much a positive
-decision for a row adds to it. A *direction* is a change to all the leaves' values that shifts each
-row's score by about one column of φ. The leaves are moved along the directions until the rates
-agree, on rows that the trees were not fitted to (statistics.md, "Distilling").
+A *group* is one value of a sensitive attribute, such as sex. The *rule* makes fair decisions, but
+cannot be released, because it predicts each person's group. The trees are trained to imitate the
+rule, but narrow the gaps between the groups' rates of positive decisions less than it does.
+
+φ has a column for each rate, and says how much a positive decision for a row adds to it. A
+*direction* is a change to all the leaves' values that shifts each row's score by about one column
+of φ. The leaves are moved along the directions until the rates agree, on rows that the trees were
+not fitted to (statistics.md, "Distilling").
 
 A *margin* is a row's score in log-odds, whose decision is positive from zero up.
 """
@@ -18,7 +21,7 @@ from core.arrays import Floats, Ints
 _SMOOTHING = 0.05
 """The scale, in log-odds, of a smoothed decision: sigmoid(margin / this). That gives the rates a
 gradient. A smaller one is nearer the real decisions, and rests on fewer rows."""
-_NEAR = 0.5
+_HALF_WEIGHT_MARGIN = 0.5
 """The margin, in log-odds, at which a row counts half when the directions are fitted. Only rows
 near the threshold can change their decision, so they count the most."""
 _LEARNING_RATE = 0.3
@@ -33,25 +36,25 @@ _DAMPING = 0.6
 """The share of each Newton step that is taken. Real decisions can move faster than smoothed ones,
 so a full step could overshoot."""
 _RIDGE = 0.003
-"""The change in a rate that a move of 1 in log-odds must be worth. It stops moves that do
-nothing."""
+"""The ridge penalty on moving the leaves: a move of 1 in log-odds costs as much as missing a rate
+by this much. It prevents large moves that hardly change any rate."""
 
 
 def fit_directions(leaves: Ints, margins: Floats, phi: Floats, max_leaves: int) -> Floats:
-    """Return leaf values whose sum over the trees follows each column of φ, by tree, leaf and
-    column.
+    """Return, for each column of φ, leaf values whose sum over the trees follows that column.
 
-    This is boosting with the trees' shapes fixed. `leaves` gives the leaf that each row reaches, by
-    row and tree, and `margins` are the rule's.
+    The result has axes for the tree, the leaf and the column of φ. It is found by boosting, with
+    the trees' shapes fixed. `leaves` gives the leaf that each row reaches, with a column per tree,
+    and `margins` are the rule's margins for those rows.
     """
-    weights = (1 / (1 + (margins / _NEAR) ** 2)).astype(np.float32)
+    weights = (1 / (1 + (margins / _HALF_WEIGHT_MARGIN) ** 2)).astype(np.float32)
     rows, trees = leaves.shape
     directions = np.zeros((trees, max_leaves, phi.shape[1]), dtype=np.float32)
     directions[0] = np.average(phi, axis=0, weights=weights)
     residuals = phi - directions[0, 0]
     starts = np.arange(rows + 1, dtype=np.int32)
     for tree, leaf_of_row in enumerate(np.ascontiguousarray(leaves.T)):
-        # By leaf and row: the row's weight, in the one leaf that it reaches.
+        # A sparse matrix that sums the data's rows, with their weights, into the leaves they reach.
         members = scipy.sparse.csc_array((weights, leaf_of_row, starts), shape=(max_leaves, rows))
         leaf_weights = np.bincount(leaf_of_row, weights, max_leaves) + _LEAF_PRIOR
         step = _LEARNING_RATE * (members @ residuals) / leaf_weights[:, None]
@@ -63,12 +66,12 @@ def fit_directions(leaves: Ints, margins: Floats, phi: Floats, max_leaves: int) 
 def sum_leaves(leaves: Ints, values: Floats) -> Floats:
     """Return, for each row, the sum over the trees of the values of the leaves that it reaches.
 
-    `leaves` is by row and tree, and `values` by tree and leaf. Any further axis of `values` is
-    kept.
+    `leaves` has a row per data row and a column per tree. `values` has a row per tree and a column
+    per leaf. Any further axis of `values` is kept.
     """
     rows, trees = leaves.shape
     leaf_indices = (leaves + np.arange(trees, dtype=np.int32) * values.shape[1]).ravel()
-    # By row, and by leaf of any tree: 1 where the row reaches the leaf.
+    # A column for each leaf of every tree, with 1 in the rows that reach that leaf.
     members = scipy.sparse.csr_array(
         (
             np.ones(len(leaf_indices), values.dtype),
@@ -83,7 +86,7 @@ def sum_leaves(leaves: Ints, values: Floats) -> Floats:
 def match_rates(margins: Floats, moves: Floats, terms: Floats, wanted_rates: Floats) -> Floats:
     """Return how far to go along each direction, so that the trees give the wanted rates.
 
-    `moves` is the change in each margin for one unit of each direction, by row and direction.
+    `moves` has a column per direction, with the change in each row's margin for one unit of it.
     `decisions @ terms` gives the rates. This is Newton's method, with the slopes of smoothed
     decisions and the rates of real ones.
     """

@@ -1,5 +1,9 @@
 """Choose a useful decision rule on the path between equal rates and no fairness limit.
 
+A *group* is one value of a sensitive attribute, such as sex. People report their group either
+truthfully or with random noise added for privacy, and a *measured* rate is estimated from those
+reports.
+
 A *rule* decides positive where a row's gain in accuracy is at least λ · φ. Here φ has a *column*
 for each group's rate of positive decisions, and says how much the row adds to it. λ has a *price*
 for each column. The *free* rule has no prices, and so no limit. A limit is a *distance* from
@@ -25,13 +29,13 @@ from core.methods.task import Task
 _FRONTIER_SHARES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 """The limits at which the report shows the trade-off with accuracy, as shares of the way from equal
 rates to the free rule's distance. Each costs one more solve."""
-_KEPT_GAIN = 0.1
-"""The share that a useful rule must keep of the unconstrained rule's gain over a constant decision.
+_MIN_GAIN_SHARE = 0.1
+"""The share that a useful rule must keep of the free rule's gain over a constant decision. It is a
+judgement, and is low on purpose."""
+_MIN_RARER_DECISION_SHARE = 0.25
+"""How often a useful rule must give the rarer decision, as a share of how often the free rule does.
 It is a judgement, and is low on purpose."""
-_KEPT_DECISIONS = 0.25
-"""How often a useful rule must give the rarer decision, as a share of how often the unconstrained
-rule does. It is a judgement, and is low on purpose."""
-_REACH_TOLERANCE = 0.005
+_LIMIT_TOLERANCE = 0.005
 """How far past a limit a rule's rates may be, and still count as reaching it. The solver works on
 smoothed decisions, and ends within half a percentage point of a limit that it can reach."""
 NOTHING_USEFUL = "even with no limit, the model is hardly better than a constant"
@@ -40,11 +44,11 @@ _BISECTION_STEPS = 6
 """The halvings in the search for the nearest useful distance. They find it to a 64th of the way."""
 _FEW_PEOPLE = 75
 """The effective size under which a group is checked for luck. A rule can move the measured rate of
-so few people by chance, which new rows will not share. Randomized people count for less than
-one."""
+so few people by chance, which new rows will not share. A person who reported their group with noise
+counts for less than one."""
 _SOME_SKILL = 1
 """The standard errors by which φ must tell a group from the others to count as informative. It is
-low, since randomization hides much real skill."""
+low, since the noise in the reported groups hides much real skill."""
 _CLEAR_MOVE = 2.5
 """The standard errors by which a rule must move a doubtful group's rate for the move to count as
 real. It is high, since the prices were chosen on the same rows."""
@@ -78,7 +82,7 @@ class Path:
     """The share of positive decisions that every rule must keep, if there is one."""
 
     def prices_within(self, bounds: Bounds) -> Floats:
-        """Return the prices of the best rule within the bounds. They are zeros if none binds."""
+        """Return the prices of the best rule within the bounds: zeros, if that is the free rule."""
         if (bounds.rows @ self.free_rates <= bounds.slacks).all():
             return self.dual.no_prices
         return self.dual.solve(bounds.holding_last(self.selection_rate))
@@ -86,7 +90,7 @@ class Path:
     def keeps_to(self, bounds: Bounds, prices: Floats) -> bool:
         """Return whether the rule with these prices is within the bounds, up to the tolerance."""
         return bool(
-            (bounds.rows @ self.dual.rates(prices) <= bounds.slacks + _REACH_TOLERANCE).all()
+            (bounds.rows @ self.dual.rates(prices) <= bounds.slacks + _LIMIT_TOLERANCE).all()
         )
 
     def decisions(self, prices: Floats) -> Bools:
@@ -124,7 +128,8 @@ class Path:
     def nearest_useful(self, wanted: float) -> Choice:
         """Return the rule at the `wanted` distance if it is useful, or else the nearest that is.
 
-        If even the free rule is not useful, the wanted one is returned, with that obstacle.
+        If even the free rule is not useful, the rule at the wanted distance is returned, with the
+        obstacle `NOTHING_USEFUL`.
         """
         prices = self._prices_for(wanted)
         obstacle = self.obstacle(prices, wanted)
@@ -220,13 +225,13 @@ class Path:
         rarer_decision = sampling.mean(self._free_decisions) < 0.5
         rarer_share = sampling.mean(decisions == rarer_decision)
         free_rarer_share = sampling.mean(self._free_decisions == rarer_decision)
-        is_too_rare = rarer_share < _KEPT_DECISIONS * free_rarer_share
+        is_too_rare = rarer_share < _MIN_RARER_DECISION_SHARE * free_rarer_share
         if predicts_one_class(labels, decisions, sampling) or is_too_rare:
             return "a model that meets it gives nearly everyone the same decision"
         gain = gain_over_constant(labels, decisions, sampling, self.threshold)
         free_gain = gain_over_constant(labels, self._free_decisions, sampling, self.threshold)
-        if gain <= max(_KEPT_GAIN * free_gain, 0):
+        if gain <= max(_MIN_GAIN_SHARE * free_gain, 0):
             return "a model that meets it is hardly better than a constant"
-        if self.aim.distance_of(self.dual.rates(prices)) > distance + _REACH_TOLERANCE:
+        if self.aim.distance_of(self.dual.rates(prices)) > distance + _LIMIT_TOLERANCE:
             return "the features say too little about the groups to move their rates that far"
         return None

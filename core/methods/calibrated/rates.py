@@ -1,9 +1,12 @@
 """Estimate each group's rate of positive decisions on the training rows, in two ways.
 
+A *group* is one value of the sensitive attribute, such as sex. People report their group either
+truthfully or with random noise added for privacy.
+
 - The *implied* rate is the mean of decision · φ, where φ is a model's prediction of how much each
   row adds to each rate. It has little noise, but trusts the model.
-- The *measured* rate uses people's randomized answers about their group. It is noisy, but is the
-  one that a report judges.
+- The *measured* rate uses the reported groups, corrected for that noise. It is imprecise, but is
+  the one that a report judges.
 
 The measured rate minus the implied one is the *bias* (statistics.md, "Finding the prices").
 """
@@ -18,13 +21,13 @@ class Rates:
     """An estimator of the groups' rates under any decisions on the training rows.
 
     `phi` and `terms` each have a row per training row and a column per rate. `decisions @ terms`
-    gives the measured rates. With `blends` false, those are used as they are.
+    gives the measured rates. With `blends` true, `estimate` mixes the measured rates with the
+    implied ones. Otherwise it returns the measured rates.
     """
 
     def __init__(
         self, phi: Floats, terms: Floats, sampling: Sampling, *, blends: bool = True
     ) -> None:
-        """decisions · `terms` are the measured rates, with φ's columns."""
         self.phi = phi
         self.terms = terms.astype(np.float32)
         self.sampling = sampling
@@ -34,8 +37,7 @@ class Rates:
         self._squared_bias_terms = self._bias_terms**2
 
     def estimate(self, decisions: Floats) -> Floats:
-        """Return the best estimate of each rate, for decisions that may be smoothed between 0 and
-        1.
+        """Return the best estimate of each rate. A decision may be smoothed, between 0 and 1.
 
         A small group's measured rate is noisy. So the estimate is the implied rate plus only a
         share of the bias, which is bias² / (bias² + its variance).
@@ -54,7 +56,8 @@ class Rates:
     def standard_errors_above_zero(self, values: Floats, contrast: Floats) -> float:
         """Return the z-score of a contrast between the groups' measured means of `values`.
 
-        `values` has a number for each row, and `contrast` a coefficient for each column.
+        It tests whether a difference between the groups is more than chance. `values` has a number
+        for each row, and `contrast` has a coefficient for each rate.
         """
         values = values.astype(np.float32)
         contrast = contrast.astype(np.float32)

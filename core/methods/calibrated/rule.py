@@ -2,7 +2,8 @@
 
 - η(x), `eta`, is the chance of a positive label given a row's features x.
 - gain(x) is what a positive decision is worth. It is zero where η equals the *threshold*.
-- π(group | x, y), `pi`, is the chance of each group, given the features and the label.
+- π(group | x, y), `pi`, is the chance of each group, given the features and the label. A *group* is
+  one value of a sensitive attribute, such as sex.
 - A *condition* is a set of rows, named by their labels, in which the groups' rates of positive
   decisions should match.
 - φ(x), `phi`, is P(group, condition | x) / P(group, condition): how much a positive decision for
@@ -24,9 +25,10 @@ from core.methods.calibrated.group_model import GroupModel
 from core.methods.task import CompanionScores, FrontierDecisions
 from core.model.encoder import Features
 
-_FURTHEST_MOVE = 50
+_MAX_THRESHOLD_FACTOR = 50
 """How many times nearer to 0 or 1 the prices may bring a row's threshold, when its log-odds are
-taken. They can move it outside 0 to 1, where it has none. The decision stays the same."""
+taken. Prices can move a threshold outside 0 to 1, where it has no log-odds, so it is clipped. That
+never changes the decision."""
 
 
 def _gain_scale(threshold: float) -> float:
@@ -45,8 +47,8 @@ def gains(eta: Floats, threshold: float) -> Floats:
 def joint_chances(eta: Floats, pi: Floats, conditions: list[Labels]) -> Floats:
     """Return P(group, condition | x) for each row, with a column per group within each condition.
 
-    `pi` is by row, label and group. A last column of ones is for everyone, so that the overall
-    share of positive decisions can have a price too.
+    `pi` has axes for the row, the label and the group. A last column of ones is for everyone, so
+    that the overall share of positive decisions can have a price too.
     """
     by_label = pi * np.stack([1 - eta, eta], axis=1)[:, :, None]
     columns = [by_label[:, np.isin((0, 1), labels)].sum(axis=1) for labels in conditions]
@@ -60,7 +62,7 @@ class Predicted:
     eta: Floats
     """η: each row's chance of a positive label."""
     phi: Floats
-    """φ: what a positive decision adds to each rate, by row and column."""
+    """φ: what each row's positive decision adds to each rate, with a column per rate."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Rule:
             predicted.phi @ prices.astype(np.float32)
         )
         bounded = row_thresholds.clip(
-            threshold / _FURTHEST_MOVE, 1 - (1 - threshold) / _FURTHEST_MOVE
+            threshold / _MAX_THRESHOLD_FACTOR, 1 - (1 - threshold) / _MAX_THRESHOLD_FACTOR
         )
         return np.asarray(
             np.copysign(logit(eta.clip(1e-6, 1 - 1e-6)) - logit(bounded), eta - row_thresholds)
@@ -121,8 +123,9 @@ class OtherLimits:
     rule."""
 
     def score(self, features: Features) -> CompanionScores:
-        """Return the rows' margins with no limit, and their decisions at each limit of the
-        frontier.
+        """Return the rows' margins with no limit, and their decisions at each of the other limits.
+
+        A *margin* is a score whose decision is positive from zero up.
         """
         predicted = self.rule.predict(features)
 

@@ -2,10 +2,11 @@
 
 The budget is shared among three things that depend on the rows: the *schema* (each feature's range
 or categories, which is learnt before this file runs), a `balanced` threshold, and the coefficients.
-Each gets noise of its own.
+Each gets noise of its own. A *margin* is a row's score, shifted so that the decision is positive
+from zero up.
 
 For the report only, two models are fitted without noise. The *ordinary* one has almost no penalty.
-The *twin* has the private learner's penalty and steps.
+The *twin* has the private learner's penalty and steps, so it shows what the noise alone changed.
 """
 
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ class _WithoutNoise:
 
 def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
     """Train a private classifier, and return it with the guarantee that it gives."""
-    # The guarantee is for replacing one row, so it covers a person only if they have one.
+    # The guarantee is for replacing one row, so it covers a person only if they have just one row.
     if task.sampling.people is not None:
         task = task.take(task.sampling.one_row_per_person(task.seed))
     delta = settings.delta_for(len(task))
@@ -137,7 +138,8 @@ def fit_dp_margin(task: Task, settings: DpMarginSettings) -> Fit:
 def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
     """Return the threshold on the chance of a positive label, and the ε that finding it cost.
 
-    `balanced` is the rate of positive labels, with Laplace noise. A number is free.
+    `balanced` is the rate of positive labels, with Laplace noise. A threshold that the user gave as
+    a number costs nothing.
     """
     if settings.threshold != "balanced":
         return settings.threshold, 0
@@ -149,7 +151,8 @@ def _threshold(task: Task, settings: DpMarginSettings) -> tuple[float, float]:
 def _frequencies(encoder: Encoder, settings: DpMarginSettings, seed: int) -> Floats | None:
     """Return the frequencies of the kernel's random Fourier features, or None for a linear model.
 
-    They are by input and frequency, and approximate the kernel exp(-gamma · ‖x - x'‖²).
+    The array has a row per input and a column per frequency. The Fourier features approximate the
+    kernel exp(-gamma · ‖x - x'‖²).
     """
     if settings.model != "kernel_svm":
         return None

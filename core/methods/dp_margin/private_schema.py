@@ -37,7 +37,7 @@ _DATE_RANGE = (-25_567.0, 47_482.0)
 _ZOOM_BINS = 32
 """The number of bins in a zoom's histogram. More narrow a range faster, but each holds fewer people
 against the same noise."""
-_CLEAR_SIGMAS = 3
+_REAL_COUNT_SIGMAS = 3
 """The standard deviations of noise that a count must pass to be taken as real. An empty bin does so
 once in 740 times."""
 
@@ -137,9 +137,9 @@ def _first_round(
     published = [index for index in commonest if by_text[index] > threshold]
     # A text that stands for a missing value reads as empty, and is no evidence of a category.
     text_count = sum(by_text[index] for index in published if read_category(texts[index], category))
-    filled_bins = np.flatnonzero(by_magnitude > _CLEAR_SIGMAS * sigma)
+    filled_bins = np.flatnonzero(by_magnitude > _REAL_COUNT_SIGMAS * sigma)
     number_count = by_magnitude[filled_bins].sum()
-    if date_count <= _CLEAR_SIGMAS * sigma:
+    if date_count <= _REAL_COUNT_SIGMAS * sigma:
         date_count = 0
 
     # The commonest kind gives the column's type.
@@ -160,15 +160,15 @@ def _first_round(
 def _zoom(
     values: Floats, low: float, high: float, add_noise: AddNoise, sigma: float
 ) -> tuple[float, float]:
-    """Return a narrower range, with each end cut off for as long as all it holds could be noise."""
+    """Return a narrower range, by dropping the bins at each end whose counts could be all noise."""
     edges = np.linspace(low, high, _ZOOM_BINS + 1)
     exact_counts, _ = np.histogram(values[~np.isnan(values)].clip(low, high), edges)
     counts = add_noise(exact_counts.astype(float))
-    noise_in_sums = _CLEAR_SIGMAS * sigma * np.sqrt(np.arange(1, _ZOOM_BINS + 1))
+    noise_in_sums = _REAL_COUNT_SIGMAS * sigma * np.sqrt(np.arange(1, _ZOOM_BINS + 1))
 
     def empty_leading_bins(counts: Floats) -> int:
         """Count the bins before the running sum, or one bin alone, stands clear of the noise."""
-        is_clear = (counts.cumsum() > noise_in_sums) | (counts > (_CLEAR_SIGMAS + 0.5) * sigma)
+        is_clear = (counts.cumsum() > noise_in_sums) | (counts > (_REAL_COUNT_SIGMAS + 0.5) * sigma)
         return int(is_clear.argmax())
 
     first = empty_leading_bins(counts)

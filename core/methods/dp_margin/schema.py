@@ -1,4 +1,4 @@
-"""Build a private model's features from what is treated as public, at no cost in privacy.
+"""Build a differentially private model's features from public facts, spending none of its budget.
 
 The model's file publishes its *schema*: each feature's range or categories. The setting
 `public_schema` may *declare* them, or have them *observed* from the dataset with no protection.
@@ -128,7 +128,8 @@ class PublicRules:
 def usable_columns(summary: Summary, features: list[str]) -> list[str]:
     """Return the names of the features, and of the columns left out as empty or constant.
 
-    One more person could make those into features, so leaving them out would depend on the rows.
+    One more person could turn such a column into a feature, so leaving it out would reveal
+    something about the rows.
     """
     return [
         column.name
@@ -180,7 +181,8 @@ def observed_features(table: Table, rules: dict[str, Rule]) -> list[Feature]:
     for name, rule in rules.items():
         cells = table[name]
         if rule.kind == "category":
-            # The categories are public, and their counts are not. Too many are cut by name.
+            # The categories are public, but their counts are not. So if there are too many, the
+            # first in sorted order are kept, and not the commonest.
             texts, _ = spellings(cells)
             keys = sorted({read_category(text, rule) for text in texts})[:MAX_CATEGORIES]
             features.append(category_feature(name, rule, keys, texts, len(keys)))

@@ -25,8 +25,9 @@ class UnitRows:
     """The map from a row's features to a vector of norm 1, whose last entry is the intercept's."""
 
     frequencies: Floats | None
-    """The frequencies of the random Fourier features that approximate a Gaussian kernel, by dense
-    input and frequency. They are drawn without looking at the data. None gives a linear model."""
+    """The frequencies of the random Fourier features that approximate a Gaussian kernel, with a row
+    per dense input and a column per frequency. They are drawn without looking at the data. None
+    gives a linear model."""
 
     def add(self, graph: Graph, encoder: Encoder, codes: str) -> str:
         """Add the map's nodes to the graph after `codes`, and return their output's name."""

@@ -36,8 +36,8 @@ ModelEpsilon = Annotated[float, Field(ge=0.001, le=10)]
 DeclaredSchema = Annotated[dict[Name, Bounds | Categories], at_most(2_500)]
 """The type of a schema that the user gives: each column's name, with its range or categories."""
 _SCHEMA_BUDGET = 5_000
-"""The schema's epsilon times the number of people. On a dozen columns, that finds the categories
-that about 3% of the people have."""
+"""The epsilon to spend on learning the schema is this, divided by the number of people. On a dozen
+columns, that much finds the categories that about 3% of the people have."""
 _MIN_SCHEMA_SHARE = 0.05
 """The least share of `model_epsilon` that the schema gets. On a large table that finds rarer
 categories too, at little cost to the coefficients."""
@@ -148,14 +148,18 @@ class DpMarginSettings(MethodSettings):
     def inputs(self, dataset: Dataset, rules: dict[str, Rule]) -> Table:
         """Return the columns that the model reads, in a form that its `rules` can parse.
 
-        The dataset's parsing was inferred from its rows, so it must not shape a private model.
+        The dataset stores each column already parsed, in a way that was inferred from all its rows.
+        One person's cell could thus change how everyone's are read, which the guarantee does not
+        allow for. So wherever the model's rule might read a column differently, it is given the
+        column's text.
         """
         if self.public_schema == "observed":
             return dataset.table
         table = {}
         for name, rule in rules.items():
-            # The stored values serve if they are of the same kind, and no cell's spelling was
-            # kept as ambiguous. Otherwise the model parses the text itself.
+            # The stored values will do if both rules read the column as the same type (number, date
+            # or category), and it is not in `dataset.spelt`. That holds the original text of
+            # numbers and dates that another rule might read differently.
             same_kind = rule.kind == dataset.summary.rules[name].kind
             if same_kind and name not in dataset.spelt:
                 table[name] = dataset.table[name]

@@ -1,12 +1,13 @@
 """Adversarial debiasing: train a network whose hidden layer does not reveal a row's group.
 
-The network's encoder h maps a row to a *representation*, from which its head predicts the label. An
-*adversary* is a linear model that tries to tell the row's group from the same representation. The
-encoder learns to defeat it, which makes the predictions more alike across the groups.
+A *group* is one value of a sensitive attribute, such as sex. The network's encoder h maps a row to
+a *representation*, from which its head predicts the label. An *adversary* is a linear model that
+tries to tell the row's group from the same representation. The encoder learns to defeat it, which
+makes the predictions more alike across the groups.
 
 A row's *answer* is the group that it reported. It is *clean* if it is the truth, and *private* if
-it was randomized. The file also has the simplest methods that the FairSP paper (Chen and others,
-2023) compares itself with.
+random noise was added to it for privacy. The file also has the simplest methods that the FairSP
+paper (Chen and others, 2023) compares itself with.
 """
 
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Adversary:
 
 
 def answers_as_true(task: Task) -> Floats:
-    """Return each row's answer one-hot, by row and group. A row with no answer is all zeros."""
+    """Return each row's answer one-hot, with a column per group. No answer gives all zeros."""
     attribute = task.attribute
     # "No answer" is -1, which picks the extra last row. Its 1 is in the column that is dropped.
     return np.eye(len(attribute.groups) + 1, dtype=np.float32)[attribute.answered_group, :-1]

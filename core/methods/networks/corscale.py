@@ -1,9 +1,11 @@
 """CorScale: Lamy and others (2019), "Noise-tolerant fair classification".
 
-People's answers about their group are randomized, which shrinks the gap between the *answered*
-groups' rates of positive decisions by a known factor. So an ordinary constrained learner, held to a
-tolerance shrunk by that factor, holds the true gap. Here that learner is a small network, with a
-Lagrange multiplier for each ordered pair of answered groups.
+A *group* is one value of a sensitive attribute, such as sex. A person's *answer* is the group that
+they reported, with random noise added for privacy. The noise shrinks the gap between the *answered*
+groups' rates of positive decisions by a known factor. So the limit on the true gap is multiplied by
+that factor, to give a *tolerance*. An ordinary constrained learner that keeps the answered gap
+within the tolerance keeps the true gap within the limit. Here that learner is a small network, with
+a Lagrange multiplier for each ordered pair of answered groups.
 
 A *condition* is a set of rows in which the rates should match, such as those with a positive label.
 """
@@ -48,7 +50,7 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
     trainer = Trainer(task, settings)
     task = trainer.task
     limit = DEFAULT_MAX_GAP if settings.max_gap is None else settings.max_gap
-    # By row, condition and group: 1 if the row is in the condition and answered that group.
+    # members[row, condition, group] is 1 if the row is in the condition and answered that group.
     members = np.stack(
         [
             answers_as_true(task) * np.isin(task.labels, labels)[:, None]
@@ -60,7 +62,8 @@ def fit_corscale(task: Task, settings: CorScaleSettings) -> Fit:
     channel = task.attribute.channel
     scales = np.array([tolerance_scales(channel, size / max(size.sum(), 1)) for size in sizes])
     both_present = (sizes[:, :, None] > 0) & (sizes[:, None, :] > 0)
-    # By condition and ordered pair of groups. A tolerance of 1 leaves an empty group unconstrained.
+    # One tolerance for each condition and ordered pair of groups. It is 1, which is no limit at
+    # all, if either group is empty.
     tolerances = tensor_of(np.where(both_present, limit * scales, 1))
     membership = tensor_of(members)
     shares = tensor_of(np.maximum(sizes, 1) / len(task))

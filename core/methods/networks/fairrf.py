@@ -1,7 +1,7 @@
 """FairRF: Zhao and others (2022), "Towards Fair Classifiers Without Sensitive Attributes".
 
-It never trains on the sensitive attribute. It penalises the network's covariance with *related
-features*, which are thought to be proxies of the attribute:
+It never trains on the sensitive attribute, such as sex. It penalises the network's covariance with
+*related features*, which are thought to reveal the attribute:
 
     label loss + η · Σⱼ λⱼ · |covariance of the logit with related feature j|
 
@@ -70,9 +70,10 @@ def fit_fairrf(task: Task, settings: FairRFSettings) -> Fit:
 def _related_inputs(task: Task, related: list[str]) -> tuple[Tensor, Tensor]:
     """Return the related features as numeric inputs, and which feature each input belongs to.
 
-    The first is by row and input. The second is one-hot, by input and feature. A category keeps its
-    one-hot inputs, and its covariance is the sum of theirs. A number is encoded as several ramps
-    from 0 to 1 across its quantiles, so their mean, which is its rank, becomes its one input.
+    The first result has a row per training row and a column per input. The second has a row per
+    input, with a 1 in the column of its feature. A category keeps its one-hot inputs, and its
+    covariance is the sum of theirs. A number is encoded as several ramps from 0 to 1 across its
+    quantiles, so their mean, which is its rank, becomes its one input.
     """
     encoder = task.features.encoder
     column_of_input = np.array(encoder.dense_columns, dtype=object)

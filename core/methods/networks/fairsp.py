@@ -1,7 +1,11 @@
 """FairSP: Algorithm 1 of Chen and others (2023), "When Fairness Meets Privacy".
 
-It trains a fair classifier when only a few people gave their true group, and the others' answers
-were randomized. The comments in `fit_fairsp` follow the algorithm's lines, in the paper's symbols:
+It trains a classifier that is fair between *groups*, the values of a sensitive attribute such as
+sex. A person's *answer* is the group that they reported. Only a few told the truth for certain. The
+others' answers were *randomized*: replaced by another group with some chance, for privacy. A
+smaller *epsilon* makes that chance higher.
+
+The comments in `fit_fairsp` follow the algorithm's lines, in the paper's symbols:
 
 - X is a row's features.
 - D_c is the *clean* rows, whose answer A_c is the true group.
@@ -116,7 +120,8 @@ def _sharpened(chances: Floats) -> Floats:
 def estimate_corruption(predicted_answers: Floats, true_membership: Floats) -> Floats:
     """Return the estimate of C by equation 7: each true group's mean of the predicted answers.
 
-    The arguments are g(X) and the one-hot A_c. Both are by clean row and group.
+    The arguments are g(X) and the one-hot A_c. Both have a row for each clean row and a column for
+    each group.
     """
     totals = true_membership.T.astype(np.float64) @ predicted_answers
     return np.asarray(totals / true_membership.sum(axis=0)[:, None])

@@ -2,7 +2,8 @@
 
 Every network has one hidden layer. Its *encoder* maps a row's inputs to a *representation*, and its
 *head* maps that to logits. The inputs are the *dense* form of the features: numbers from 0 to 1,
-several for each column. A *batch* is a tensor of row indices.
+several for each column. A *batch* is a tensor of row indices. A *fairness term* is a part of the
+loss that makes the predictions more alike between groups of people.
 """
 
 from collections.abc import Callable, Iterable
@@ -193,7 +194,7 @@ class Trainer:
         return network
 
     def baseline(self) -> "Baseline | None":
-        """Train and return the report's network with no fairness term, unless none is wanted."""
+        """Train and return a network with no fairness term, if the report needs one to compare."""
         if not self.task.wants_companions:
             return None
         return Baseline(self, self.plain(self.progress(1, 1)))

@@ -3,7 +3,8 @@
 An ordinary network, the *teacher*, is trained first. Its hidden layer gives each row a
 *representation*, and is then frozen. Each row gets a *partner* with the same label from another
 group. A new last layer, the *head*, is trained on the midpoints of partners' representations, where
-the group has been averaged out. Groups are taken as people answered, even if that was randomized.
+the group has been averaged out. A *group* is one value of a sensitive attribute, such as sex. Each
+person's reported group is taken as true, even if random noise was added to it for privacy.
 """
 
 import numpy as np
@@ -16,8 +17,9 @@ from core.methods.settings import RnfSettings
 from core.methods.task import Fit, Task
 
 _MIXES = torch.tensor([0.6, 0.7, 0.8, 0.9])[:, None, None]
-"""A row's shares in the blends with its partner at which the head should agree with their midpoint.
-The values are Du and others'. The shape broadcasts over a batch's column of logits."""
+"""The weights that a row gets in several blends with its partner. The head is penalised for scoring
+those blends differently from the pair's midpoint. The values are Du and others'. The shape
+broadcasts over a batch's column of logits."""
 
 
 def draw_partners(labels: Ints, groups: Ints, generator: np.random.Generator) -> Ints:

@@ -1,7 +1,8 @@
 """Accept new jobs into the queue.
 
-Recognising a repeated request, checking the project's quotas and charging any privacy cost all
-happen under one lock on the project, so that simultaneous requests cannot pass a limit together.
+A project is a tenant, which owns jobs and has quotas. Recognising a repeated request, checking the
+quotas and charging a differentially private model to its dataset's budget all happen under one lock
+on the project, so that simultaneous requests cannot pass a limit together.
 """
 
 from collections.abc import Callable

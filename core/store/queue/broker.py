@@ -31,10 +31,9 @@ SqlTransport.polling_interval = 0.025  # As a transport option, this raises Type
 
 
 def _with_certificate_check(url: str) -> str:
-    """Return the URL with the server's certificate required, if it is a `rediss://` URL. Celery
-    would otherwise accept any certificate.
+    """Return the URL with the server's certificate required, if it is a `rediss://` URL.
 
-    A choice that the URL already makes is kept.
+    Celery would otherwise accept any certificate. A choice that the URL already makes is kept.
     """
     parts = urlsplit(url)
     if parts.scheme != "rediss":

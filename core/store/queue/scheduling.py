@@ -1,9 +1,12 @@
 """Choose which queued job a worker runs next.
 
-Uploads come first, since they may hold true sensitive values. After that, projects take turns.
-Within a project, jobs form one line, and an experiment goes to the back of it each time one of its
-runs starts. The column `turn`, of a project or a job, is the time when it joined the back of its
-line.
+Jobs that read an upload come first. A `raw` upload holds people's true sensitive values, such as
+their sex, and stays in storage until its job has added random noise to them for privacy.
+
+After that, projects (the service's tenants) take turns. An *experiment* is a job that sums up many
+training jobs, its *runs*. Within a project, jobs form one line, and an experiment goes to the back
+of it each time one of its runs starts. The column `turn`, of a project or a job, is the time when
+it joined the back of its line.
 """
 
 from sqlalchemy import ColumnElement, bindparam, exists, func, select, update
@@ -22,13 +25,14 @@ def _is_due(job: type[Job]) -> ColumnElement[bool]:
 def _can_start(job: type[Job]) -> ColumnElement[bool]:
     """Return the SQL condition that a job is due, and waits for no other job.
 
-    An experiment waits for its runs, and a `raw` upload for any other that its project is reading.
+    An experiment waits until all its runs have ended. A job that reads a `raw` upload waits while
+    another job of the same project is reading one.
     """
     run = aliased(Job)
     other = aliased(Job)
     waits_for_runs = exists().where(run.parent_id == job.id, run.status.in_(ACTIVE))
-    # Two raw uploads may hold the same rows. Read at once, each would randomize them afresh,
-    # which spends those people's privacy twice.
+    # Two raw uploads may hold the same people. Read in turn, the second reuses the first one's
+    # noisy values. Read at once, each would draw its own noise, and two draws reveal more than one.
     waits_for_upload = is_raw_upload(job) & exists().where(
         other.status == Status.RUNNING, other.project_id == job.project_id, is_raw_upload(other)
     )
@@ -61,6 +65,8 @@ _JOB_TO_BACK = update(Job).where(Job.id == bindparam("row_id")).values(turn=Cloc
 
 def claim_next(session: Session) -> transitions.Claim | None:
     """Mark the next job as running and return the claim on it, or None if no job can start.
+
+    The *claim* is the worker's hold on the job, which it needs to write the job's result.
 
     Call it first in its transaction, because it takes the service-wide lock.
     """

@@ -1,7 +1,9 @@
 """The sweeper: a background loop that cleans up after crashes, outages and expiry.
 
 It requeues or fails the jobs of workers whose heartbeat has stopped, erases expired datasets, and
-deletes files that nothing refers to. Every API process runs one, and they may safely overlap.
+deletes files that nothing refers to. An *upload* is a user's file as it was sent, and is needed
+only until a job has read it into a dataset. Every API process runs a sweeper, and they may safely
+overlap.
 """
 
 import logging

@@ -1,8 +1,8 @@
 """Every change of a job's state.
 
-Each is one conditional UPDATE, so a job ends exactly once. A worker that starts a job gets a claim
-on it, and then writes heartbeats to show that it is alive. A job whose heartbeat has stopped is
-stale, and is taken from its worker.
+Each change is one conditional UPDATE, so a job ends exactly once. A worker that starts a job gets a
+claim on it, and then writes heartbeats to show that it is alive. A job whose heartbeat has stopped
+is stale, and is taken from its worker.
 """
 
 from dataclasses import dataclass
