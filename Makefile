@@ -4,22 +4,32 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 # On Linux, PyPI's torch brings CUDA. Take the CPU build from pip's own sources, or else from torch's.
 CPU_TORCH = $(PIP) --no-deps "$$(grep ^torch== constraints.txt)+cpu" 2>/dev/null
 TORCH_INDEX := --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 5
+QUICK_TESTS := tests/unit core/fairness tests/service/test_main_flow.py
 
-.PHONY: install run test lint benchmarks
+# The tests start hundreds of processes, and where Python saves no bytecode each would compile anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install run test test-quick pytest ruff lint benchmarks
 
 install: .venv/installed
 
 run: install
 	$(BIN)/fairsp serve --demo $(ARGS)
 
-# The tests start hundreds of processes, and where Python saves no bytecode each would compile anew.
-test: lint
-	$(BIN)/python -m compileall -q app client core migrations worker
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: lint pytest
 
-lint: .venv/test-tools
+test-quick: ruff
+	$(BIN)/pytest --numprocesses 2 -m "not slow" $(QUICK_TESTS) $(ARGS)
+
+# Many tests wait for a server or a time-out, so it takes more than two workers to fill two cores.
+pytest: .venv/test-tools
+	$(BIN)/pytest --numprocesses 4 $(ARGS)
+
+ruff: .venv/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+
+lint: ruff
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 

@@ -1,32 +1,22 @@
 import os
+import socket
 from contextlib import ExitStack, contextmanager
 
+import hypothesis
 import pytest
-from hypothesis import HealthCheck, settings
 
-from tests.support.servers import MissingProgramError, Postgres, Redis
+from tests.support.servers import Postgres, Redis
 from tests.support.service import DATA, Deployment
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-settings.register_profile(
+hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
     database=None,
-    suppress_health_check=list(HealthCheck),
+    suppress_health_check=list(hypothesis.HealthCheck),
 )
-settings.load_profile("seeded")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
-    """A test that needs a program which is not installed is skipped, and says which."""
-    report = yield
-    missing = call.excinfo and call.excinfo.errisinstance(MissingProgramError)
-    if missing and not os.environ.get("FAIRSP_TEST_NO_SKIPS"):
-        report.outcome = "skipped"
-        report.longrepr = (report.location[0], report.location[1], f"Skipped: {call.excinfo.value}")
-    return report
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -41,16 +31,16 @@ def deploy(tmp_path_factory):
     """Makes a deployment, not yet started: "embedded", or "servers" for Postgres and Redis."""
 
     @contextmanager
-    def make(kind="embedded", **own):
+    def make(kind="embedded", **settings):
         with ExitStack() as stack:
             postgres = redis = None
             if kind == "servers":
                 postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-                own |= {
+                settings |= {
                     "FAIRSP_DATABASE_URL": postgres.new_database(),
                     "FAIRSP_BROKER_URL": redis.url,
                 }
-            deployment = stack.enter_context(Deployment(tmp_path_factory.mktemp(kind), **own))
+            deployment = stack.enter_context(Deployment(tmp_path_factory.mktemp(kind), **settings))
             deployment.postgres, deployment.redis = postgres, redis
             yield deployment
 
@@ -62,6 +52,29 @@ def service(deploy):
     """The embedded service, shared by tests that do it no harm."""
     with deploy() as deployment:
         yield deployment.start(concurrency=2)
+
+
+@pytest.fixture(scope="session")
+def service_on_servers(deploy):
+    """The service on Postgres and Redis, shared by tests that do it no harm."""
+    with deploy("servers") as deployment:
+        yield deployment.start(concurrency=2)
+
+
+@pytest.fixture(params=["embedded", pytest.param("servers", marks=pytest.mark.slow)])
+def each_service(request):
+    """Each of the two shared services in turn."""
+    return request.getfixturevalue(
+        "service_on_servers" if request.param == "servers" else "service"
+    )
+
+
+@pytest.fixture
+def unreachable_url():
+    """An address that refuses connections. Its port is held, so that no server can take it."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

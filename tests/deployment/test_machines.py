@@ -16,7 +16,7 @@ from core.store.database import Database
 from core.store.files import Files
 from core.store.models import Base
 from tests.support.servers import ROOT, S3, eventually, free_port, program
-from tests.support.service import FAIRSP, Api, sample_frame
+from tests.support.service import FAIRSP, Api, problem, sample_frame
 
 ROWS = sample_frame(5).to_dicts()
 
@@ -44,12 +44,14 @@ def test_machines_that_share_only_postgres_redis_and_a_bucket(deploy, tmp_path, 
         first.delete(f"/v1/jobs/{job['id']}")
         assert bucket.list("") == {}
         eventually(lambda: second.predict(job, ROWS).status_code == 404)
+        assert "There is no job" in problem(second.predict(job, ROWS), 404)
         wrong = deployment.run("check", AWS_SECRET_ACCESS_KEY="mistyped")
         assert (wrong.returncode, "403" in wrong.stderr) == (1, True), wrong.stderr
         s3.process.kill()
-        assert first.get("/readyz", timeout=10).status_code == 503
+        outage = problem(first.get("/readyz", timeout=10), 503)
+        assert "File storage" in outage
         assert s3.endpoint in deployment.logs()
-        assert s3.endpoint not in first.get("/readyz").text
+        assert s3.endpoint not in outage
 
 
 @pytest.mark.parametrize("kind", ["embedded", "servers"])
@@ -57,30 +59,24 @@ def test_migrating_at_once_gives_the_schema_of_the_models(deploy, kind):
     with deploy(kind) as deployment:
         migrations = [deployment.launch("migrate") for _ in range(5)]
         assert [process.popen.wait() for process in migrations] == [0] * 5, deployment.logs()
-        url = deployment.environment.get(
-            "FAIRSP_DATABASE_URL", f"sqlite:///{deployment.home}/fairsp.db"
-        )
-        with Database(url).transaction() as session:
+        with Database(deployment.database_url).transaction() as session:
             assert (
                 compare_metadata(MigrationContext.configure(session.connection()), Base.metadata)
                 == []
             )
 
 
-@pytest.mark.parametrize("kind", ["embedded", "servers"])
-def test_a_backup_restores_whole(deploy, kind):
+def test_a_backup_restores_whole(deploy, each_service):
     """The steps of docs/operations.md: the database first, then the files."""
-    with deploy(kind) as old, deploy(kind) as new:
-        api = old.start().api
+    old, api = each_service, each_service.api
+    with deploy("servers" if old.postgres else "embedded") as new:
         dataset = api.sample(1_000, mode="raw")
         job = api.job(dataset, seed=2)
         report, model = api.report(job), api.model(job)
 
         new.home.mkdir()
-        if kind == "servers":
-            source, target = (
-                d.environment["FAIRSP_DATABASE_URL"].replace("+psycopg", "") for d in (old, new)
-            )
+        if old.postgres:
+            source, target = (d.database_url.replace("+psycopg", "") for d in (old, new))
             dump = subprocess.run(
                 [program("pg_dump"), "--format=custom", source], capture_output=True, check=True
             )
@@ -91,27 +87,28 @@ def test_a_backup_restores_whole(deploy, kind):
             with closing(sqlite3.connect(old.home / "fairsp.db")) as database:
                 database.execute("VACUUM INTO ?", [str(new.home / "fairsp.db")])
         shutil.copytree(old.home / "files", new.home / "files")
-        old.worker.kill()
 
         restored = new.start().api
         assert (restored.report(job), restored.model(job)) == (report, model)
         assert restored.model(restored.job(dataset, seed=2)) == model
 
 
-def test_the_compose_backup_commands_of_the_docs_restore_whole(deploy, tmp_path):
+def test_the_compose_backup_commands_of_the_docs_restore_whole(
+    deploy, service_on_servers, tmp_path
+):
     """Each is run without its container, against these servers and folders."""
     manual = (ROOT / "docs/operations.md").read_text()
     commands = re.findall(r"^docker compose .* -T (?:postgres|api) (.*)$", manual, re.MULTILINE)
 
     def run(command, deployment):
-        url = deployment.environment["FAIRSP_DATABASE_URL"].replace("+psycopg", "")
+        url = deployment.database_url.replace("+psycopg", "")
         name, arguments = command.replace(" --username fairsp", "").split(" ", 1)
         arguments = arguments.replace(" fairsp ", f" '{url}' ")
         arguments = arguments.replace("/data", str(deployment.home))
         subprocess.run(f"{program(name)} {arguments}", shell=True, cwd=tmp_path, check=True)
 
-    with deploy("servers") as old, deploy("servers") as new:
-        api = old.start().api
+    old, api = service_on_servers, service_on_servers.api
+    with deploy("servers") as new:
         job = api.job(api.sample(1_000, mode="raw"), steps=5)
         new.home.mkdir()
         for command, deployment in zip(commands, [old, old, new, new], strict=True):
@@ -151,7 +148,7 @@ def test_the_compose_files_own_commands_run_the_main_flow(deploy):
     with deploy("servers", FAIRSP_API_KEY="") as deployment:
         port = str(free_port())
         local = {
-            "postgres:5432/fairsp": deployment.environment["FAIRSP_DATABASE_URL"].split("@")[1],
+            "postgres:5432/fairsp": deployment.database_url.split("@")[1],
             ":r@redis:6379": f"127.0.0.1:{deployment.redis.port}",
             "/data": str(deployment.home),
             "0.0.0.0": "127.0.0.1",

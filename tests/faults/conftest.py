@@ -3,7 +3,7 @@ import pytest
 from tests.support.servers import eventually
 
 
-@pytest.fixture(scope="module", params=["embedded", "servers"])
+@pytest.fixture(scope="session", params=["embedded", "servers"])
 def running(request, deploy):
     """A deployment with one worker process. Each test leaves it working."""
     with deploy(request.param, FAIRSP_STALE_SECONDS=3, FAIRSP_MAX_ATTEMPTS=2) as deployment:
@@ -18,9 +18,7 @@ def training():
 
     def start(deployment, dataset=None, steps=3_000):
         job = deployment.api.submit(dataset or deployment.dataset, steps=steps).json()
-        eventually(
-            lambda: deployment.api.read(job)["progress"]["stage"] == "adversarial training", 60
-        )
+        eventually(lambda: deployment.api.read(job)["progress"]["stage"] == "adversarial training")
         return job
 
     return start

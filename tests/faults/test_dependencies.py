@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
-from tests.support.servers import MissingProgramError, eventually
+from tests.support.servers import eventually
 from tests.support.service import KEY, problem
 
 RAW = SAMPLE_FIELDS | {"mode": "raw"}
@@ -27,9 +27,10 @@ def servers(deploy):
 
 def refuses_new_work(deployment, what):
     api, body = deployment.api, {"dataset_id": deployment.dataset["id"]}
-    assert what in problem(api.post("/v1/jobs", json=body, timeout=PATIENCE), 503)
-    assert what in problem(api.get("/readyz", timeout=PATIENCE), 503)
-    assert what in problem(api.upload(sample_csv(100), **RAW), 503)
+    cause = f"{what} does not answer"
+    assert cause in problem(api.post("/v1/jobs", json=body, timeout=PATIENCE), 503)
+    assert cause in problem(api.get("/readyz", timeout=PATIENCE), 503)
+    assert cause in problem(api.upload(sample_csv(100), **RAW), 503)
     assert api.get("/healthz").is_success
     assert not deployment.stored_files("uploads")
 
@@ -71,12 +72,13 @@ def test_the_worker_goes_on_after_redis_is_killed_between_two_of_its_jobs(server
     servers.redis.start()
     servers.wait_for_api()
     job = api.submit(servers.dataset, steps=5).json()
-    eventually(lambda: api.read(job)["status"] == "succeeded", 60)
+    eventually(lambda: api.read(job)["status"] == "succeeded")
 
 
 def test_an_api_killed_during_an_upload_leaves_nothing(running, training):
     job, address = training(running), urlsplit(running.url)
-    project = running.stored_files()[0].parents[1]
+    project = running.stored_files(running.dataset["id"])[0].parents[1]
+    datasets = running.api.get("/v1/datasets").json()["items"]
     with socket.create_connection((address.hostname, address.port)) as connection:
         connection.sendall(
             f"POST /v1/datasets HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer {KEY}\r\n"
@@ -97,9 +99,7 @@ def test_an_api_killed_during_an_upload_leaves_nothing(running, training):
     running.wait_for_api()
     eventually(lambda: not running.stored_files("orphan"))
     assert running.api.ended(job)["status"] == "succeeded"
-    assert [dataset["id"] for dataset in running.api.get("/v1/datasets").json()["items"]] == [
-        running.dataset["id"]
-    ]
+    assert running.api.get("/v1/datasets").json()["items"] == datasets
     assert stranger.exists()
 
 
@@ -108,7 +108,7 @@ def small_disk(tmp_path):
     if subprocess.run(
         ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", tmp_path], capture_output=True
     ).returncode:
-        raise MissingProgramError("mounting a small disk needs root")
+        pytest.skip("mounting a small disk needs root")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
@@ -119,7 +119,7 @@ def test_a_full_disk(deploy, small_disk, training, kind):
     with deploy(kind, FAIRSP_HOME=small_disk, FAIRSP_STALE_SECONDS=3) as deployment:
         api = deployment.start().api
         dataset = api.sample(1_000)
-        assert "full" in problem(api.upload(sample_csv(60_000), **RAW), 507)
+        assert "is full" in problem(api.upload(sample_csv(60_000), **RAW), 507)
         job = training(deployment, dataset, steps=2_000)
         space = os.statvfs(small_disk)
         with (small_disk / "filler").open("wb", buffering=0) as filler:
@@ -127,12 +127,11 @@ def test_a_full_disk(deploy, small_disk, training, kind):
         eventually(
             lambda: any(
                 job["id"] in line and "job ended" in line for line in deployment.logs().splitlines()
-            ),
-            60,
+            )
         )
         (small_disk / "filler").unlink()
         ended = api.ended(job)
-        assert ended["status"] == "succeeded" or "full" in ended["error"]
+        assert ended["status"] == "succeeded" or "is full" in ended["error"]
         api.job(dataset)
         eventually(
             lambda: not [path for path in small_disk.glob("files/*/uploads/**/*") if path.is_file()]

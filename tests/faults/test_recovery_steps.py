@@ -58,11 +58,11 @@ def stored(store):
 
 def test_a_crash_after_the_table_is_recorded_does_not_draw_the_noise_again(store, monkeypatch):
     def die(*_):
-        raise SystemExit
+        raise SystemExit("killed")
 
     with monkeypatch.context() as patch:
         patch.setattr(Files, "delete_folder", die)
-        with pytest.raises(SystemExit):
+        with pytest.raises(SystemExit, match="killed"):
             claim(store).run(HANDLERS[Kind.PREPARE])
     table = stored(store)["d-1"]
     claim(store).run(HANDLERS[Kind.PREPARE])
@@ -89,11 +89,13 @@ def test_the_sweeper_fails_a_dataset_only_once_its_upload_is_gone(store, monkeyp
     store.settings.stale_seconds, store.settings.max_attempts = -1, 1
     with monkeypatch.context() as patch:
         patch.setattr(Files, "delete_folder", outage)
-        with pytest.raises(UnavailableError):
+        with pytest.raises(UnavailableError, match="File storage does not answer"):
             Sweeper(store).fail_exhausted()
     assert status() == "running"
     Sweeper(store).fail_exhausted()
     assert (status(), stored(store)) == ("failed", {})
+    with store.database.transaction() as session:
+        assert "each of 1 attempts" in session.get(Job, "d").error
 
 
 def test_an_outage_hands_the_job_back_and_logs_its_cause(store):

@@ -79,7 +79,9 @@ def test_check_fails_where_no_file_can_be_written(deploy):
         deployment.run("migrate")
         assert deployment.run("check").returncode == 0
         assert not deployment.stored_files()
-        assert deployment.run("check", FAIRSP_STORAGE_URL="/proc/self").returncode == 1
+        failed = deployment.run("check", FAIRSP_STORAGE_URL="/proc/self")
+        assert failed.returncode == 1
+        assert "storage folder is missing or read-only" in failed.stderr
 
 
 def test_a_file_and_its_new_folders_reach_the_disk_before_put_returns(tmp_path, monkeypatch):

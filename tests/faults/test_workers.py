@@ -1,6 +1,5 @@
 """Whatever happens to a worker, an accepted job ends exactly once."""
 
-import json
 import signal
 
 import pytest
@@ -11,12 +10,8 @@ from tests.support.servers import eventually
 
 
 def outcomes(deployment, job):
-    lines = (
-        json.loads(line)
-        for line in deployment.logs().splitlines()
-        if job["id"] in line and line[0] == "{"
-    )
-    return [line["outcome"] for line in lines if "outcome" in line]
+    records = [record for record in deployment.log_records() if record.get("job_id") == job["id"]]
+    return [record["outcome"] for record in records if "outcome" in record]
 
 
 def ends_once(deployment, job, attempts):
@@ -39,7 +34,7 @@ def test_a_killed_child(running, training):
 def test_a_job_that_keeps_killing_its_worker_is_given_up(running, training):
     job = training(running, steps=100_000)
     kill_child(running)
-    eventually(lambda: running.api.read(job)["attempts"] == 2, 60)
+    eventually(lambda: running.api.read(job)["attempts"] == 2)
     kill_child(running)
     assert "each of 2 attempts" in running.api.ended(job)["error"]
 
@@ -75,7 +70,7 @@ def test_sigterm_hands_work_back_without_using_up_an_attempt(running, training):
         assert running.worker.terminate() == 0
         assert running.api.read(job)["status"] == "queued"
         running.start_worker()
-        eventually(lambda attempts=attempts: running.api.read(job)["attempts"] == attempts, 60)
+        eventually(lambda attempts=attempts: running.api.read(job)["attempts"] == attempts)
     ends_once(running, job, attempts=3)
 
 
@@ -111,6 +106,24 @@ def test_a_worker_killed_while_it_reads_a_raw_upload(running):
     eventually(lambda: len(running.stored_files(dataset["id"])) == 1)
 
 
+def test_a_worker_killed_in_a_batch_loses_and_doubles_nothing(running):
+    api = running.api
+    monitor = api.monitor(api.job(running.dataset, max_gap=0.1))
+    api.add_batch(monitor, running.dataset, "first")
+    large = api.dataset(sample_csv(300_000), like=monitor["id"])
+    job = api.add_batch(monitor, large, "second", wait=0)
+    eventually(lambda: api.read(job)["status"] != "queued")
+    kill_child(running)
+    assert api.ended(job)["status"] == "succeeded"
+    found = api.watched(monitor)
+    assert [(batch["name"], batch["rows"]) for batch in found["batches"]] == [
+        ("first", 2_000),
+        ("second", 300_000),
+    ]
+    assert found["unfinished"] == []
+    api.job(running.dataset, steps=1)  # The worker is whole again.
+
+
 @pytest.mark.parametrize(
     ("setting", "value", "reason"),
     [
@@ -127,21 +140,3 @@ def test_a_job_past_its_limit_fails_and_the_worker_goes_on(running, setting, val
     running.wait_for_worker(limited, 2)
     limited.kill()
     running.start_worker()
-
-
-def test_a_worker_killed_in_a_batch_loses_and_doubles_nothing(running):
-    api = running.api
-    monitor = api.monitor(api.job(running.dataset, max_gap=0.1))
-    api.add_batch(monitor, running.dataset, "first")
-    large = api.dataset(sample_csv(300_000), like=monitor["id"])
-    job = api.add_batch(monitor, large, "second", wait=0)
-    eventually(lambda: api.read(job)["status"] != "queued", 60)
-    kill_child(running)
-    assert api.ended(job)["status"] == "succeeded"
-    found = api.watched(monitor)
-    assert [(own["name"], own["rows"]) for own in found["batches"]] == [
-        ("first", 2_000),
-        ("second", 300_000),
-    ]
-    assert found["unfinished"] == []
-    api.job(running.dataset, steps=1)  # The worker is whole again.

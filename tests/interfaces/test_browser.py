@@ -15,7 +15,7 @@ def execute(page, operation, prepare=lambda block: None):
 
 
 def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
-    key = service.run("keys", "create", "--project", "browser").stdout.strip()
+    key = service.new_key("browser")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
         errors, requests = [], []
@@ -32,16 +32,16 @@ def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
         page.reload()  # It keeps the key.
 
         def fill_in(block):
-            block.locator("input[type=file]").set_input_files(own)
+            block.locator("input[type=file]").set_input_files(file)
             block.locator("tr[data-property-name=mode] select").select_option("clean")
             block.locator("tr[data-property-name=label] input[type=text]").fill("y")
             block.locator("tr[data-property-name=sensitive] button").click()
             block.locator("tr[data-property-name=sensitive] input[type=text]").fill("group")
 
-        own = tmp_path / "own.csv"
-        biased(500).write_csv(own)
+        file = tmp_path / "people.csv"
+        biased(500).write_csv(file)
         dataset = execute(page, "create_dataset", fill_in)
-        assert (dataset.get("status"), dataset.get("file_name")) == ("ready", "own.csv"), dataset
+        assert (dataset.get("status"), dataset.get("file_name")) == ("ready", "people.csv"), dataset
         assert execute(page, "add_sample")["status"] == "ready"
         job = execute(page, "create_job")
         assert job.get("status") == "succeeded", job

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from fairsp import Client, FailedError, RefusedError, UnreachableError
-from tests.support.servers import ROOT, free_port
+from tests.support.servers import ROOT
 from tests.support.service import KEY, problem, sample_frame
 
 FIELDS = {"mode": "clean", "sensitive": "sex", "label": "approved", "exclude": ["vendor_score"]}
@@ -21,8 +21,9 @@ AUDIT = {"prediction_column": "vendor_score", "threshold": np.int64(660)}
 
 @pytest.fixture(scope="module")
 def client(service):
-    with Client(service.url, service.run("keys", "create", "--project", "notebook").stdout) as own:
-        yield own
+    printed_key = service.run("keys", "create", "--project", "notebook").stdout
+    with Client(service.url, printed_key) as client:
+        yield client
 
 
 def as_pandas(table):
@@ -40,9 +41,9 @@ def test_pandas_polars_and_a_path_give_the_same_report(client, tmp_path):
     pools = {"region": {"far": ["north", "east"]}}
     fields = FIELDS | {"sensitive": ["sex", "region"], "merge_groups": pools}
     datasets = [
-        client.upload(own, **fields) for own in (frame, table.lazy(), tmp_path / "loans.csv")
+        client.upload(source, **fields) for source in (frame, table.lazy(), tmp_path / "loans.csv")
     ]
-    reports = [client.audit(own, **AUDIT, max_gap=0.01).report for own in datasets]
+    reports = [client.audit(dataset, **AUDIT, max_gap=0.01).report for dataset in datasets]
     assert reports[0].groups == reports[1].groups == reports[2].groups
     assert (reports[0].verdict, datasets[2].file_name) == ("not_met", "loans.csv")
     assert isinstance(reports[0].table(), pd.DataFrame)
@@ -66,7 +67,7 @@ def test_predictions_line_up_with_their_rows(service, client):
     frame.loc[90] = None
     with pytest.warns(UserWarning, match="missing"):
         found = model.predict(frame, reasons=2)
-    key = service.run("keys", "create", "--project", "notebook", "--role", "predict").stdout
+    key = service.new_key("notebook", "predict")
     alone = Client(service.url, key).get_model("latest").predict(sample_frame(50).tail(1))
     assert found.index.equals(frame.index)
     assert list(found.columns[:3]) == ["label", "score", "probability"]
@@ -79,7 +80,7 @@ def test_predictions_line_up_with_their_rows(service, client):
     assert monitor.withdraw(monitor.batches[0].id).batch_count == 0
 
 
-def test_errors_carry_the_services_message(client):
+def test_errors_carry_the_services_message(client, unreachable_url):
     table = sample_frame(200)
     with pytest.raises(
         FailedError, match=r"no column 'gender'.*The columns are 'applicant_id', 'age'"
@@ -91,7 +92,7 @@ def test_errors_carry_the_services_message(client):
         client.train("latest", max_gap=2)
     assert refusal.value.status == 422
     with pytest.raises(UnreachableError, match="FAIRSP_URL"):
-        Client(f"http://127.0.0.1:{free_port()}", KEY).plan(rows=1)
+        Client(unreachable_url, KEY).plan(rows=1)
 
 
 def test_messages_say_what_to_change(api):
@@ -99,7 +100,9 @@ def test_messages_say_what_to_change(api):
     assert "at character" in problem(broken, 422)
     assert "takes an id, and not `latest`" in problem(api.delete("/v1/jobs/latest"), 404)
     headless = sample_frame(200).select("sex", "home").write_csv(include_header=False).encode()
-    assert "male" not in api.refusal(headless, mode="clean", sensitive="sex")
+    refusal = api.refusal(headless, mode="clean", sensitive="sex")
+    assert "No header row names the columns 'sex'" in refusal
+    assert "male" not in refusal
 
 
 def test_a_lost_answer_is_tried_again_and_creates_nothing_twice(service):
@@ -115,9 +118,10 @@ def test_a_lost_answer_is_tried_again_and_creates_nothing_twice(service):
                 content=body,
                 timeout=60,
             )
-            posts.extend([self.path] * (self.command == "POST"))
-            if self.command == "POST" and posts.count(self.path) == 1:
-                return  # The work was accepted, and the client hears nothing.
+            if self.command == "POST":
+                posts.append(self.path)
+                if posts.count(self.path) == 1:
+                    return  # The work was accepted, and the client hears nothing.
             self.send_response(answer.status_code)
             self.end_headers()
             self.wfile.write(answer.content)
@@ -135,11 +139,11 @@ def test_a_lost_answer_is_tried_again_and_creates_nothing_twice(service):
         client.audit(client.upload(sample_frame(200), **FIELDS), **AUDIT)
         proxy.shutdown()
     assert posts == ["/v1/datasets"] * 2 + ["/v1/audits"] * 2
-    assert [len(api.get(f"/v1/{own}").json()["items"]) for own in ("datasets", "jobs")] == [1, 1]
+    assert [len(api.get(f"/v1/{kind}").json()["items"]) for kind in ("datasets", "jobs")] == [1, 1]
 
 
 def test_the_client_installs_alone(service, tmp_path):
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--target", tmp_path]
     subprocess.run([*pip, "--constraint", ROOT / "constraints.txt", ROOT / "client"], check=True)
     code = f"from fairsp import Client; print(next(Client({service.url!r}, {KEY!r}).jobs(), ''))"
     subprocess.run([sys.executable, "-S", "-c", code], cwd=tmp_path, check=True)

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support.servers import eventually, free_port
+from core.store.keys import digest
+from tests.support.servers import eventually
 from tests.support.service import Api, sample_frame
 
 FIELDS = ["--mode", "clean", "--label", "approved", "--sensitive", "sex"]
@@ -66,11 +67,6 @@ def test_check_has_a_code_for_each_verdict(service):
         (["train", "absent.csv", *FIELDS], {}, "No such file"),
         (["train", "loans.csv", *FIELDS, "--exclude", "incme"], {}, "Did you mean 'income'?"),
         (["train", "loans.csv", *FIELDS], {"FAIRSP_API_KEY": "wrong"}, "unknown or revoked"),
-        (
-            ["train", "loans.csv", *FIELDS],
-            {"FAIRSP_URL": f"http://127.0.0.1:{free_port()}"},
-            "Cannot reach",
-        ),
         ([*AUDIT, "--check"], {}, "--check needs a limit"),
         (["predict", "latest", "loans.csv", "-o", "loans.csv"], {}, "is the input file"),
         (
@@ -81,18 +77,24 @@ def test_check_has_a_code_for_each_verdict(service):
         (
             ["randomize", "loans.csv", "out.csv", "--sensitive", "sex", "--epsilon", 0],
             {},
-            "epsilon",
+            "greater than or equal to 0.001",
         ),
-        (["migrate"], {"FAIRSP_MAX_ROWS": "many"}, "max_rows"),
-        (["train", "--nonsense"], {}, "--nonsense"),
+        (["migrate"], {"FAIRSP_MAX_ROWS": "many"}, "max_rows: Input should be a valid integer"),
+        (["train", "--nonsense"], {}, "No such option: --nonsense"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_failure_is_one_line(service, arguments, environment, cause):
     result = service.run(*arguments, **environment)
-    assert result.returncode in (1, 2)
+    assert result.returncode == (2 if "--nonsense" in arguments else 1)
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_service_that_cannot_be_reached_is_one_line(service, unreachable_url):
+    result = service.run("train", "loans.csv", *FIELDS, FAIRSP_URL=unreachable_url)
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, "Cannot reach" in line) == (1, True), line
 
 
 def test_randomize_changes_only_private_cells_and_prints_the_upload_fields(service):
@@ -166,25 +168,26 @@ def test_the_demo_trains_the_sample_beside_a_users_own_modules_and_stops_cleanly
             (deployment.folder / f"{name}.py").write_text("raise SystemExit('the wrong module')")
         deployment.start_api("--demo", "--concurrency", 1, command="serve")
         serve = deployment.api_process
-        eventually(lambda: "Serving" in serve.output(), 90)
+        eventually(lambda: "Serving" in serve.output())
         key = serve.output().split("(shown only now): ")[1].split()[0]
         jobs = Api(deployment.url, key).get("/v1/jobs").json()["items"]
         assert [(job["method"], job["status"]) for job in jobs] == [
             ("calibrated", "succeeded"),
             ("fairsp", "succeeded"),
         ]
-        assert key.encode() not in b"".join(
-            path.read_bytes() for path in deployment.home.glob("*.*")
-        )
+        stored = b"".join(path.read_bytes() for path in deployment.home.glob("*.*"))
+        assert digest(key).encode() in stored
+        assert key.encode() not in stored
         family = serve.family()
         assert serve.terminate(signal.SIGINT) == 0
         assert not any(member.is_running() for member in family)
 
         deployment.start_api("--demo", "--concurrency", 1, command="serve")
         again = deployment.api_process
-        eventually(lambda: "Serving" in again.output(), 90)
+        eventually(lambda: "Serving" in again.output())
         assert len(Api(deployment.url, key).get("/v1/datasets").json()["items"]) == 1
         link = again.output().split("Console: ")[1].split()[0]
         with httpx.Client(follow_redirects=True) as browser:
             assert "Sample loan applications" in browser.get(link).text
-        assert httpx.get(link).status_code == 401
+        reused = httpx.get(link)
+        assert (reused.status_code, "That link has been used" in reused.text) == (401, True)

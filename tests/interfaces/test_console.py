@@ -1,10 +1,9 @@
 """The console in a browser. Nobody types an id, and every name holds markup."""
 
 import polars as pl
-import pytest
 
 from tests.support.browser import at_the_console
-from tests.support.service import KEY, sample_frame
+from tests.support.service import Api, sample_frame
 
 MARKUP = """<img src=x onerror=alert(1)>"'"""
 SEX, SCORE, REGION = (f"{name} {MARKUP}" for name in ("sex", "score", "region"))
@@ -37,16 +36,18 @@ def upload(person, file):
     person.sees("What was understood")
 
 
-@pytest.mark.parametrize("kind", ["embedded", "servers"])
-def test_a_new_user_goes_from_sign_in_to_a_report_and_a_comparison(deploy, kind, tmp_path):
-    with deploy(kind) as deployment, at_the_console(deployment.start().url) as person:
-        person.sign_in(KEY)
+def test_a_new_user_goes_from_sign_in_to_a_report_and_a_comparison(each_service, tmp_path):
+    key = each_service.new_key("new user")
+    api = Api(each_service.url, key)
+    # The check of accessibility is slow, and a page's markup is the same on either database.
+    with at_the_console(each_service.url, checks_accessibility=not each_service.postgres) as person:
+        person.sign_in(key)
         person.look("no reports")
         upload(person, loans(tmp_path, "<i>loans.csv", 20_000))
         person.sees("applicant_id")
         person.look("dataset")
-        assert len(deployment.api.get("/v1/datasets").json()["items"]) == 1
-        assert not deployment.stored_files("uploads")
+        assert len(api.get("/v1/datasets").json()["items"]) == 1
+        assert not each_service.stored_files("uploads")
 
         person.press("Audit a model")
         person.fill("where are they cut", 660)
@@ -119,7 +120,7 @@ def test_a_new_user_goes_from_sign_in_to_a_report_and_a_comparison(deploy, kind,
         person.sees("What was understood")
         person.press("Erase")
         person.sees("Try made-up data")
-        assert [own["file_name"] for own in deployment.api.get("/v1/datasets").json()["items"]] == [
+        assert [dataset["file_name"] for dataset in api.get("/v1/datasets").json()["items"]] == [
             "may.csv"
         ]
         person.press("Sign out")

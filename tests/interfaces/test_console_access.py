@@ -26,7 +26,7 @@ def signed_in(url, key):
 
 
 def walk(browser, ids, token=None, only=("GET", "POST"), **options):
-    """Each route's status."""
+    """Each route's answer."""
     form = {"token": getattr(browser, "token", "") if token is None else token}
     file = {"file": sample_frame(20).write_csv().encode()}
     return {
@@ -36,36 +36,42 @@ def walk(browser, ids, token=None, only=("GET", "POST"), **options):
             params={"job": [ids["job_id"]] * 2},
             **{"data": form, "files": file} if method == "POST" else {},
             **options,
-        ).status_code
+        )
         for method, path, name in ROUTES
         if method in only
     }
 
 
-def new_key(service, *options):
-    return service.run("keys", "create", *options).stdout.strip()
+def assert_refused(answers, status, cause):
+    assert answers
+    for answer in answers:
+        assert (answer.status_code, cause in answer.text) == (status, True), answer.request
 
 
 def test_every_route_needs_a_sign_in_that_still_stands(service, ids):
-    key = new_key(service)
+    key = service.new_key()
     revoked, left = signed_in(service.url, key), signed_in(service.url, KEY)
     copied = httpx.Client(base_url=service.url, cookies=dict(left.cookies))
     service.run("keys", "revoke", key)
     left.post("/console/sign-out", data={"token": left.token})
     for browser in (httpx.Client(base_url=service.url), revoked, copied):
-        assert set(walk(browser, ids).values()) == {401}
-    assert httpx.post(f"{service.url}/sign-in", data={"key": key}).status_code == 401
-    assert signed_in(service.url, KEY).get("/v1/jobs").status_code == 401
+        assert_refused(walk(browser, ids).values(), 401, "Sign in to go on")
+    again = httpx.post(f"{service.url}/sign-in", data={"key": key})
+    assert_refused([again], 401, "unknown or revoked")
+    assert_refused([signed_in(service.url, KEY).get("/v1/jobs")], 401, "Send an API key")
 
 
 def test_another_projects_ids_are_not_found(service, ids):
-    statuses = walk(signed_in(service.url, new_key(service, "--project", "elsewhere")), ids)
-    with_ids = {
-        route: own for route, own in statuses.items() if "{" in route[0] or "compare" in route
-    }
-    # A form with nothing in it may be refused before its id is looked at.
-    assert {name for (_, name), own in with_ids.items() if own != 404} <= {"start_audit"}
-    assert with_ids["/console/datasets/{dataset_id}/audit", "start_audit"] in (404, 422)
+    outsider = signed_in(service.url, service.new_key("elsewhere"))
+    answers = walk(outsider, ids)
+    # An empty form is refused before its id is looked at, so this one is filled in.
+    audit = "/console/datasets/{dataset_id}/audit"
+    form = {"token": outsider.token, "source": "column:vendor_score", "threshold": 660}
+    answers[audit, "start_audit"] = outsider.post(audit.format(**ids), data=form)
+    with_ids = [
+        answer for (path, name), answer in answers.items() if "{" in path or name == "compare"
+    ]
+    assert_refused(with_ids, 404, "in this project")
 
 
 @pytest.mark.parametrize(
@@ -80,20 +86,21 @@ def test_another_projects_ids_are_not_found(service, ids):
     ],
 )
 def test_each_role_has_only_its_own_pages(service, ids, role, allowed):
-    statuses = walk(signed_in(service.url, new_key(service, "--role", role)), ids)
-    assert {name for (_, name), own in statuses.items() if own < 400} == set(allowed.split())
-    assert {own for own in statuses.values() if own >= 400} == {403}
+    answers = walk(signed_in(service.url, service.new_key(role=role)), ids)
+    refused = {route: answer for route, answer in answers.items() if answer.is_error}
+    assert {name for _, name in answers.keys() - refused.keys()} == set(allowed.split())
+    assert_refused(refused.values(), 403, f"This key has the role {role}")
 
 
 def test_a_form_from_another_site_is_refused(service, ids):
     browser, other = signed_in(service.url, KEY), signed_in(service.url, KEY)
-    assert max(walk(browser, ids, only=["GET"]).values()) < 400
-    for options in (
-        {"token": ""},
-        {"token": other.token},
-        {"headers": {"Origin": "http://other.example"}},
-        {"headers": {"Sec-Fetch-Site": "same-site"}},
+    assert max(answer.status_code for answer in walk(browser, ids, only=["GET"]).values()) < 400
+    for options, cause in (
+        ({"token": ""}, "out of date"),
+        ({"token": other.token}, "out of date"),
+        ({"headers": {"Origin": "http://other.example"}}, "came from another site"),
+        ({"headers": {"Sec-Fetch-Site": "same-site"}}, "came from another site"),
     ):
-        assert set(walk(browser, ids, only=["POST"], **options).values()) == {403}
-    foreign = {"Sec-Fetch-Site": "cross-site"}
-    assert browser.post("/sign-in", data={"key": KEY}, headers=foreign).status_code == 403
+        assert_refused(walk(browser, ids, only=["POST"], **options).values(), 403, cause)
+    foreign = browser.post("/sign-in", data={"key": KEY}, headers={"Sec-Fetch-Site": "cross-site"})
+    assert_refused([foreign], 403, "came from another site")

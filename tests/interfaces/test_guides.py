@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.servers import ROOT
-from tests.support.service import FAIRSP
+from tests.support.service import FAIRSP, Api
 
 GUIDES = sorted(path for path in (ROOT / "docs/guides").glob("*.md") if path.stem != "setting-up")
 PAGES = [ROOT / "README.md", ROOT / "docs/api.md", ROOT / "docs/console-and-client.md", *GUIDES]
@@ -19,6 +19,7 @@ EXPECTED = {
     "monitoring": ["'income' is out of its range", "Exit code 3"],
     "collecting": ['"width":0.06'],
 }
+assert EXPECTED.keys() <= {page.stem for page in PAGES}
 
 
 def blocks(page):
@@ -29,33 +30,42 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_its_commands_run(service, page, tmp_path):
-    key = service.run("keys", "create", "--project", f"guide {page.stem}").stdout.strip()
-    own = {"FAIRSP_URL": service.url, "FAIRSP_API_KEY": key, "COLUMNS": "200"}
-    own["PATH"] = f"{FAIRSP.parent}{os.pathsep}{os.environ['PATH']}"
+    key = service.new_key(f"guide {page.stem}")
+    settings = {"FAIRSP_URL": service.url, "FAIRSP_API_KEY": key, "COLUMNS": "200"}
+    settings["PATH"] = f"{FAIRSP.parent}{os.pathsep}{os.environ['PATH']}"
+    assert blocks(page)
     printed = ""
     for language, code in blocks(ROOT / "docs/guides/setting-up.md") + blocks(page):
         ran = subprocess.run(
             [*PROGRAMS[language], code],
             cwd=tmp_path,
-            env=os.environ | own,
+            env=os.environ | settings,
             capture_output=True,
             text=True,
         )
         assert ran.returncode == 0, f"{code}\n{ran.stdout}\n{ran.stderr}"
         printed += ran.stdout
-    assert '"status":"failed"' not in printed
+    api = Api(service.url, key)
+    for kind in ("datasets", "jobs"):
+        started = api.get(f"/v1/{kind}").json()["items"]
+        assert {api.ended(work, kind)["error"] for work in started} <= {None}
     assert [text for text in EXPECTED.get(page.stem, []) if text not in printed] == []
 
 
 def test_every_link_in_the_docs_leads_somewhere():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
-        return {re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings}
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
+    links = [
+        (page, path, anchor)
+        for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
+        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text())
+    ]
+    assert links
     broken = []
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]:
-        for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page.name, path, anchor))
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append((page.name, path, anchor))
     assert broken == []

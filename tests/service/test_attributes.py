@@ -27,6 +27,7 @@ JOINT = {"sensitive": ["region", "sex"], "epsilon": 1, "mechanism": "joint", "la
 def assert_near_truth(report, table):
     true = table.group_by("region", "sex").agg((pl.col("vendor_score") >= 660).mean())
     rates = {f"{region} & {sex}": rate for region, sex, rate in true.iter_rows()}
+    assert {group["name"] for group in report["groups"]} == rates.keys()
     for group in report["groups"]:
         rate = group["selection_rate"]
         assert abs(rate["value"] - rates[group["name"]]) < 1.5 * (rate["high"] - rate["low"]) < 0.4
@@ -67,7 +68,9 @@ def test_an_experiment_redraws_joint_answers(api):
     methods = [{"method": name} for name in ("calibrated", "fairsp", "corscale", "vanilla")]
     report = api.report(api.job(dataset, "experiments", methods=methods, epsilons=[0.5], seeds=[1]))
     assert ([cell["runs"] for cell in report["cells"]], report["failed_runs"]) == ([1] * 4, [])
-    assert "once" in problem(api.upload(b"a", mode="raw", **JOINT | {"epsilon": [1, 1]}), 422)
+    assert "give epsilon once" in problem(
+        api.upload(b"a", mode="raw", **JOINT | {"epsilon": [1, 1]}), 422
+    )
 
 
 def test_a_raw_upload_with_probabilities_is_not_randomized_twice(service):

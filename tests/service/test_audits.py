@@ -151,4 +151,5 @@ def test_a_plan_answers_at_once(api):
     assert width == pytest.approx(2 * 1.96 * ((0.21 + 0.24) / 5_000) ** 0.5, rel=0.04)
     assert "either rows or width" in problem(api.post("/v1/plans", json=study), 422)
     hopeless = api.post("/v1/plans", json=study | {"epsilon": 0.001, "width": 0.001}).json()
-    assert (hopeless["rows"], bool(hopeless["reason"])) == (None, True)
+    assert hopeless["rows"] is None
+    assert "rows would not give this width" in hopeless["reason"]

@@ -1,4 +1,6 @@
+import json
 import socket
+from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -20,7 +22,7 @@ ROW = pl.int_range(pl.len())
         (TABLE, {"label": "home"}, "3 values: 'mortgage', 'own', 'rent'"),
         (TABLE, {"positive_label": "maybe"}, "positive_label: 'maybe'"),
         (TABLE, {"label": "sex", "sensitive": "home"}, "say which value of 'sex' is positive"),
-        (TABLE, {"epsilon": "0"}, "epsilon"),
+        (TABLE, {"epsilon": "0"}, "greater than or equal to 0.001"),
         (TABLE, {"epsilon": "-1"}, "got '-1'"),
         (TABLE, {"epsilon": "nan"}, "finite"),
         (TABLE, {"epsilon": "inf"}, "finite"),
@@ -28,11 +30,11 @@ ROW = pl.int_range(pl.len())
         (TABLE, {"mode": None}, "mode is required: randomized, raw"),
         (TABLE, {"mode": "raw", "seed": 1}, "seed is accepted in simulate mode only"),
         (TABLE, {"epsilom": 1}, "epsilom: unknown field"),
-        (TABLE, {"groups": "{"}, "groups"),
+        (TABLE, {"groups": "{"}, "groups: EOF while parsing"),
         (TABLE, {"groups": '{"sex": ["female", "other"]}'}, "not listed: 'male'"),
         (TABLE, {"clean_column": "home"}, "must hold yes/no"),
         (TABLE.with_columns(sex=pl.lit("female")), {}, "only one group"),
-        (b"", {}, "empty"),
+        (b"", {}, "the file is empty"),
         (TABLE.head(4), {}, "Too few rows"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -56,15 +58,15 @@ def test_an_error_never_quotes_one_persons_attribute(api):
         ({"max_gpa": 0.1}, "max_gpa: unknown field"),
         ({"method": "magic"}, "'magic'"),
         ({"method": "remove_s", "beta": 1}, "beta: unknown field"),
-        ({"test_fraction": 0.95}, "test_fraction"),
+        ({"test_fraction": 0.95}, "test_fraction: Input should be less than or equal to 0.9"),
         ({"test_column": "hom"}, "Did you mean 'home'?"),
         ({"max_gap": 0.1, "min_ratio": 0.8}, "not both"),
         ({"min_ratio": 0.8, "constraint": "equalized_odds"}, "min_ratio is for demographic_parity"),
-        ({"threshold": 1}, "threshold"),
+        ({"threshold": 1}, "less than 1 (got 1)"),
         ({"method": "dp_margin", "algorithm": "psgd", "delta": 0}, "declare public_schema"),
         (
             {"method": "dp_margin", "public_schema": "observed", "model_epsilon": 11},
-            "model_epsilon",
+            "model_epsilon: Input should be less than or equal to 10",
         ),
         ({"method": "dp_margin", "public_schema": "observed", "delta": 0}, "only psgd takes 0"),
     ],
@@ -101,16 +103,27 @@ def answer_to_headers_alone(service, path, key, length):
             f"Content-Type: multipart/form-data; boundary=x\r\n"
             f"Content-Length: {length}\r\n\r\n".encode()
         )
-        return int(connection.recv(100).split()[1])
+        response = HTTPResponse(connection)
+        response.begin()
+        return response.status, json.load(response)["detail"]
 
 
-def test_the_key_and_the_size_are_checked_before_the_body_is_read(service):
-    assert answer_to_headers_alone(service, "/v1/datasets", "wrong", 10**6) == 401
-    assert answer_to_headers_alone(service, "/v1/datasets", KEY, 3 * 1024**3) == 413
-    assert answer_to_headers_alone(service, "/v1/jobs", KEY, 10**8) == 413
+@pytest.mark.parametrize(
+    ("path", "key", "length", "status", "cause"),
+    [
+        ("/v1/datasets", "wrong", 10**6, 401, "unknown or revoked"),
+        ("/v1/datasets", KEY, 3 * 1024**3, 413, "FAIRSP_MAX_BYTES"),
+        ("/v1/jobs", KEY, 10**8, 413, "The body has more than the limit"),
+    ],
+)
+def test_the_key_and_the_size_are_checked_before_the_body_is_read(
+    service, path, key, length, status, cause
+):
+    answered, detail = answer_to_headers_alone(service, path, key, length)
+    assert (answered, cause in detail) == (status, True), detail
 
 
 def test_a_body_of_unstated_length_is_cut_off_at_the_limit(api):
     chunks = (b" " * 2**20 for _ in range(9))
     response = api.post("/v1/jobs", content=chunks, headers={"Content-Type": "application/json"})
-    assert "limit" in problem(response, 413)
+    assert "The body has more than the limit" in problem(response, 413)

@@ -29,6 +29,8 @@ TABLE = pl.DataFrame(
 TABLE = TABLE.with_columns(hired=pl.col("score") >= 10).drop("noise")
 FIELDS = {"sensitive": ["race", "sex"], "name": "applicants.csv", "exclude": ["score", "hired"]}
 HIRED = {"prediction_column": "hired", "favorable_label": "true", "auditor": "The audit team"}
+NOISE_TERMS = ("naive", "disclosed")
+"""A page has these words only if its answers were randomized."""
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +61,8 @@ def test_the_page_reads_on_a_phone_and_downloads_under_its_name(api, job):
         expect(page.locator("summary")).to_have_text("Columns that were not used as features: 8")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         text = page.inner_text("body")
-        assert all(own in text for own in (job["id"], "applicants.csv", job["finished_at"][:4]))
-        assert not any(own in text.lower() for own in ("naive", "disclosed", "predicted"))
+        assert all(fact in text for fact in (job["id"], "applicants.csv", job["finished_at"][:4]))
+        assert not any(word in text.lower() for word in (*NOISE_TERMS, "predicted"))
         with page.expect_download() as download:
             page.get_by_role("link", name="Download").click()
         name = f"screening-b-2026-b-zurich-{job['id'][:8]}.html"
@@ -79,11 +81,15 @@ def test_a_dead_link_gives_a_page_that_says_what_to_do(job):
 def test_the_csv_has_the_groups_segments_and_drivers(api, job):
     report, groups = api.report(job), csv(api, job)
     whole = groups.filter(pl.col("segment").is_null())
-    assert whole["shortfall"].to_list() == [own["shortfall"]["value"] for own in report["groups"]]
+    assert whole["shortfall"].to_list() == [
+        group["shortfall"]["value"] for group in report["groups"]
+    ]
     assert set(groups["segment"]) == {None, "cook", "'=driver"}
     assert len(csv(api, job, "?table=drivers")) == len(report["drivers"])
     assert set(csv(api, job, "?table=attributes")["reference_group"]) == {"White", "Male"}
-    assert "scores" in problem(api.get(f"/v1/jobs/{job['id']}/report.csv?table=curve"), 404)
+    assert "scores of at least" in problem(
+        api.get(f"/v1/jobs/{job['id']}/report.csv?table=curve"), 404
+    )
 
 
 def test_the_citys_tables_count_the_disclosed_rows_alone(api):
@@ -98,13 +104,18 @@ def test_the_citys_tables_count_the_disclosed_rows_alone(api):
     told = TABLE.filter("told", pl.col("race") != "")
     expected = told.group_by("race").agg(pl.len(), pl.sum("hired"), rate=pl.mean("hired"))
     highest = expected.filter(pl.col("race") != "Native")["rate"].max()
+    assert len(expected) == 4
     for race, applicants, selected, rate in expected.rows():
-        own = races[race]
-        assert (own["applicants"], own["selected"]) == (applicants, selected)
-        assert own["impact_ratio"] == (None if race == "Native" else pytest.approx(rate / highest))
+        row = races[race]
+        assert (row["applicants"], row["selected"]) == (applicants, selected)
+        assert row["impact_ratio"] == (None if race == "Native" else pytest.approx(rate / highest))
     assert races["Unknown"]["applicants"] == ROWS - len(told)
     page = api.get(f"/v1/jobs/{job['id']}/report.html?layout=ll144").text
-    assert all(own in page for own in ("no claim of compliance", "corrected figures", "Not stated"))
+    assert all(
+        text in page for text in ("no claim of compliance", "corrected figures", "Not stated")
+    )
+    usual_page = api.get(f"/v1/jobs/{job['id']}/report.html").text.lower()
+    assert all(word in usual_page for word in NOISE_TERMS)
 
 
 def test_scores_alone_give_the_citys_scoring_rate(api, clean):

@@ -56,16 +56,16 @@ def reference(api):
 def test_a_resaved_file_gives_the_same_model_and_predictions(api, reference, name):
     job, report, predictions = reference
     content = FILES[name]()
-    own = api.job(api.dataset(content, **SAMPLE_FIELDS, seed=1))
+    resaved_job = api.job(api.dataset(content, **SAMPLE_FIELDS, seed=1))
     for part in ("performance", "gaps"):
-        assert api.report(own)[part] == report[part]
-    assert api.predict_file(own, content).text == predictions
+        assert api.report(resaved_job)[part] == report[part]
+    assert api.predict_file(resaved_job, content).text == predictions
     stated = {}
     if name == "european":  # 52.000 means one thing in this file, and another to the model.
         assert 'set decimal to ","' in problem(api.predict_file(job, content), 422)
         stated = {"decimal": ","}
     assert api.predict_file(job, content, **stated).text == predictions
-    assert api.predict_file(own, TABLE).text == predictions
+    assert api.predict_file(resaved_job, TABLE).text == predictions
 
 
 def test_prediction_ignores_order_case_and_extra_columns_and_names_a_missing_feature(
@@ -99,7 +99,7 @@ def test_unseen_and_far_values_are_counted_and_every_missing_feature_is_named(ap
     assert api.predict(job, [row]).json()["warnings"] == []
     rows = [row | {"home": "rnet"}, row | {"home": "rnet", "age": 390}, row | {"income": 52}]
     warnings = api.predict(job, rows).json()["warnings"]
-    assert [(own.split("'")[1], own[-2]) for own in warnings] == [
+    assert [(warning.split("'")[1], warning[-2]) for warning in warnings] == [
         ("home", "2"),
         ("age", "1"),
         ("income", "1"),
@@ -116,7 +116,7 @@ def test_unseen_and_far_values_are_counted_and_every_missing_feature_is_named(ap
 def test_text_that_is_not_unicode_is_refused(api, reference):
     body = json.dumps({"rows": [TABLE.row(0, named=True) | {"home": "\ud800"}]})
     headers = {"Content-Type": "application/json"}
-    assert "home" in problem(
+    assert "rows.0.home: Input should be a valid string" in problem(
         api.post(f"/v1/jobs/{reference[0]['id']}/predict", content=body, headers=headers), 422
     )
 

@@ -19,7 +19,7 @@ from tests.support.service import KEY, Api, problem, sample_frame
 
 
 @pytest.fixture(scope="module")
-def own(deploy):
+def deployment(deploy):
     with deploy(FAIRSP_UPLOAD_IDLE_SECONDS=2) as deployment:
         api = deployment.start().api
         deployment.dataset = api.sample(1_000)
@@ -45,46 +45,57 @@ def repeated_text(rows):
 
 
 @pytest.mark.parametrize(
-    "make",
+    ("make", "causes"),
     [
-        lambda: with_far_cell(30),
-        lambda: with_far_cell(3_000),
-        lambda: repeated_text(40_000),
-        lambda: repeated_text(15_000),
-        lambda: gzip.compress(b"[" + b'{"a":1},' * 30_000_000 + b"{}]", 1),
+        (lambda: with_far_cell(30), {413: "last used cell"}),
+        # Whether the system grants the memory that the parser asks for decides which it is.
+        (lambda: with_far_cell(3_000), {422: "crashed its parser", 413: "bytes of memory"}),
+        (lambda: repeated_text(40_000), {413: "Decompressed"}),
+        (lambda: repeated_text(15_000), {413: "bytes of memory"}),
+        (
+            lambda: gzip.compress(b"[" + b'{"a":1},' * 30_000_000 + b"{}]", 1),
+            {413: "bytes of memory"},
+        ),
     ],
 )
-def test_a_file_that_is_far_larger_than_it_looks_costs_one_request(own, make):
-    response = own.api.predict_file(own.model_job, make())
-    assert response.status_code in (413, 422), response.text[:200]
-    assert own.api.predict_file(own.model_job, sample_frame(20)).text.count("\n") == 21
+def test_a_file_that_is_far_larger_than_it_looks_costs_one_request(deployment, make, causes):
+    response = deployment.api.predict_file(deployment.model_job, make())
+    assert response.status_code in causes, response.text[:200]
+    assert causes[response.status_code] in problem(response, response.status_code)
+    assert (
+        deployment.api.predict_file(deployment.model_job, sample_frame(20)).text.count("\n") == 21
+    )
 
 
-def test_such_a_file_is_refused_as_an_upload_too(own):
-    assert "last used cell" in own.api.refusal(with_far_cell(30), **SAMPLE_FIELDS)
-    assert "Decompressed" in own.api.refusal(repeated_text(40_000), **SAMPLE_FIELDS)
+def test_such_a_file_is_refused_as_an_upload_too(deployment):
+    assert "last used cell" in deployment.api.refusal(with_far_cell(30), **SAMPLE_FIELDS)
+    assert "Decompressed" in deployment.api.refusal(repeated_text(40_000), **SAMPLE_FIELDS)
 
 
-def test_scoring_goes_on_after_its_idle_process_is_killed(own):
-    for scorer in own.api_process.family()[1:]:
+def test_scoring_goes_on_after_its_idle_process_is_killed(deployment):
+    scorers = deployment.api_process.family()[1:]
+    assert scorers
+    for scorer in scorers:
         scorer.kill()
-    assert own.api.predict_file(own.model_job, sample_frame(20)).is_success
+    assert deployment.api.predict_file(deployment.model_job, sample_frame(20)).is_success
 
 
-def test_a_process_that_dies_as_it_is_given_a_file_is_replaced(own):
-    scorers = own.api_process.family()[1:]
+def test_a_process_that_dies_as_it_is_given_a_file_is_replaced(deployment):
+    scorers = deployment.api_process.family()[1:]
     for scorer in scorers:
         scorer.suspend()
     with ThreadPoolExecutor() as threads:
-        scoring = threads.submit(own.api.predict_file, own.model_job, sample_frame(20))
+        scoring = threads.submit(
+            deployment.api.predict_file, deployment.model_job, sample_frame(20)
+        )
         assert not wait([scoring], timeout=1).done
         for scorer in scorers:
             scorer.kill()
         assert scoring.result().is_success
 
 
-def test_every_list_and_mapping_of_a_request_is_bounded(own):
-    document = own.api.get("/openapi.json").json()
+def test_every_list_and_mapping_of_a_request_is_bounded(deployment):
+    document = deployment.api.get("/openapi.json").json()
 
     def unbounded(schema):
         if isinstance(schema, list):
@@ -95,13 +106,18 @@ def test_every_list_and_mapping_of_a_request_is_bounded(own):
             return unbounded(document["components"]["schemas"][schema["$ref"].split("/")[-1]])
         is_open = schema.get("type") == "array" or schema.get("additionalProperties")
         is_bounded = schema.keys() & {"maxItems", "maxProperties"}
-        return [schema] * bool(is_open and not is_bounded) + unbounded(list(schema.values()))
+        inner = unbounded(list(schema.values()))
+        return [schema, *inner] if is_open and not is_bounded else inner
 
-    operations = [own for path in document["paths"].values() for own in path.values()]
-    assert not unbounded([operation.get("requestBody") for operation in operations])
-    response = own.api.submit(own.dataset, "experiments", methods=[{}] * 1_000_000)
+    operations = [operation for path in document["paths"].values() for operation in path.values()]
+    bodies = [operation["requestBody"] for operation in operations if "requestBody" in operation]
+    assert bodies
+    assert not unbounded(bodies)
+    response = deployment.api.submit(deployment.dataset, "experiments", methods=[{}] * 1_000_000)
     assert "methods: List should have at most" in problem(response, 422)
-    response = own.api.submit(own.dataset, **dict.fromkeys(map(str, range(100_000)), 1))
+    response = deployment.api.submit(
+        deployment.dataset, **dict.fromkeys(map(str, range(100_000)), 1)
+    )
     assert "most of them are unknown" in problem(response, 422)
 
 
@@ -112,22 +128,22 @@ def send(deployment, head, body=b""):
     return connection
 
 
-def test_a_stalled_upload_times_out(own):
+def test_a_stalled_upload_times_out(deployment):
     head = "POST /v1/datasets HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=x\r\n"
-    with send(own, head + "Content-Length: 1000", b"--x\r\n") as connection:
+    with send(deployment, head + "Content-Length: 1000", b"--x\r\n") as connection:
         answer = connection.makefile("rb").read()
     assert answer.startswith(b"HTTP/1.1 408")
     assert b"FAIRSP_UPLOAD_IDLE_SECONDS" in answer
 
 
-def test_a_wait_ends_when_its_client_leaves(own):
-    job = own.api.submit(own.dataset, steps=100_000).json()
+def test_a_wait_ends_when_its_client_leaves(deployment):
+    job = deployment.api.submit(deployment.dataset, steps=100_000).json()
     head = f"GET /v1/jobs/{job['id']}?wait=60 HTTP/1.1\r\nX-Request-ID: leaver"
-    connections = [send(own, head) for _ in range(200)]
+    connections = [send(deployment, head) for _ in range(200)]
     for connection in connections:
         connection.close()
-    eventually(lambda: own.api_process.output().count('"leaver"') == 200)
-    own.api.post(f"/v1/jobs/{job['id']}/cancel")
+    eventually(lambda: deployment.api_process.output().count('"leaver"') == 200)
+    deployment.api.post(f"/v1/jobs/{job['id']}/cancel")
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])

@@ -13,14 +13,8 @@ from core.datasets.sample import SAMPLE_FIELDS
 from tests.support.service import REAL_DATA, sample_frame
 
 
-@pytest.fixture(scope="module", params=["embedded", "servers"])
-def deployment(request, deploy):
-    with deploy(request.param) as made:
-        yield made.start()
-
-
-def test_from_upload_to_predictions(deployment):
-    api, table = deployment.api, sample_frame(8_000)
+def test_from_upload_to_predictions(each_service):
+    api, table = each_service.api, sample_frame(8_000)
     dataset = api.dataset(table, **SAMPLE_FIELDS, seed=1)
     assert (dataset["rows"], dataset["counts"]) == (
         8_000,
@@ -67,48 +61,52 @@ def test_from_upload_to_predictions(deployment):
     )
     assert from_file.to_dicts() == expected
 
-    deployment.api_process.kill()
-    deployment.api_process.start()
-    deployment.wait_for_api()
+    each_service.api_process.kill()
+    each_service.api_process.start()
+    each_service.wait_for_api()
     assert api.predict(job, rows[7:8]).json()["predictions"] == expected[7:8]
 
 
 def everything_stored(deployment):
     files = b"".join(path.read_bytes() for path in deployment.home.rglob("*") if path.is_file())
     if deployment.postgres:
-        url = deployment.environment["FAIRSP_DATABASE_URL"].replace("+psycopg", "")
+        url = deployment.database_url.replace("+psycopg", "")
         with psycopg.connect(url) as connection:
             files += repr(connection.execute("SELECT * FROM jobs").fetchall()).encode()
     return files + deployment.logs().encode()
 
 
-def test_a_raw_upload_leaves_no_true_value(deployment):
-    before = set(deployment.stored_files())
+def test_a_raw_upload_leaves_no_true_value(each_service):
+    before = set(each_service.stored_files())
     table = sample_frame(4_000).with_columns(
         applicant_id="canary-" + pl.col("applicant_id"),
         title=pl.when(pl.col("sex") == "male").then(pl.lit("Mister")).otherwise(pl.lit("Madam")),
     )
     fields = SAMPLE_FIELDS | {"mode": "raw"}
-    assert "no column" in deployment.api.refusal(table, **fields | {"label": "aproved"})
-    assert set(deployment.stored_files()) == before
-    dataset = deployment.api.dataset(table, **fields)
-    assert deployment.api.trained(dataset)["true_gaps"] is None
+    assert "no column" in each_service.api.refusal(table, **fields | {"label": "aproved"})
+    assert set(each_service.stored_files()) == before
+    dataset = each_service.api.dataset(table, **fields)
+    assert each_service.api.trained(dataset)["true_gaps"] is None
 
-    assert not deployment.stored_files("uploads")
-    assert not any(word in everything_stored(deployment) for word in (b"canary-", b"Mister"))
-    (file,) = deployment.stored_files(dataset["id"])
+    assert not each_service.stored_files("uploads")
+    stored = everything_stored(each_service)
+    assert dataset["id"].encode() in stored
+    assert not any(word in stored for word in (b"canary-", b"Mister"))
+    (file,) = each_service.stored_files(dataset["id"])
     male = (table["sex"] == "male").to_numpy()
-    for column in pl.read_parquet(file):
-        if column.n_unique() == 2:
-            agreement = ((column == column[0]).to_numpy() == male).mean()
-            assert 0.22 < agreement < 0.78, column.name
+    two_valued = [column for column in pl.read_parquet(file) if column.n_unique() == 2]
+    assert two_valued
+    for column in two_valued:
+        agreement = ((column == column[0]).to_numpy() == male).mean()
+        assert 0.22 < agreement < 0.78, column.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_DATA)
-def test_real_data_trains_as_it_stands(deployment, data, name):
-    dataset = deployment.api.dataset(
+def test_real_data_trains_as_it_stands(each_service, data, name):
+    dataset = each_service.api.dataset(
         data / f"{name}.csv", mode="simulate", epsilon=0.5, seed=5, **REAL_DATA[name]
     )
-    report = deployment.api.trained(dataset)
+    report = each_service.api.trained(dataset)
     assert report["performance"]["balanced_accuracy"] > 0.58
     assert not report["one_class"]

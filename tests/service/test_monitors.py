@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from core.monitors.drift import FeatureProfile
 from tests.support.service import problem
 from tests.support.tables import biased
 
@@ -17,7 +18,8 @@ CLEAN = {"mode": "clean", "sensitive": "group", "label": "y", "favorable_label":
 def decided(seed, gap=0.0, rows=2_000):
     table = biased(rows, seed=seed)
     chances = 0.5 + gap * ((table["group"] == "g1").to_numpy() - 0.5)
-    return table.with_columns(chosen=(np.random.default_rng([seed, 1]).random(rows) < chances) * 1)
+    chosen = np.random.default_rng([seed, 1]).random(rows) < chances
+    return table.with_columns(chosen=chosen.astype(int))
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def gauges(api, monitor):
 
 def test_a_shift_raises_an_alarm_that_stands_until_a_restart(api, monitor):
     for week in range(1, 9):
-        api.add_batch(monitor, decided(week, gap=0.12 * (week > 4)), f"week {week}")
+        api.add_batch(monitor, decided(week, gap=0.12 if week > 4 else 0.0), f"week {week}")
     found = api.watched(monitor)
     (alarm,) = found["alarms"]
     assert (found["state"], alarm["kind"], alarm["group"], alarm["began"]) == (
@@ -70,7 +72,7 @@ def test_a_shift_raises_an_alarm_that_stands_until_a_restart(api, monitor):
     api.add_batch(monitor, decided(9))
     assert api.watched(monitor)["state"] == "ok"
     api.add_batch(monitor, decided(10, gap=0.3), "worse")
-    assert [own["status"] for own in api.watched(monitor)["alarms"]] == ["open", "closed"]
+    assert [alarm["status"] for alarm in api.watched(monitor)["alarms"]] == ["open", "closed"]
 
 
 def test_a_batch_counts_once_and_outlives_its_rows(api, monitor):
@@ -90,7 +92,7 @@ def test_a_batch_counts_once_and_outlives_its_rows(api, monitor):
     after = api.watched(monitor)
     assert (after["batches"], after["pooled"]) == (before["batches"], before["pooled"])
     assert api.delete(f"/v1/monitors/{monitor['id']}").status_code == 204
-    problem(api.get(f"/v1/monitors/{monitor['id']}"), 404)
+    assert "There is no monitor" in problem(api.get(f"/v1/monitors/{monitor['id']}"), 404)
 
 
 def test_a_broken_feed_is_named_and_can_be_withdrawn(api, model):
@@ -101,13 +103,16 @@ def test_a_broken_feed_is_named_and_can_be_withdrawn(api, model):
     api.add_batch(monitor, biased(2_000, seed=2).with_columns(skill=pl.col("skill") - 2), "shifted")
     failed = api.add_batch(monitor, biased(2_000, seed=3).drop("town"), "short")
     found = api.watched(monitor)
-    assert {(own["kind"], own["feature"], own["batch"]) for own in found["alarms"]} >= {
+    assert {(alarm["kind"], alarm["feature"], alarm["batch"]) for alarm in found["alarms"]} >= {
         ("drift", "skill", "shifted"),
         ("selection_rate", None, "shifted"),
         ("accuracy", None, "shifted"),
         ("drift", "town", "short"),
     }
     assert (failed["status"], found["batches"][2]["error"]) == ("failed", failed["error"])
+    assert "no column 'town'" in failed["error"]
+    # A model's file must not hold the profile of its training rows, of which this is a field.
+    assert "on_the_edge" in FeatureProfile.model_fields
     assert b"on_the_edge" not in api.model(model)
 
     for batch in found["batches"][1:]:
@@ -124,7 +129,7 @@ def test_labels_may_come_later(api, model):
     assert "once their labels arrive: 2" in waiting["warnings"][0]
     api.add_batch(monitor, table, "June, with outcomes")
     found = api.watched(monitor)
-    assert [(own["name"], own["accuracy"] is None) for own in found["batches"]] == [
+    assert [(batch["name"], batch["accuracy"] is None) for batch in found["batches"]] == [
         ("June", False),
         ("July", True),
     ]
@@ -168,7 +173,8 @@ def test_the_command_lines_exit_code_suits_a_scheduler(service, monitor):
         service.run("monitor", "withdraw", "unfair.csv", "--monitor", monitor["id"], "--json")
         for _ in range(2)
     ]
-    assert [own["name"] for own in json.loads(withdrawals[0].stdout)["batches"]] == ["fine.csv"]
+    assert [batch["name"] for batch in json.loads(withdrawals[0].stdout)["batches"]] == ["fine.csv"]
     assert "no batch 'unfair.csv'" in withdrawals[1].stderr
     (service.folder / "empty.csv").write_text("a,b\n")
-    assert service.run("monitor", "add", "empty.csv", "--check").returncode == 1
+    refused = service.run("monitor", "add", "empty.csv", "--check")
+    assert (refused.returncode, "the columns 'group'" in refused.stderr) == (1, True)

@@ -7,7 +7,6 @@ import sys
 import httpx
 import numpy as np
 import polars as pl
-import pytest
 
 from core.datasets.sample import SAMPLE_FIELDS
 from tests.support.servers import Redis, program
@@ -17,35 +16,29 @@ RAW = SAMPLE_FIELDS | {"mode": "raw", "epsilon": 2}
 PRIVATE = {"method": "dp_margin", "public_schema": "observed"}
 
 
-@pytest.fixture(scope="module", params=["embedded", "servers"])
-def own(request, deploy):
-    with deploy(request.param) as deployment:
-        yield deployment.start(concurrency=2)
-
-
 def stored_answers(deployment, dataset):
     (path,) = deployment.stored_files(dataset["id"])
     table = pl.read_parquet(path)
     return table.sort(table.columns)["reported_0"].to_list()
 
 
-def test_uploads_of_the_same_rows_share_one_draw_even_in_a_race(own):
-    api, table = own.new_project("race"), sample_frame(30_000)
+def test_uploads_of_the_same_rows_share_one_draw_even_in_a_race(each_service):
+    api, table = each_service.new_project("race"), sample_frame(30_000)
     started = [api.upload(table.sample(fraction=1, shuffle=True), wait=0, **RAW) for _ in range(3)]
     datasets = [api.ended(response, "datasets") for response in started]
-    first, *others = (stored_answers(own, dataset) for dataset in datasets)
+    first, *others = (stored_answers(each_service, dataset) for dataset in datasets)
     assert others == [first, first]
     assert ["reused" in " ".join(d["warnings"]) for d in datasets] == [False, True, True]
     assert 0 < datasets[0]["exposure"]["errors_removed"] < 0.75
 
-    stranger = own.new_project("stranger").dataset(table, **RAW)
-    assert stored_answers(own, stranger) != first
+    stranger = each_service.new_project("stranger").dataset(table, **RAW)
+    assert stored_answers(each_service, stranger) != first
     assert "total epsilon of 3 " in api.refusal(table, **RAW | {"epsilon": 1})
-    assert not own.stored_files("uploads")
+    assert not each_service.stored_files("uploads")
 
 
-def test_they_share_one_ledger_which_outlasts_the_first(own):
-    api, table = own.new_project("ledger"), sample_frame(2_000)
+def test_they_share_one_ledger_which_outlasts_the_first(each_service):
+    api, table = each_service.new_project("ledger"), sample_frame(2_000)
     first = api.dataset(table, **RAW, model_budget=2.5)
     api.job(first, **PRIVATE)
     second = api.dataset(table, **RAW, model_budget=100, redraw=True)
@@ -62,13 +55,14 @@ def test_each_role_can_call_only_its_own_routes(service, model_job, ids):
     for role in ("read", "predict"):
         key = service.run("keys", "create", "--role", role).stdout.strip()
         client = httpx.Client(base_url=service.url, headers={"Authorization": f"Bearer {key}"})
-        allowed[role] = {
-            operation["operationId"]
-            for path, operations in paths.items()
-            for method, operation in operations.items()
-            if "security" in operation
-            and client.request(method, path.format(**ids)).status_code != 403
-        }
+        allowed[role] = set()
+        for path, operations in paths.items():
+            for method, operation in operations.items():
+                answer = client.request(method, path.format(**ids))
+                if answer.status_code == 403:
+                    assert f"This key has the role {role}" in problem(answer, 403)
+                elif "security" in operation:
+                    allowed[role].add(operation["operationId"])
     assert allowed["predict"] == {"predict", "predict_file"}
     assert allowed["read"] == {
         *("list_datasets", "read_dataset", "list_jobs", "read_job", "read_metrics"),

@@ -23,7 +23,7 @@ def test_lists_page_through_everything_once(service):
     assert seen == made[::-1]
     assert api.get("/v1/jobs").json() == {"items": [], "next": None}
     assert api.get("/v1/datasets/latest").json()["id"] == made[-1]
-    problem(api.delete("/v1/datasets/latest"), 404)
+    assert "not `latest`" in problem(api.delete("/v1/datasets/latest"), 404)
 
 
 def test_an_idempotency_key_creates_once(api, sample):
@@ -31,12 +31,15 @@ def test_an_idempotency_key_creates_once(api, sample):
     with ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(lambda _: api.submit(sample, headers=key, steps=5), range(6)))
     assert len({answer.json()["id"] for answer in answers}) == 1
+    assert api.ended(answers[0])["status"] == "succeeded"
     assert "different request" in problem(api.submit(sample, headers=key, steps=6), 409)
 
     key = {"Idempotency-Key": "one upload"}
     first, second = (api.upload(sample_frame(100), headers=key, **SAMPLE_FIELDS) for _ in range(2))
     assert first.json()["id"] == second.json()["id"]
-    problem(api.upload(sample_frame(101), headers=key, **SAMPLE_FIELDS), 409)
+    assert "different request" in problem(
+        api.upload(sample_frame(101), headers=key, **SAMPLE_FIELDS), 409
+    )
 
 
 def test_progress_rises_and_cancelling_frees_the_worker(service, sample):
@@ -57,19 +60,24 @@ def test_erasing_a_dataset_keeps_its_models_and_erasing_a_job_removes_them(servi
     job = api.job(dataset)
     assert api.delete(f"/v1/datasets/{dataset['id']}").status_code == 204
     assert not service.stored_files(dataset["id"])
-    problem(api.get(f"/v1/datasets/{dataset['id']}"), 404)
+    assert "There is no dataset" in problem(api.get(f"/v1/datasets/{dataset['id']}"), 404)
     assert api.predict(job, row).is_success
     assert api.report(job)["performance"]["accuracy"] > 0.5
     assert api.delete(f"/v1/jobs/{job['id']}").status_code == 204
     assert not service.stored_files(job["id"])
-    problem(api.predict(job, row), 404)
+    assert "There is no job" in problem(api.predict(job, row), 404)
 
 
 def test_an_expired_dataset_is_erased(service):
-    dataset = service.api.sample(100, expires_in=3)
-    assert service.stored_files(dataset["id"])
-    eventually(lambda: not service.stored_files(dataset["id"]))
-    problem(service.api.get(f"/v1/datasets/{dataset['id']}"), 404)
+    # On a busy machine, a dataset with little time may be erased before it is seen to be stored.
+    for seconds in (2, 8, 32):
+        started = service.api.upload(sample_frame(100), expires_in=seconds, **SAMPLE_FIELDS).json()
+        if started.get("status") == "ready" and service.stored_files(started["id"]):
+            break
+    else:
+        pytest.fail(f"The dataset was never stored: {started}")
+    eventually(lambda: not service.stored_files(started["id"]))
+    assert "There is no dataset" in problem(service.api.get(f"/v1/datasets/{started['id']}"), 404)
 
 
 def test_a_test_column_chooses_the_held_out_rows_and_is_no_feature(api):
@@ -88,7 +96,8 @@ def test_a_reports_settings_repeat_the_job(api, sample):
 
 def test_the_ledger_refuses_an_overdraft_even_in_a_race(api):
     dataset = api.sample(2_000, model_budget=1)
-    problem(api.submit(dataset, **PRIVATE | {"public_schema": {"age": {"min": 0, "max": 1}}}), 422)
+    partial = api.submit(dataset, **PRIVATE | {"public_schema": {"age": {"min": 0, "max": 1}}})
+    assert "public_schema has no entry for 'occupation'" in problem(partial, 422)
     with ThreadPoolExecutor(8) as pool:
         answers = list(
             pool.map(lambda _: api.submit(dataset, model_epsilon=0.4, **PRIVATE), range(8))
@@ -104,4 +113,4 @@ def test_the_ledger_refuses_an_overdraft_even_in_a_race(api):
     assert ledger == pytest.approx(
         {"model_budget": 1, "epsilon_spent": 0.8, "delta_spent": 2e-5, "jobs": 2}
     )
-    assert api.submit(dataset, model_epsilon=0.2, **PRIVATE).status_code == 202
+    api.job(dataset, model_epsilon=0.2, **PRIVATE)

@@ -15,8 +15,8 @@ ROW = pl.int_range(pl.len())
 
 def figures(report):
     """Rounded, and without what names the upload."""
-    own = report | {"run": report["run"]["measured_rows"]}
-    return json.loads(json.dumps(own), parse_float=lambda text: round(float(text), 7))
+    comparable = report | {"run": report["run"]["measured_rows"]}
+    return json.loads(json.dumps(comparable), parse_float=lambda text: round(float(text), 7))
 
 
 def test_a_table_of_counts_gives_the_reports_of_its_expanded_rows(api):

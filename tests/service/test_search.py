@@ -20,7 +20,7 @@ def test_an_alternative_approves_as_many_and_is_fairer(api):
     assert abs(change["selection_rate"]["value"]) < 0.01
     assert change["lowest_impact_ratio"]["low"] > 0
     page = api.get(f"/v1/jobs/{job['id']}/report.html").text
-    assert all(own in page for own in ("Who swaps", "What was tried", "not take that column"))
+    assert all(text in page for text in ("Who swaps", "What was tried", "not take that column"))
     assert api.job(dataset, **report["run"]["settings"])["request"] == job["request"]
 
 
@@ -35,13 +35,13 @@ def test_a_feature_that_restates_the_champion_is_named(api):
         table, mode="clean", sensitive="sex", label="approved", exclude="vendor_score"
     )
     warnings = api.trained(dataset, **CHAMPION)["warnings"]
-    assert any("champion's decision by themselves: 'band'" in own for own in warnings)
+    assert any("champion's decision by themselves: 'band'" in warning for warning in warnings)
 
 
 def test_mistakes_name_the_searchs_own_fields(api, sample):
     failed = api.ended(api.submit(sample, champion_column="vendor_score"))
     assert failed["error"].startswith("champion_column: it holds scores. Give champion_threshold")
-    assert "champion_threshold" in problem(api.submit(sample, **CHAMPION, threshold=0.3), 422)
+    assert "leave threshold out" in problem(api.submit(sample, **CHAMPION, threshold=0.3), 422)
     assert "no column" in problem(api.submit(sample, champion_column="vendor"), 422)
     assert "unknown field" in problem(api.submit(sample, method="fairsp", selection_rate=0.3), 422)
     assert "rows like these" in api.ended(api.submit(sample, max_gap=0.02, assurance=0.9))["error"]
@@ -51,9 +51,12 @@ def test_rows_files_and_the_command_line_give_the_same_reasons(service, api, mod
     body = {"rows": ROWS.to_dicts(), "reasons": 4}
     answer = api.post(f"/v1/jobs/{model_job['id']}/predict", json=body).json()
     table = pl.read_csv(api.predict_file(model_job, ROWS, reasons=4).content, infer_schema=False)
-    for row, own, line in zip(body["rows"], answer["predictions"], table.to_dicts(), strict=True):
-        assert float(line["probability"]) == pytest.approx(own["probability"])
-        for rank, reason in enumerate(own["reasons"], 1):
+    assert any(prediction["reasons"] for prediction in answer["predictions"])
+    for row, prediction, line in zip(
+        body["rows"], answer["predictions"], table.to_dicts(), strict=True
+    ):
+        assert float(line["probability"]) == pytest.approx(prediction["probability"])
+        for rank, reason in enumerate(prediction["reasons"], 1):
             assert line[f"reason_{rank}_feature"] == reason["feature"]
             assert reason["value"] == row[reason["feature"]]
             assert (line[f"reason_{rank}_value"] or "None") == str(reason["value"])

@@ -1,6 +1,5 @@
 """Walk the OpenAPI document: every route needs a key, and keeps projects apart."""
 
-import json
 import subprocess
 
 import httpx
@@ -23,7 +22,9 @@ def operations(api):
         "/readyz",
         "/sample.csv",
     }
-    return [entry for entry in found if "security" in entry[2]]
+    guarded = [entry for entry in found if "security" in entry[2]]
+    assert guarded
+    return guarded
 
 
 def examples(operation):
@@ -34,6 +35,11 @@ def examples(operation):
         return [{"data": fields, "files": {"file": sample_csv()}}]
     shown = content.get("application/json", {}).get("examples", {})
     return [{"json": dict(example["value"])} for example in shown.values()] or [{}]
+
+
+def is_refused_as_expired(link):
+    response = httpx.get(link)
+    return response.status_code == 401 and "link has expired" in response.text
 
 
 def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations, model_job, ids):
@@ -47,11 +53,15 @@ def test_every_route_refuses_a_missing_wrong_or_revoked_key(service, operations,
         if "short-lived" in line
     )
     assert service.run("keys", "revoke", key_id).returncode == 0
-    for client in (httpx.Client(base_url=service.url), Api(service.url, "wrong"), revoked):
+    for client, cause in (
+        (httpx.Client(base_url=service.url), "Send an API key"),
+        (Api(service.url, "wrong"), "unknown or revoked"),
+        (revoked, "unknown or revoked"),
+    ):
         for method, path, operation in operations:
             url = path.format(**ids)
-            problem(client.request(method, url, **examples(operation)[0]), 401)
-    assert httpx.get(link).status_code == 401
+            assert cause in problem(client.request(method, url, **examples(operation)[0]), 401)
+    assert is_refused_as_expired(link)
 
 
 def test_another_projects_ids_are_not_found(service, operations, model_job, ids):
@@ -63,7 +73,9 @@ def test_another_projects_ids_are_not_found(service, operations, model_job, ids)
             body = call.get("json", {})
             body |= {name: ids[name] for name in ids.keys() & body.keys()}
             if "{" in path or ids.keys() & body.keys():
-                problem(outsider.request(method, path.format(**ids), **call), 404)
+                assert "in this project" in problem(
+                    outsider.request(method, path.format(**ids), **call), 404
+                )
                 tried += 1
     assert tried >= 18
     assert (
@@ -71,9 +83,10 @@ def test_another_projects_ids_are_not_found(service, operations, model_job, ids)
         == outsider.get("/v1/datasets").json()["items"]
         == []
     )
-    for own in ("dataset_id", "monitor_id"):
-        problem(outsider.upload(sample_frame(100), like=ids[own]), 404)
-    problem(outsider.submit(outsider.sample(100), "audits", job_id=model_job["id"]), 404)
+    for name in ("dataset_id", "monitor_id"):
+        assert "in this project" in problem(outsider.upload(sample_frame(100), like=ids[name]), 404)
+    audit = outsider.submit(outsider.sample(100), "audits", job_id=model_job["id"])
+    assert "There is no job" in problem(audit, 404)
     assert service.api.read(model_job)["status"] == "succeeded"
 
 
@@ -82,7 +95,9 @@ def test_every_example_runs_as_it_stands(service, operations):
     api.job(api.ended(api.post("/v1/datasets/sample"), "datasets"))
     latest = dict.fromkeys(("job_id", "dataset_id", "monitor_id"), "latest")
     for method, path, operation in operations:
-        for call in examples(operation) if method != "delete" else ():
+        if method == "delete":
+            continue
+        for call in examples(operation):
             response = api.request(method, path.format(**latest), **call)
             assert response.is_success, (path, response.text)
             if response.status_code == 202:
@@ -90,20 +105,22 @@ def test_every_example_runs_as_it_stands(service, operations):
                 assert ended["status"] in ("ready", "succeeded"), ended["error"]
 
 
-def test_the_access_log_says_which_key_did_what(service):
+def test_the_access_log_says_which_key_did_what(service, model_job):
     api = service.new_project("logged")
     key_id = service.run("keys", "list").stdout.splitlines()[-1].split()[0]
     dataset = api.sample(100)
+    link = service.api.read(model_job)["report_url"]
+    httpx.get(link).raise_for_status()
     api.get(f"/v1/datasets/{dataset['id']}")
     request_id = api.delete(f"/v1/datasets/{dataset['id']}").headers["X-Request-ID"]
     eventually(lambda: request_id in service.logs())
-    lines = [json.loads(line) for line in service.logs().splitlines() if dataset["id"] in line]
+    lines = [line for line in service.log_records() if dataset["id"] in line.values()]
     assert [(line["action"], line["key_id"]) for line in lines if "action" in line] == [
         (action, key_id) for action in ("create", "read", "erase")
     ]
     assert any(line.get("job_id") == dataset["id"] for line in lines)
     assert KEY not in service.logs()
-    assert "/reports/environment" not in service.logs()
+    assert link.rpartition("/")[2] not in service.logs()
 
 
 def test_metrics_show_a_project_its_own_jobs(service, model_job):
@@ -116,11 +133,14 @@ def test_metrics_show_a_project_its_own_jobs(service, model_job):
             (s.name, s.labels.get("kind")): s.value for family in families for s in family.samples
         }
 
-    own, everyone = read(api), read(service.api)
-    assert (own["fairsp_jobs_failed", "train"], own["fairsp_jobs_succeeded", "train"]) == (1, 0)
+    project, everyone = read(api), read(service.api)
+    assert (project["fairsp_jobs_failed", "train"], project["fairsp_jobs_succeeded", "train"]) == (
+        1,
+        0,
+    )
     assert (
-        own["fairsp_queue_depth", "train"],
-        own["fairsp_job_duration_seconds_count", "prepare"],
+        project["fairsp_queue_depth", "train"],
+        project["fairsp_job_duration_seconds_count", "prepare"],
     ) == (0, 1)
     assert everyone["fairsp_job_duration_seconds_sum", "train"] > 0
     assert everyone["fairsp_request_duration_seconds_count", None] >= 1
@@ -150,7 +170,7 @@ def test_quotas_and_link_expiry(deploy):
         )
         api.post(f"/v1/jobs/{answers[0].json()['id']}/cancel")
         assert api.submit(dataset).status_code == 202
-        eventually(lambda: httpx.get(link).status_code == 401)
+        eventually(lambda: is_refused_as_expired(link))
 
 
 @pytest.mark.parametrize("kind", ["embedded", "servers"])
@@ -173,4 +193,6 @@ def test_schemathesis_finds_no_crash_and_no_broken_schema(deploy, kind):
             text=True,
         )
         assert result.returncode == 0, result.stdout[-6_000:]
-        assert "request crashed" not in deployment.logs()
+        records = deployment.log_records()
+        assert any(record["level"] == "INFO" for record in records)
+        assert [record for record in records if record["level"] == "ERROR"] == []

@@ -25,7 +25,7 @@ _SEARCH_PATH = os.pathsep.join(
 
 
 class MissingProgramError(Exception):
-    pass
+    """A program is not installed. tests/skips.py decides what that means for a test."""
 
 
 def program(name):
@@ -39,8 +39,8 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=30, tolerate=()):
-    """The condition's first true result."""
+def eventually(condition, seconds=90, tolerate=()):
+    """The condition's first true result. The time allows for a start on a very busy machine."""
     deadline = time.monotonic() + seconds
     while True:
         with suppress(*tolerate):
@@ -210,16 +210,16 @@ class S3(Server):
             for part in ("master", "volume", "filer")
             for kind in ("", ".grpc")
         ]
-        own = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={self.folder}", *ports]
-        own += [f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"]
-        own += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false"]
-        self._launch([weed, "server", "-s3", *own], env=os.environ | self.settings)
+        options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={self.folder}", *ports]
+        options += [f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"]
+        options += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.telemetry=false"]
+        self._launch([weed, "server", "-s3", *options], env=os.environ | self.settings)
 
     def wait(self):
         """A bucket exists well before it has room, so the probe is an object of some size."""
         signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "test:test-secret"]
         create = ["curl", "-sf", *signed, "-X", "PUT", "-d", "", f"{self.endpoint}/bucket"]
-        eventually(lambda: subprocess.run(create, capture_output=True).returncode == 0, 60)
+        eventually(lambda: subprocess.run(create, capture_output=True).returncode == 0)
         bucket = S3Store(
             "bucket",
             endpoint=self.endpoint,
@@ -227,4 +227,4 @@ class S3(Server):
             secret_access_key="test-secret",
             client_options={"allow_http": True},
         )
-        eventually(lambda: bucket.put("ready", bytes(10**6)), 90, [BaseError])
+        eventually(lambda: bucket.put("ready", bytes(10**6)), tolerate=[BaseError])

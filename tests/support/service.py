@@ -1,6 +1,7 @@
 """A running FairSP, and a client that uses it over HTTP."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -10,10 +11,15 @@ import httpx
 import polars as pl
 
 from core.datasets.sample import SAMPLE_FIELDS, sample_csv
+from core.store import keys
+from core.store.database import Database
+from core.store.models import Role
 from tests.support.servers import ROOT, Process, eventually, free_port
 
 FAIRSP = Path(sys.executable).with_name("fairsp")
 KEY = "a-key-for-tests"
+WORKER_READY = "worker ready"
+"""What each of a worker's processes logs once it can take a job."""
 DATA = Path(os.environ.get("FAIRSP_DATA", ROOT.parent / "shared/data"))
 REAL_DATA = {
     "adult": {"label": "income", "positive_label": ">50K", "sensitive": "sex"},
@@ -31,8 +37,8 @@ REAL_DATA = {
 _RECIDIVISM = {"label": "two_year_recid", "sensitive": ["race"]}
 ALL_DATA = {
     **{
-        f"{name}.csv": (own | {"sensitive": [own["sensitive"]]}, [])
-        for name, own in REAL_DATA.items()
+        f"{name}.csv": (fields | {"sensitive": [fields["sensitive"]]}, [])
+        for name, fields in REAL_DATA.items()
     },
     "compas_scores.csv": (_RECIDIVISM, []),
     "compas_proxy.csv": (_RECIDIVISM, []),
@@ -76,8 +82,9 @@ class Api(httpx.Client):
     def refusal(self, table, **fields):
         """Why an upload was refused, whether at once or by the worker."""
         response = self.upload(table, **fields)
-        if response.status_code != 202:
+        if response.is_client_error:
             return problem(response, response.status_code)
+        assert response.status_code == 202, response.text
         assert response.json()["status"] == "failed", response.text
         return response.json()["error"]
 
@@ -159,8 +166,8 @@ class Deployment:
     def __init__(self, folder, **settings):
         self.folder, self.home, self.processes = Path(folder), Path(folder) / "home", []
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("FAIRSP_", "AWS_"))}
-        own = {"FAIRSP_HOME": self.home, "FAIRSP_API_KEY": KEY, **settings}
-        self.environment = inherited | {name: str(value) for name, value in own.items()}
+        settings = {"FAIRSP_HOME": self.home, "FAIRSP_API_KEY": KEY, **settings}
+        self.environment = inherited | {name: str(value) for name, value in settings.items()}
 
     def launch(self, *arguments, **settings):
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
@@ -177,7 +184,7 @@ class Deployment:
         return self.api
 
     def wait_for_api(self):
-        eventually(lambda: self.api.get("/readyz").is_success, 90, [httpx.TransportError])
+        eventually(lambda: self.api.get("/readyz").is_success, tolerate=[httpx.TransportError])
 
     def start_worker(self, concurrency=1, **settings):
         self.worker = self.launch("worker", "--concurrency", concurrency, **settings)
@@ -191,7 +198,7 @@ class Deployment:
 
     @staticmethod
     def wait_for_worker(worker, concurrency=1):
-        eventually(lambda: worker.output().count("worker ready") >= concurrency, 90)
+        eventually(lambda: worker.output().count(WORKER_READY) >= concurrency)
 
     def run(self, *arguments, **settings):
         """The `fairsp` command, as a user of this deployment would run it."""
@@ -201,8 +208,21 @@ class Deployment:
             command, env=environment, cwd=self.folder, capture_output=True, text=True
         )
 
+    @property
+    def database_url(self):
+        return self.environment.get("FAIRSP_DATABASE_URL", f"sqlite:///{self.home}/fairsp.db")
+
+    def new_key(self, project=keys.DEFAULT_PROJECT, role="admin"):
+        """What `fairsp keys create` prints, without the second that the command takes to start."""
+        database = Database(self.database_url)
+        try:
+            with database.exclusively() as session:
+                return keys.create_key(session, project, "", Role(role))
+        finally:
+            database.engine.dispose()
+
     def new_project(self, name):
-        return Api(self.url, self.run("keys", "create", "--project", name).stdout.strip())
+        return Api(self.url, self.new_key(name))
 
     def stored_files(self, part=""):
         return [
@@ -211,6 +231,11 @@ class Deployment:
 
     def logs(self):
         return "".join(process.log.read_text(errors="replace") for process in self.processes)
+
+    def log_records(self):
+        """The whole lines of JSON in the logs."""
+        lines = self.logs().splitlines()
+        return [json.loads(line) for line in lines if line.startswith('{"') and line.endswith("}")]
 
     def __enter__(self):
         return self
