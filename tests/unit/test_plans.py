@@ -12,7 +12,7 @@ from core.datasets.parquet import read_table, write_table
 from core.errors import InputError
 from core.jobs.audit.plan import plan_audit
 from core.jobs.audit.request import AuditRequest
-from core.jobs.training.plan import plan_training
+from core.jobs.training.plan import complete_settings, plan_training
 from core.jobs.training.request import read_job_request
 from core.model.runtime import Model
 from core.predictions.champion import Champion
@@ -100,3 +100,9 @@ def test_an_amount_is_stored_whole_and_is_never_read_as_a_class():
         training_plan(stored)
     with pytest.raises(InputError, match="'pay' is an amount"):
         audit_plan(stored, prediction_column="skill")
+
+
+def test_a_private_model_is_charged_the_delta_that_its_people_imply():
+    dataset = prepared(biased(200), **CLEAN)
+    plan = training_plan(dataset, method="dp_margin").fit
+    assert complete_settings(dataset.description, plan.settings, plan).cost() == (1, 1e-5)

@@ -100,7 +100,9 @@ class DpMarginSettings(MethodSettings):
         share = min(max(share, _MIN_SCHEMA_SHARE), _MAX_SCHEMA_SHARE)
         return Cost(share * self.model_epsilon, self.delta_for(training_people) / 2)
 
-    def completed(self, description: Description, features: list[str], people: int) -> Self:
+    def checked_for_dataset(
+        self, description: Description, features: list[str], people: int
+    ) -> Self:
         """Refuse a schema that does not suit the dataset, and return these with `delta` set."""
         if isinstance(self.public_schema, dict):
             declared_features(self.public_schema, features, description)
