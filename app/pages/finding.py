@@ -10,7 +10,7 @@ from app.pages.terms import Terms
 from core.datasets.summary import is_about_unused_column
 from core.fairness.estimate import Estimate
 from core.report.report import Report
-from core.report.sections.finding import Finding
+from core.report.sections.finding import LeadFinding
 
 
 def _sentence(text: str) -> str:
@@ -52,7 +52,7 @@ def headline(report: Report) -> str:
     )
 
 
-def _headline_for_scores(terms: Terms, finding: Finding) -> str:
+def _headline_for_scores(terms: Terms, finding: LeadFinding) -> str:
     """Return the opening sentence of a report that compares mean scores."""
     _, show = score_units(terms.report)
     unit = " points" if show is points else ""

@@ -85,7 +85,10 @@ class DatasetSpec(Strict):
     weight_column: Name | None = None
     """Each row's sampling weight."""
     count_column: Name | None = None
-    """How many identical people a row stands for."""
+    """How many identical people a row stands for. `none` says that each row is one person."""
+    outcome_count_column: Name | None = None
+    """Beside `count_column`: how many of a row's people had an outcome, such as `admitted`. The
+    column is then read as `yes` for those people, and `no` for the rest."""
     person_column: Name | None = None
     """Rows with one value here are one person. Left out, it is guessed. `none` stops that."""
     cluster_column: FewNames = []
@@ -97,6 +100,14 @@ class DatasetSpec(Strict):
     """Columns, or values of a sensitive column, to keep although they would be left out."""
     categorical: Names = []
     """Columns to treat as categories, whatever they look like."""
+    numeric: Names = []
+    """Columns to treat as numbers, whatever they look like."""
+    missing_values: Annotated[dict[Name, Names], at_most(2_000), JsonText] = Field(
+        {}, examples=[""]
+    )
+    """JSON, the values that stand for nothing in each column: `{"score": [0, 9999]}`."""
+    waive: Names = []
+    """Findings to set aside, each as `CODE:COLUMN`. A finding's choices give the entry to add."""
     column_names: Annotated[str, AfterValidator(storable)] | None = None
     """Comma-separated names, for a file with no header."""
     decimal: DecimalMark | None = None

@@ -15,6 +15,7 @@ from core.errors import InputError
 from core.fairness.measures.decisions import Disclosure
 from core.fairness.sampling import Sampling
 from core.fields import Documented
+from core.findings import Finding
 from core.tables.cells import Rule
 from core.tables.names import find_column, quote
 
@@ -117,6 +118,8 @@ class Summary(BaseModel):
     columns: list[Column]
     groups: list[GroupShare]
     warnings: list[str]
+    findings: list[Finding] = []
+    """The notes on what was done with the table. Each one's message is among the warnings too."""
     outcome: Outcome | None
     """What the label measures. It is None for a dataset with no label."""
     label_values: LabelValues | None = None

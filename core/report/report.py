@@ -25,7 +25,7 @@ from core.report.sections.disclosed import (
     unknown_rows,
 )
 from core.report.sections.drivers import Driver, list_drivers
-from core.report.sections.finding import Finding, lead_finding
+from core.report.sections.finding import LeadFinding, lead_finding
 from core.report.sections.groups import (
     Breakdown,
     by_attribute,
@@ -60,7 +60,7 @@ class Report(Breakdown):
     """How a model treats each group, with the noise in the answers removed."""
 
     kind: Literal["train", "audit"]
-    finding: Finding | None = None
+    finding: LeadFinding | None = None
     """The comparison that the report opens with."""
     outcome: ClassOutcome
     """The names of the two decisions, and which of them people want."""

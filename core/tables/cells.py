@@ -48,6 +48,8 @@ class Rule:
     """Whether cells such as `<400` and `90+` are read as their bound, and not as unreadable."""
     last_year: int = 2049
     """The latest year that a two-digit year can mean."""
+    missing: tuple[str, ...] = ()
+    """Values that the user says stand for nothing, such as a code 9999. They are read as blanks."""
 
 
 def fold(text: str) -> str:

@@ -4,7 +4,7 @@ A *group* is one value of a sensitive attribute, such as sex. The rule decides p
 *margin*, gain(x) - λ · φ(x), is at least zero. The gain is what a positive decision for row x is
 worth. φ(x) has a *column* for each rate of positive decisions, and says how much that decision adds
 to it. λ has a *price* for each column, and is found by minimising the Lagrangian dual
-(statistics.md, "Finding the prices").
+(statistics.md, "LeadFinding the prices").
 
 The *implied* rates, the means of decision · φ, trust the models behind φ, and make the problem
 convex. Their *bias* is how far they are from the rates that are estimated from the groups that

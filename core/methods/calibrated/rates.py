@@ -8,7 +8,7 @@ truthfully or with random noise added for privacy.
 - The *measured* rate uses the reported groups, corrected for that noise. It is imprecise, but is
   the one that a report judges.
 
-The measured rate minus the implied one is the *bias* (statistics.md, "Finding the prices").
+The measured rate minus the implied one is the *bias* (statistics.md, "LeadFinding the prices").
 """
 
 import numpy as np

@@ -16,7 +16,7 @@ _AMONG: dict[Labels, Among] = {EVERYONE: "everyone", POSITIVES: "positive", NEGA
 """The report's word for each set of labels that rates can be compared among."""
 
 
-class Finding(Documented):
+class LeadFinding(Documented):
     """The comparison of two groups that the data supports best. It compares their rates of the
     decision that people want, or their mean scores if there are no decisions."""
 
@@ -40,7 +40,7 @@ class Finding(Documented):
     """The most that any two of the compared groups may differ by."""
 
 
-def lead_finding(subject: Subject) -> Finding | None:
+def lead_finding(subject: Subject) -> LeadFinding | None:
     """Return the finding, or None if fewer than two groups are large enough to lead with."""
     grouped, predictions = subject.view.grouped, subject.predictions
     scores = subject.view.grouped_scores if predictions.scores_alone else None
@@ -68,7 +68,7 @@ def lead_finding(subject: Subject) -> Finding | None:
     means = by_condition[lead.kind]
     reference = Reference(better, None, grouped.reference.comparisons)
     estimates = means.estimates()
-    return Finding(
+    return LeadFinding(
         group=grouped.names[worse],
         against=grouped.names[better],
         is_clear=lead.is_clear,
