@@ -1,12 +1,21 @@
 """What the requests of all kinds of job share: their dataset, and how they are stored."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, PlainSerializer
 
 from core.fairness.target import Target
-from core.fields import Name, Strict
+from core.fields import Name, OneOrMore, Strict, at_most
 
 _LIMIT_FIELDS = ("max_gap", "min_ratio", "tolerance")
 """The fields that can each set the limit that a model is judged by."""
+_Scores = Annotated[
+    list[float],
+    at_most(100),
+    BeforeValidator(lambda scores: [scores] if isinstance(scores, float | int | str) else scores),
+    PlainSerializer(lambda scores: scores or None),
+]
+"""A list of scores. A list of one may be given as the bare number. An empty one is not stored."""
 
 
 class OnDataset(Strict):
@@ -14,6 +23,38 @@ class OnDataset(Strict):
 
     dataset_id: Name
     """A dataset's id, or `latest` for the project's newest."""
+
+
+class ColumnFields(Strict):
+    """The fields that say how to read a column of scores or decisions that were made elsewhere."""
+
+    favorable_prediction: OneOrMore = []
+    """What people want in the column: one or more of its values, or `high` or `low` for scores."""
+    higher_score_means: Name | None = None
+    """The label value that high scores predict."""
+    positive_prediction: OneOrMore = []
+    """The decision that predicts the positive label. It may be a list. Every other value is then
+    negative."""
+    no_score_values: _Scores = []
+    """Values that stand for no score, such as a bureau's 9999. Their rows have no prediction."""
+    real_score_values: _Scores = []
+    """Values that are real scores, though many rows share them and they lie far from the rest."""
+
+    def column_fields(self) -> dict[str, Any]:
+        """Return those of these fields that were given, by name."""
+        fields = {name: getattr(self, name) for name in ColumnFields.model_fields}
+        return {name: value for name, value in fields.items() if value}
+
+    def require_one_kind_of_column(self, *, has_threshold: bool) -> None:
+        """Refuse a request that has both fields for scores and the field for decisions."""
+        for_scores = self.higher_score_means or self.no_score_values or self.real_score_values
+        if self.positive_prediction and (has_threshold or for_scores):
+            raise ValueError(
+                "positive_prediction is for decisions, and the request has fields for scores: "
+                "give one or the other, not both"
+            )
+        if set(self.no_score_values) & set(self.real_score_values):
+            raise ValueError("a value cannot be in both no_score_values and real_score_values")
 
 
 def as_stored(request: Strict) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from core.predictions.predictions import Predictions
 from core.predictions.sources import ColumnSource
 from core.tables.cells import Rule, fold, read_number, split_bound
 from core.tables.columns import read_numbers, spellings
-from core.tables.infer import is_numeric_identifier
 from core.tables.names import quote
 
 _USELESS_AUC = 0.5
@@ -38,8 +37,6 @@ def read_scores(dataset: Dataset, source: ColumnSource) -> Predictions:
     undecided = np.isnan(scores)
     if undecided.all():
         raise source.unreadable()
-    if not dataset.spec.included_columns([name]) and is_numeric_identifier(name, scores):
-        raise source.identifies_people()
 
     threshold = source.threshold
     if threshold is None or threshold == "median":

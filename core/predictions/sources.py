@@ -35,6 +35,12 @@ class ColumnSource:
     """For scores, the label value that high ones predict, if it is not the positive one."""
     positive_prediction: list[str] = field(default_factory=list)
     """For decisions, the values that are positive."""
+    favorable_prediction: list[str] = field(default_factory=list)
+    """The values that people want, or for scores `high` or `low`."""
+    no_score_values: list[float] = field(default_factory=list)
+    """The values that stand for no score."""
+    real_score_values: list[float] = field(default_factory=list)
+    """The values that are real scores, however much they look like a code for none."""
     column_field: str = "prediction_column"
     """The request's field that named the column. A refusal names the field that the user sent."""
     threshold_field: str = "threshold"

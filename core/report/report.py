@@ -16,6 +16,7 @@ from core.fairness.measures.decisions import Gaps
 from core.fairness.measures.performance import Performance
 from core.fairness.target import Constraint
 from core.fairness.verdict.decide import Judgement, Verdict
+from core.findings import Finding
 from core.report.sections.disclosed import (
     CategoryTable,
     DisclosedGroup,
@@ -111,6 +112,8 @@ class Report(Breakdown):
     assumptions: list[str] = []
     """What the figures take on trust."""
     warnings: list[str]
+    findings: list[Finding] = []
+    """The job's notes on what it did, each with the choices that would change that."""
     baseline: Baseline | None = None
     """For a training job, the same learner with no fairness term."""
     frontier: list[FrontierPoint] | None = None

@@ -46,8 +46,7 @@ def _column_source(
         summary.find_stored(request.prediction_column or "", "prediction_column"),
         direction,
         request.threshold,
-        request.higher_score_means,
-        request.positive_prediction,
+        **request.column_fields(),
     )
     if source.column in summary.identifiers:
         raise source.identifies_people()

@@ -6,18 +6,12 @@ audit, and it is stored, so the monitor goes on working after its job has been e
 
 from core.datasets.outcome import LabelValues
 from core.errors import InputError
-from core.jobs.requests import inherited_target
+from core.jobs.requests import ColumnFields, inherited_target
 from core.monitors.types import Definition, MonitorRequest
 from core.predictions.direction import Direction
 from core.report.report import Report
 
-_PREDICTOR_FIELDS = (
-    "job_id",
-    "prediction_column",
-    "threshold",
-    "higher_score_means",
-    "positive_prediction",
-)
+_PREDICTOR_FIELDS = ("job_id", "prediction_column", "threshold", *ColumnFields.model_fields)
 """The fields of an audit that say where its predictions come from."""
 _COMPARISON_FIELDS = ("reference_group", "min_share", "favorable_name")
 """The fields of a job that say how its groups are compared and its outcome is worded."""

@@ -92,8 +92,7 @@ def _plan_champion(description: Description, request: TrainingRequest) -> Column
         summary.find_non_identifier(request.champion_column, "champion_column"),
         Direction.resolve(request.favorable_label, of_upload=spec.favorable_label),
         request.champion_threshold,
-        request.higher_score_means,
-        request.positive_prediction,
+        **request.column_fields(),
         column_field="champion_column",
         threshold_field="champion_threshold",
     )

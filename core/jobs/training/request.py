@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, RootModel, create_model, model_validator
 
-from core.fields import Name, OneOrMore, Seed, Strict
-from core.jobs.requests import OnDataset
+from core.fields import Name, Seed, Strict
+from core.jobs.requests import ColumnFields, OnDataset
 from core.methods.catalogue import AnySettings, with_default_method
 from core.methods.settings import CalibratedSettings, MethodSettings
 from core.report.options import ReportOptions
@@ -42,7 +42,7 @@ class TrainingRequest(MethodSettings, OnDataset, Split, ReportOptions):
         return self
 
 
-class ChampionFields(Strict):
+class ChampionFields(ColumnFields):
     """The fields that name a champion: the model in use, which the new one is compared with.
 
     Only the method `calibrated` takes them.
@@ -52,19 +52,14 @@ class ChampionFields(Strict):
     """The column that holds the decisions or the scores of the model in use."""
     champion_threshold: float | Literal["median"] | None = None
     """If the champion's column holds scores, the cut that is in use."""
-    higher_score_means: Name | None = None
-    """The label value that the champion's high scores predict, if it is not the positive one."""
-    positive_prediction: OneOrMore = []
-    """The champion's positive decision, if it is not the dataset's own label or a yes."""
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
         """Require the champion's column, and only the fields that suit what it holds."""
-        speaks_of_scores = self.champion_threshold is not None or self.higher_score_means
-        if self.champion_column is None and (speaks_of_scores or self.positive_prediction):
+        has_threshold = self.champion_threshold is not None
+        if self.champion_column is None and (has_threshold or self.column_fields()):
             raise ValueError("give champion_column too")
-        if speaks_of_scores and self.positive_prediction:
-            raise ValueError("positive_prediction is for a champion's decisions, not its scores")
+        self.require_one_kind_of_column(has_threshold=has_threshold)
         if self.champion_column and getattr(self, "threshold", 0.5) != 0.5:
             raise ValueError(
                 "a champion sets the selection rate, so leave threshold out. For the cut of its "
