@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Bools, Floats, Ints
 from core.errors import ConflictError
 from core.model.coalitions import coalitions_of
 from core.model.runtime import Model
@@ -26,8 +26,11 @@ is rounding error, which could reorder ties."""
 class Reasons:
     """The features that count most against each row's favorable outcome.
 
-    The *favorable* outcome is the one that people want, such as a loan. Both arrays have a row for
-    each explained row and a column for each reason, with the strongest reason first.
+    The *favorable* outcome is the one that people want, such as a loan. If nobody said which that
+    is, they are the features that push each row most towards the decision that it got.
+
+    Both arrays have a row for each explained row and a column for each reason, with the strongest
+    reason first.
     """
 
     features: Ints
@@ -58,20 +61,29 @@ class Explainer:
         self.cells_per_row = self._coalitions.members.size
         """How many cells are scored to explain one row."""
 
-    def explain(self, inputs: dict[str, Array], count: int) -> Reasons:
-        """Return the first `count` reasons of each row. `inputs` holds an array for each column."""
-        rows = len(inputs[self.names[0]])
+    def explain(self, inputs: dict[str, Array], scores: Floats, count: int) -> Reasons:
+        """Return the first `count` reasons of each row.
+
+        `inputs` holds an array for each column, and `scores` has the model's score for each row.
+        """
         step = max(_BATCH_CELLS // self.cells_per_row, 1)
         batches = [
             self._contributions(
                 {name: cells[start : start + step] for name, cells in inputs.items()}
             )
-            for start in range(0, rows, step)
+            for start in range(0, len(scores), step)
         ]
         contributions = np.vstack([np.empty((0, len(self.names))), *batches])
-        toward_favorable = 1 if self._model.card.outcome.positive_is_favorable else -1
-        order = (toward_favorable * contributions).argsort(axis=1, kind="stable")[:, :count]
+        toward_explained = np.where(self._explains_positive(scores)[:, None], 1, -1) * contributions
+        order = (-toward_explained).argsort(axis=1, kind="stable")[:, :count]
         return Reasons(order, np.take_along_axis(contributions, order, axis=1))
+
+    def _explains_positive(self, scores: Floats) -> Bools:
+        """Return, for each row, whether its reasons are those for the positive decision."""
+        outcome = self._model.card.outcome
+        if outcome.knows_favorable:
+            return np.full(len(scores), not outcome.positive_is_favorable)
+        return self._model.decide(scores)
 
     def _contributions(self, inputs: dict[str, Array]) -> Floats:
         """Return each row's Shapley values, with a column per feature."""

@@ -18,7 +18,7 @@ def exact_shapley(value, features):
 
 
 def exact_reasons(model, table, reference):
-    """By row: the feature that lowers its score most."""
+    """By row: the feature that pushes it most towards the decision that is explained."""
     rules = model.card.rules
     inputs, other = (
         read_rows(rows, rules, FamiliarValues())[0] for rows in (table.to_dicts(), [reference])
@@ -31,4 +31,9 @@ def exact_reasons(model, table, reference):
         }
         return model.score_inputs(mixed).reshape(len(table), -1)
 
-    return np.array(list(rules))[exact_shapley(value, len(rules)).round(9).argmin(axis=1)]
+    values, outcome = exact_shapley(value, len(rules)).round(9), model.card.outcome
+    if outcome.knows_favorable:
+        upwards = not outcome.positive_is_favorable
+    else:
+        upwards = model.decide(model.score_inputs(inputs))
+    return np.array(list(rules))[np.where(upwards, values.argmax(axis=1), values.argmin(axis=1))]

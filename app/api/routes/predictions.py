@@ -65,7 +65,8 @@ class Prediction(Documented):
     """The chance of the positive label. Null for `dp_margin`, and for models of release 0.1.0."""
     reasons: list[Reason] = []
     """The row's reasons, if any were asked for. The one that counts most against the favorable
-    outcome is first."""
+    outcome is first. If the model has no `favorable_label`, the first is the one that pushes most
+    towards the row's own decision."""
 
 
 class Reference(Documented):

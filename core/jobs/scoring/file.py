@@ -50,7 +50,8 @@ def predict_table(
         if explainer:
             cells = [batch[name] for name in feature_columns]
             columns.append(pl.Series(np.full(len(scores), explainer.reference_score, np.float32)))
-            columns += _reason_columns(model, explainer.explain(inputs, form.reasons), cells)
+            reasons = explainer.explain(inputs, scores, form.reasons)
+            columns += _reason_columns(model, reasons, cells)
         output.write(csv_rows(columns))
     return source.notes + describe_oddities(oddities)
 

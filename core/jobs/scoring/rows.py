@@ -46,7 +46,7 @@ def predict_rows(model: Model, sent: list[dict[str, Cell]], reasons: int = 0) ->
             raise LimitError(
                 f"reasons: this model can explain {max_rows:,} rows in one call. Use predict-file."
             )
-        listed = _list_reasons(model, explainer.explain(inputs, reasons), rows)
+        listed = _list_reasons(model, explainer.explain(inputs, scores, reasons), rows)
         for prediction, row_reasons in zip(predictions, listed, strict=True):
             prediction["reasons"] = row_reasons
         answer["reference"] = {"score": explainer.reference_score, "row": _reference_row(model)}
