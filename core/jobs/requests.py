@@ -60,9 +60,9 @@ class ColumnFields(Strict):
 def as_stored(request: Strict) -> dict[str, Any]:
     """Return every setting of a request, defaults included, as JSON that can be submitted again."""
     fields = request.model_dump(mode="json", exclude_none=True)
-    for section in ("controls", "drivers"):  # These are left out unless they were asked for.
-        if not fields.get(section):
-            fields.pop(section, None)
+    for name in ("controls", "drivers", "drop_features", "add_features"):
+        if not fields.get(name):  # These are left out unless they were asked for.
+            fields.pop(name, None)
     if fields.get("test_column"):  # A request may not give both.
         del fields["test_fraction"]
     # An empty list of names is written as null, which `exclude_none` does not see.

@@ -23,7 +23,7 @@ from core.errors import InputError
 from core.fairness.target import Target
 from core.fields import Name, at_most
 from core.model.schema import Feature, answer_features, fit_schema
-from core.tables.cells import Rule
+from core.tables.cells import Rule, fold
 from core.tables.columns import Table
 from core.tables.names import find_columns
 
@@ -60,6 +60,10 @@ class MethodSettings(Target):
         `people` is the number of training people. A method overrides this to refuse what cannot
         work before the job is queued.
         """
+        return self
+
+    def without_features(self, names: list[str]) -> Self:
+        """Return these settings without what they say of features that the model must not use."""
         return self
 
     def cost(self) -> Cost | None:
@@ -179,6 +183,12 @@ class FairRFSettings(NetworkSettings):
         """Refuse `related_features` that are not features, and return the settings unchanged."""
         find_columns(self.related_features, features, "related_features must name features")
         return self
+
+    def without_features(self, names: list[str]) -> Self:
+        """Return these settings with none of these features among the related ones."""
+        dropped = set(map(fold, names))
+        related = [name for name in self.related_features if fold(name) not in dropped]
+        return self.model_copy(update={"related_features": related})
 
 
 class CorScaleSettings(NetworkSettings):

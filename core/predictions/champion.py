@@ -33,7 +33,7 @@ class Champion(OutsideColumn):
         warning = (
             f"These features give the champion's decision by themselves: {quote_all(names)}. If "
             "they are made from it, the alternative rests on the champion. For a replacement, "
-            "upload the table with them in exclude."
+            "name them in drop_features."
         )
         return predictions.with_warnings([warning])
 

@@ -53,6 +53,11 @@ from core.report.sections.training.companions import (
 )
 from core.report.sections.training.comparison import Comparison, compare_with_champion
 from core.report.sections.training.model_privacy import ModelPrivacy, explain_noise
+from core.report.sections.training.protected_columns import (
+    ProtectedColumn,
+    list_protected_columns,
+    protected_column_notes,
+)
 from core.report.sections.verdict import whole_evidence, whole_verdict
 from core.report.subject import Subject
 
@@ -63,6 +68,8 @@ class Report(Breakdown):
     kind: Literal["train", "audit"]
     finding: LeadFinding | None = None
     """The comparison that the report opens with."""
+    protected_columns: list[ProtectedColumn] | None = None
+    """For a training job, the columns such as sex and age that the model uses."""
     outcome: ClassOutcome
     """The names of the two decisions, and which of them people want."""
     constraint: Constraint
@@ -135,6 +142,7 @@ def build_report(subject: Subject) -> Report:
         **dict(subject.once(whole_breakdown)),
         kind="train" if subject.training else "audit",
         finding=lead_finding(subject),
+        protected_columns=subject.once(list_protected_columns),
         outcome=predictions.outcome,
         constraint=target.constraint,
         deserving_label="positive" if predictions.outcome.positive_is_favorable else "negative",
@@ -161,6 +169,7 @@ def build_report(subject: Subject) -> Report:
         run=describe_run(subject),
         assumptions=list_assumptions(subject),
         warnings=list_warnings(subject),
+        findings=protected_column_notes(subject),
         baseline=measure_baseline(subject),
         frontier=measure_frontier(subject),
         comparison=compare_with_champion(subject),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, RootModel, create_model, model_validator
 
-from core.fields import Name, Seed, Strict
+from core.fields import Name, Names, Seed, Strict
 from core.jobs.requests import ColumnFields, OnDataset
 from core.methods.catalogue import AnySettings, with_default_method
 from core.methods.settings import CalibratedSettings, MethodSettings
@@ -31,7 +31,17 @@ class Split(Strict):
     """A yes/no column that marks the held-out rows, in place of `test_fraction`."""
 
 
-class TrainingRequest(MethodSettings, OnDataset, Split, ReportOptions):
+class FeatureFields(Strict):
+    """How one model's features differ from its dataset's."""
+
+    drop_features: Names = []
+    """Features that this model must not use."""
+    add_features: Names = []
+    """Columns to use as features after all, which the upload left out only because each nearly
+    decides the label."""
+
+
+class TrainingRequest(MethodSettings, OnDataset, Split, FeatureFields, ReportOptions):
     """The fields that every method's request has."""
 
     @model_validator(mode="after")

@@ -21,6 +21,7 @@ from core.ingest.protect.randomizing import shuffled
 from core.jobs.correction import with_correction
 from core.jobs.training.fit import Trained, fit_model
 from core.jobs.training.plan import FitPlan, TrainingPlan
+from core.jobs.training.signal import says_something
 from core.jobs.training.split import split_rows
 from core.methods.auxiliary.inference import Inference
 from core.methods.auxiliary.proxies import AttributeModel
@@ -35,15 +36,21 @@ from core.report.report import Report, build_report
 from core.report.subject import Subject, TrainingResults
 from core.threads import run_in_parallel
 
+_OTHERS_SAY_NOTHING = (
+    "But the other features say next to nothing of the label, so a model of them would be useless."
+)
+
 
 def train(
     dataset: Dataset, plan: TrainingPlan, *, threads: int = 1, progress: Progress = no_progress
 ) -> tuple[bytes, Report]:
     """Return the trained model's ONNX file, and its report on the held-out rows."""
-    dataset = _with_a_row_for_each_person(dataset, plan.fit)
+    uploaded = _with_a_row_for_each_person(dataset, plan.fit)
+    dataset = replace(uploaded, summary=plan.fit.choice.applied_to(uploaded.summary))
     # The report's columns and the champion are read first, so that a refusal costs no training.
     every_row = MeasuredRows.of(dataset, plan.report)
     champion = Champion(plan.champion).predict(dataset) if plan.champion else None
+    _ask_before_a_useless_model(dataset, plan.fit, threads)
     trained = fit_model(
         dataset,
         _at_champions_rate(dataset, plan.fit, champion) if champion else plan.fit,
@@ -73,7 +80,9 @@ def train(
 
     predictions = trained.predictions
     compared = [predictions, results.champion] if results.champion else [predictions]
-    measured = with_correction(replace(measured, prior=prior), compared)
+    # A feature that the model must not use may still help to measure it.
+    measured = with_correction(replace(measured, prior=prior, dataset=uploaded), compared)
+    measured = replace(measured, dataset=dataset)
     model, cells, rules = trained.model, features.cells, features.encoder.rules
     under_each_answer = decisions_under_each_answer(
         model, cells, rules, held_out.attribute, predictions.decisions
@@ -94,6 +103,16 @@ def _with_a_row_for_each_person(dataset: Dataset, plan: FitPlan) -> Dataset:
     # Moving one person to another counted row shifts everyone between them. For a private model
     # that must not change who is trained on, so the order is secret.
     return shuffled(dataset.expanded(secrets.randbits(128)))
+
+
+def _ask_before_a_useless_model(dataset: Dataset, plan: FitPlan, threads: int) -> None:
+    """Ask about any column that the upload left out because it nearly decides the label, if the
+    features say nothing of the label on the training rows."""
+    if not plan.choice.in_doubt:
+        return
+    rows = split_rows(dataset, plan.split).training
+    if not says_something(dataset, plan.features, rows, threads):
+        raise plan.choice.question(_OTHERS_SAY_NOTHING)
 
 
 def _excused_groups(dataset: Dataset, min_share: float | None) -> Bools | None:

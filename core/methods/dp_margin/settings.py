@@ -28,7 +28,7 @@ from core.methods.dp_margin.schema import (
 from core.methods.settings import Cost, MethodSettings
 from core.model.schema import Feature
 from core.privacy.noise import system_uniform
-from core.tables.cells import Rule
+from core.tables.cells import Rule, fold
 from core.tables.columns import Table
 
 ModelEpsilon = Annotated[float, Field(ge=0.001, le=10)]
@@ -110,6 +110,14 @@ class DpMarginSettings(MethodSettings):
             for name in features:
                 PublicRules(description.spec).require_stated(name, description.summary.rules[name])
         return self.model_copy(update={"delta": self.delta_for(people)})
+
+    def without_features(self, names: list[str]) -> Self:
+        """Return these settings with no entry for these features in a declared schema."""
+        if not isinstance(self.public_schema, dict):
+            return self
+        dropped, entries = set(map(fold, names)), self.public_schema.items()
+        schema = {name: entry for name, entry in entries if fold(name) not in dropped}
+        return self.model_copy(update={"public_schema": schema})
 
     def cost(self) -> Cost:
         """Return the whole budget that releasing the model spends, the schema's part included."""

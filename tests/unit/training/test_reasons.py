@@ -1,5 +1,6 @@
 """Reasons against exact Shapley values, and `probability` against the labels."""
 
+import io
 import json
 
 import numpy as np
@@ -7,7 +8,10 @@ import onnx
 import polars as pl
 import pytest
 
+from core.jobs.scoring.file import predict_table
+from core.jobs.scoring.request import FileFields
 from core.jobs.scoring.rows import predict_rows
+from core.limits import Limits
 from core.model.coalitions import coalitions_of
 from core.model.runtime import Model
 from tests.support.shapley import exact_reasons, exact_shapley
@@ -96,3 +100,19 @@ def test_the_probability_is_calibrated_where_the_score_is_not(method):
         "label",
         "score",
     ]
+
+
+@pytest.mark.parametrize(("favorable", "signs"), [(None, [1, -1]), ("1", [-1, -1]), ("0", [1, 1])])
+def test_only_with_no_favorable_label_do_reasons_follow_each_rows_decision(favorable, signs):
+    dataset = prepared(biased(600), **BIASED_FIELDS)
+    model = Model(train(dataset, method="remove_s", favorable_label=favorable)[0])
+    rows = [{"skill": skill, "proxy0": 0, "proxy1": 0, "town": "north"} for skill in (3, -3)]
+    predictions = explained(model, rows, 4)["predictions"]
+    assert [prediction["label"] for prediction in predictions] == ["1", "0"]
+    file, output = io.BytesIO(pl.DataFrame(rows).write_csv().encode()), io.BytesIO()
+    predict_table(model, file, FileFields(reasons=1), Limits(), output)
+    from_file = pl.read_csv(output.getvalue())["reason_1_feature"]
+    for prediction, sign, first in zip(predictions, signs, from_file, strict=True):
+        pushes = [sign * reason["contribution"] for reason in prediction["reasons"]]
+        assert pushes == sorted(pushes, reverse=True)
+        assert first == prediction["reasons"][0]["feature"]

@@ -13,6 +13,7 @@ from core.fairness.measures.decisions import GroupedDecisions
 from core.fairness.target import POSITIVES, Constraint, conditions_of
 from core.fairness.verdict.decide import decide
 from core.report.sections.segments import measure_segments
+from core.report.sections.training.protected_columns import protected_column_notes
 from core.report.sections.verdict import whole_evidence, whole_verdict
 from core.report.subject import Subject
 from core.tables.names import quote, quote_all
@@ -26,6 +27,7 @@ _SMALL_GROUPS_HIDDEN = (
 def list_warnings(subject: Subject) -> list[str]:
     """Return every warning, from those about the verdict down to those about the upload."""
     warnings = _beyond_the_verdict(subject)
+    warnings += [note.message for note in protected_column_notes(subject)]
     if subject.training:
         warnings += subject.training.fit.warnings
     warnings += _about_the_figures(subject)
