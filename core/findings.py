@@ -42,6 +42,10 @@ class QuestionsError(InputError):
         self.findings = findings
         super().__init__(" ".join(map(_as_text, questions_in(findings))))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let the error cross from the process that parsed a file to the API."""
+        return type(self), (self.findings,)
+
 
 def note(code: str, columns: list[str], message: str, *choices: Choice) -> Finding:
     """Return a finding that says what was done. Its choices undo that."""

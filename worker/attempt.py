@@ -10,7 +10,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import copy_context
 from typing import Any
@@ -19,6 +19,7 @@ import psutil
 from sqlalchemy.orm import Session
 
 from core.errors import FairSPError, StorageError, StorageFullError, UnavailableError
+from core.findings import Finding, QuestionsError
 from core.store import records
 from core.store.files import result_key
 from core.store.queue import admission, transitions
@@ -159,6 +160,8 @@ class Attempt:
             self._hand_back(delay=_OUTAGE_SECONDS)  # An outage is not the job's fault.
             time.sleep(_OUTAGE_SECONDS)
             return f"handed back: {error.for_operator()}"
+        except QuestionsError as error:
+            return self._fail(str(error), error.findings)
         except FairSPError as error:
             return self._fail(str(error))
         except MemoryError:
@@ -193,11 +196,14 @@ class Attempt:
         )
         return f"{outcome}: {error.for_operator()}"
 
-    def _fail(self, error: str) -> str:
-        """Fail the job with this message and erase any upload. Return the outcome for the log."""
+    def _fail(self, error: str, findings: Sequence[Finding] = ()) -> str:
+        """Fail the job with this message and these findings, and erase any upload.
+
+        Return the outcome for the log.
+        """
         # Check the claim first: if it has lapsed, another worker may need the upload.
         is_held = self._write_with_retries(lambda session: transitions.beat(session, self.claim))
-        failed = is_held and records.fail_without_upload(self.store, self.claim, error)
+        failed = is_held and records.fail_without_upload(self.store, self.claim, error, findings)
         return "failed" if failed else "claim lapsed"
 
     def _write_with_retries(self, change: Callable[[Session], bool]) -> bool:

@@ -20,6 +20,13 @@ _KEPT_FIELD_COUNT = len(StoredBatch._fields)
 """How many leading columns of a batch's row are needed to work out the monitor's state."""
 
 
+def _why_not_audited(batch: UnfinishedBatch | None) -> dict[str, Any]:
+    """Return a measured batch's `error` and `findings`, which are empty unless it is unfinished."""
+    if batch is None:
+        return {"error": None, "findings": []}
+    return {"error": batch.error, "findings": batch.findings}
+
+
 @dataclass(frozen=True)
 class StoredMonitor:
     """A monitor with its batches, as read from the database.
@@ -31,7 +38,7 @@ class StoredMonitor:
     batches: list[Row[Any]]
     """A row for each batch that has been measured."""
     unfinished: list[Any]
-    """A row for each batch that has no audit, with its job's status and error."""
+    """A row for each batch that has no audit, with its job's status, error and findings."""
 
     @classmethod
     def read_for_summary(cls, session: Session, monitor: Monitor) -> Self:
@@ -71,15 +78,16 @@ class StoredMonitor:
                 job_id=job_id,
                 status=status or Status.CANCELLED,
                 error=error,
+                findings=findings or [],
             )
-            for batch_id, name, job_id, status, error in self.unfinished
+            for batch_id, name, job_id, status, error, findings in self.unfinished
             if status != Status.SUCCEEDED  # It ended while this was being read.
         }
         batches = [
             {"id": row.id, "name": row.name, "date": row.day, "alarm": row.id in alarmed_ids}
             | {"dataset_id": row.dataset_id, "job_id": row.job_id}
             | from_json(row.figures)
-            | {"error": unfinished[row.id].error if row.id in unfinished else None}
+            | _why_not_audited(unfinished.get(row.id))
             for row in self.batches
         ]
         return dict(summary) | {"batches": batches, "unfinished": list(unfinished.values())}

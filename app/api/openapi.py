@@ -4,6 +4,8 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from app.api.problems import SCHEMA_PATH, Problem
+
 DESCRIPTION = """
 Train and audit classifiers when most people's sensitive attribute is randomized.
 
@@ -18,10 +20,12 @@ Train and audit classifiers when most people's sensitive attribute is randomized
 
 
 def finish_document(app: FastAPI) -> None:
-    """Edit the application's cached document, to declare bearer keys and to prefill the forms."""
+    """Edit the application's cached document, to declare keys and errors, and to prefill forms."""
     document = app.openapi()
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    problem = Problem.model_json_schema(ref_template=SCHEMA_PATH, mode="serialization")
+    components["schemas"] = problem.pop("$defs") | components["schemas"] | {"Problem": problem}
     for operations in document["paths"].values():
         for operation in operations.values():
             for parameter in operation.get("parameters", []):

@@ -19,6 +19,7 @@ from core.datasets.summary import Column, Counts, Exposure, GroupShare, Summary
 from core.fairness.estimate import Gap
 from core.fairness.verdict.decide import Verdict
 from core.fields import Documented
+from core.findings import Finding
 from core.store import records
 from core.store.models import ACTIVE, DatasetRecord, Job, Kind, Status
 
@@ -67,6 +68,9 @@ class DatasetView(Documented):
     status: Literal["pending", "ready", "failed"]
     error: str | None
     """Why the upload failed, if it did."""
+    findings: list[Finding]
+    """The notes on what was done with the table. If the upload stopped to ask, they hold its
+    questions: upload again with the `fields` of one choice for each."""
     mode: Mode
     """Whether the upload's sensitive values were true or randomized, and what was done to them."""
     created_at: datetime
@@ -114,6 +118,7 @@ class DatasetView(Documented):
             file_name=spec.get("file_name"),
             status="pending" if job.status in ACTIVE else "ready" if summary else "failed",
             error=job.error,
+            findings=[Finding.model_validate(finding) for finding in record.findings],
             mode=spec["mode"],
             favorable_label=spec.get("favorable_label"),
             created_at=job.created_at,
@@ -147,6 +152,9 @@ class JobView(Documented):
     progress: Progress
     error: str | None
     """Why the job failed, if it did."""
+    findings: list[Finding]
+    """Its report's notes. If the job stopped to ask, they hold its questions: send the request
+    again with the `fields` of one choice for each."""
     dataset_id: str
     dataset_name: str | None
     """The name of its dataset, or failing that of the dataset's file."""
@@ -195,6 +203,7 @@ class JobView(Documented):
                 "dataset_name": dataset_name(headline.upload or {}),
                 "gap": headline.gaps[headline.constraint] if headline.gaps else None,
                 "verdict": headline.verdict,
+                "findings": headline.findings or [],
                 **{name: getattr(job, name) for name in cls.model_fields if hasattr(Job, name)},
                 "status": status,
                 "progress": progress,

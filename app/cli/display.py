@@ -1,4 +1,4 @@
-"""Print a report or a monitor in the terminal.
+"""Print a report, a monitor or a file's columns in the terminal.
 
 A *report* compares a model's decisions between groups, such as the sexes. A *monitor* follows those
 figures over batches of new rows. A group's *impact ratio* is its rate of the decision that people
@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from app.cli.findings import printable
 from app.pages import finding, numbers, search
 from app.pages.numbers import Show, percent, points, ratio, whole
 from app.pages.terms import GAP_NAMES, Terms
@@ -20,12 +21,6 @@ from core.report.report import Report
 
 console = Console(markup=False, emoji=False, highlight=False)
 """The terminal. It reads no markup, because the text holds users' column and group names."""
-
-
-def printable(text: str) -> str:
-    """Return the text with a placeholder for each control character, which a terminal would
-    obey."""
-    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
 
 
 def format_estimate(estimate: Estimate | None, show: Show) -> str:
@@ -112,6 +107,14 @@ def show_report(fields: dict[str, Any]) -> None:
         console.print(f"Note: {printable(warning)}")
 
 
+def show_columns(inspection: dict[str, Any]) -> None:
+    """Print a file's size, and each column's type and role, from the API's JSON."""
+    table = Table("Column", "Type", "Role")
+    for column in inspection["columns"]:
+        table.add_row(printable(column["name"]), column["type"], column["role"])
+    console.print(f"The file has {inspection['rows']:,} rows.", table)
+
+
 def show_monitor(fields: dict[str, Any]) -> None:
     """Print a monitor's state, alarms and recent rates, from the API's JSON."""
     monitor = MonitorSummary.model_validate(fields)
@@ -126,6 +129,9 @@ def show_monitor(fields: dict[str, Any]) -> None:
         for group in pooled.groups:
             table.add_row(printable(group.name), format_estimate(group.rate, percent))
         console.print(table, f"Gap in points: {format_estimate(pooled.gap, points)}")
+    for batch in fields.get("unfinished", []):
+        if batch["error"]:
+            console.print(printable(f"{batch['name']} was not audited. {batch['error']}"))
     for warning in monitor.warnings:
         console.print(f"Note: {printable(warning)}")
     print(f"\nMonitor: {monitor.id}\nLink: {monitor.report_url}")

@@ -7,17 +7,22 @@ more noise.
 """
 
 import json
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from app.cli.options import without_none
+from app.cli.findings import entries_of, prints_questions, shell_word
+from app.cli.options import TableFields, with_option_groups, without_none
 from core.errors import InputError
 
+_SOURCE_ONLY_FIELDS = ("groups", "merge_groups", "bands", "column_names", "outcome_count_column")
+"""The fields that the randomized copy already reflects, so that its upload must not repeat them."""
 
+
+@prints_questions
+@with_option_groups
 def randomize(
     source: Annotated[Path, Argument(metavar="IN", help="The table with true values.")],
     destination: Annotated[
@@ -31,26 +36,8 @@ def randomize(
     clean_column: Annotated[
         list[str] | None, Option(help="A yes/no column marking rows to leave true.")
     ] = None,
-    person_column: Annotated[
-        str | None, Option(help="Rows with one value are one person, who is randomized once.")
-    ] = None,
-    count_column: Annotated[
-        str | None, Option(help="How many people a row stands for. Each is randomized.")
-    ] = None,
-    groups: Annotated[
-        str | None, Option(help="JSON: each sensitive column's possible values.")
-    ] = None,
-    merge_groups: Annotated[str | None, Option(help="JSON: groups to pool.")] = None,
-    bands: Annotated[str | None, Option(help="JSON: where to cut a numeric attribute.")] = None,
-    unknown_values: Annotated[
-        list[str] | None, Option(help="A value that means no answer. Repeatable.")
-    ] = None,
-    include: Annotated[
-        list[str] | None, Option(help="A value or column to keep as it is. Repeatable.")
-    ] = None,
-    column_names: Annotated[
-        str | None, Option(help="Comma-separated, if there is no header.")
-    ] = None,
+    *,
+    table: TableFields,
     shuffle: Annotated[bool, Option("--shuffle", help="Write the rows in a random order.")] = False,
 ) -> None:
     """Randomize the attribute before the file leaves this machine. No other cell changes."""
@@ -66,17 +53,10 @@ def randomize(
             else f"{destination} exists. Each new draw for the same people spends epsilon again, "
             "so reuse that file, or delete it first."
         )
-    # The later upload must repeat the list fields and the single fields. The reading fields apply
-    # only to the source file.
-    list_fields = without_none(sensitive=sensitive, epsilon=epsilon, clean_column=clean_column)
-    list_fields |= without_none(unknown_values=unknown_values, include=include)
-    single_fields = without_none(
-        mechanism=mechanism, person_column=person_column, count_column=count_column
+    fields = table.stated() | without_none(
+        sensitive=sensitive, epsilon=epsilon, mechanism=mechanism, clean_column=clean_column
     )
-    reading_fields = without_none(
-        groups=groups, merge_groups=merge_groups, bands=bands, column_names=column_names
-    )
-    spec = DatasetSpec(mode="raw", **list_fields, **single_fields, **reading_fields)
+    spec = DatasetSpec(mode="raw", **fields)
     with source.open("rb") as file:
         result = randomize_file(
             file, spec, Settings().limits, destination.suffix.lower(), shuffle=shuffle
@@ -89,15 +69,14 @@ def randomize(
             destination.unlink()
             raise
 
-    upload_fields = [("mode", "randomized")]
-    upload_fields += [
-        (name, str(value)) for name, values in list_fields.items() for value in values
-    ]
-    upload_fields += (single_fields | without_none(person_column=result.person_column)).items()
-    upload_fields.append(("groups", json.dumps(result.groups, ensure_ascii=False)))
+    upload_fields = {"mode": "randomized"}
+    upload_fields |= {name: fields[name] for name in fields if name not in _SOURCE_ONLY_FIELDS}
+    upload_fields |= without_none(person_column=result.person_column)
+    upload_fields["groups"] = json.dumps(result.groups, ensure_ascii=False)
     print(f"Wrote {result.rows:,} rows to {destination}. Upload it with these fields:")
-    for name, value in upload_fields:
-        print(f"  -F {shlex.quote(f'{name}={value}')}")
+    for name, value in upload_fields.items():
+        for entry in entries_of(value):
+            print(f"  -F {shell_word(f'{name}={entry}')}")
     print(
         f"The other columns together remove {result.exposure.errors_removed:.0%} of the errors of "
         "guessing who is in a group.",

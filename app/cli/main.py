@@ -22,6 +22,7 @@ for command in (
     service.migrate,
     service.check,
     local.randomize,
+    remote.inspect,
     remote.train,
     remote.audit,
     remote.predict,

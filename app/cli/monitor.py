@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from app.cli.findings import prints_questions
 from app.cli.options import Connection, TargetFields, UploadFields, with_option_groups, without_none
 from app.cli.remote import connect
 from core.errors import InputError
@@ -64,6 +65,7 @@ def create(
 
 
 @cli.command()
+@prints_questions
 @with_option_groups
 def add(
     file: Annotated[Path, Argument(help="The batch. It is uploaded like the job's dataset.")],
@@ -80,9 +82,7 @@ def add(
 ) -> None:
     """Upload a batch, audit it, and print the monitor's state."""
     remote_monitor = connect(connection).get_monitor(monitor)
-    remote_monitor.add(
-        file, name=name, date=date.date() if date else None, **without_none(**vars(upload))
-    )
+    remote_monitor.add(file, name=name, date=date.date() if date else None, **upload.stated())
     _print_and_exit(remote_monitor.fields, as_json=as_json, check=check)
 
 

@@ -15,6 +15,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from app.answers import JSON_FIELDS
+from app.cli.findings import united_json
+
 Texts = list[str] | None
 """The type of an option that may be repeated."""
 
@@ -36,17 +39,60 @@ class Connection:
 
 
 @dataclass
-class SamplingFields:
-    """The upload's options that say how the rows were sampled."""
+class TableFields:
+    """The options that say how to read a table, and what its rows stand for.
+
+    `fairsp randomize` reads a table as an upload does, so it has these too.
+    """
 
     weight_column: Annotated[str | None, Option(help="Each row's sampling weight.")] = None
-    count_column: Annotated[str | None, Option(help="How many people a row stands for.")] = None
-    person_column: Annotated[str | None, Option(help="Rows with one value are one person.")] = None
+    count_column: Annotated[
+        str | None, Option(help="How many people a row stands for, or `none`.")
+    ] = None
+    outcome_count_column: Annotated[
+        str | None, Option(help="How many of a row's people had an outcome.")
+    ] = None
+    person_column: Annotated[
+        str | None, Option(help="Rows with one value are one person. Or `none`.")
+    ] = None
     cluster_column: Annotated[Texts, Option(help="Rows sampled together. Repeatable.")] = None
+    groups: Annotated[Texts, Option(help="JSON: each sensitive column's values.")] = None
+    merge_groups: Annotated[Texts, Option(help="JSON: groups to pool.")] = None
+    bands: Annotated[Texts, Option(help="JSON: where to cut a numeric attribute.")] = None
+    unknown_values: Annotated[Texts, Option(help="A value that means no answer. Repeatable.")] = (
+        None
+    )
+    missing_values: Annotated[
+        Texts, Option(help="JSON: each column's values that stand for nothing.")
+    ] = None
+    include: Annotated[Texts, Option(help="A column or value to keep. Repeatable.")] = None
+    exclude: Annotated[Texts, Option(help="A column that is no feature. Repeatable.")] = None
+    categorical: Annotated[Texts, Option(help="A column to treat as categories. Repeatable.")] = (
+        None
+    )
+    numeric: Annotated[Texts, Option(help="A column to treat as numbers. Repeatable.")] = None
+    waive: Annotated[Texts, Option(help="CODE:COLUMN, a finding to set aside. Repeatable.")] = None
+    column_names: Annotated[str | None, Option(help="Comma-separated, if there is no header.")] = (
+        None
+    )
+    decimal: Annotated[str | None, Option(help="The decimal mark, if it is ambiguous.")] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="If dates are ambiguous.")
+    ] = None
+
+    def stated(self) -> dict[str, Any]:
+        """Return the API's fields for the options that were given.
+
+        The repeats of a JSON option are united, since each may be the answer to one question.
+        """
+        return {
+            name: united_json(name, value) if name in JSON_FIELDS else value
+            for name, value in without_none(**vars(self)).items()
+        }
 
 
 @dataclass
-class UploadFields(SamplingFields):
+class UploadFields(TableFields):
     """The options that say how to read an uploaded table, and what its columns mean."""
 
     like: Annotated[str | None, Option(help="A dataset whose fields are the defaults.")] = None
@@ -59,29 +105,11 @@ class UploadFields(SamplingFields):
     epsilon: Annotated[list[float] | None, Option(help="The local privacy budget.")] = None
     mechanism: Annotated[str | None, Option(help="per_column or joint.")] = None
     probability_columns: Annotated[
-        str | None, Option(help="JSON: the column that holds each group's probability.")
+        Texts, Option(help="JSON: the column that holds each group's probability.")
     ] = None
     clean_column: Annotated[Texts, Option(help="A yes/no column marking true values.")] = None
     clean_ratio: Annotated[float | None, Option(help="In simulate mode, the clean share.")] = None
     disclosure: Annotated[str | None, Option(help="self_selected or random.")] = None
-    groups: Annotated[str | None, Option(help="JSON: each sensitive column's values.")] = None
-    merge_groups: Annotated[str | None, Option(help="JSON: groups to pool.")] = None
-    bands: Annotated[str | None, Option(help="JSON: where to cut a numeric attribute.")] = None
-    unknown_values: Annotated[Texts, Option(help="A value that means no answer. Repeatable.")] = (
-        None
-    )
-    include: Annotated[Texts, Option(help="A column or value to keep. Repeatable.")] = None
-    exclude: Annotated[Texts, Option(help="A column to leave out. Repeatable.")] = None
-    categorical: Annotated[Texts, Option(help="A column to treat as categories. Repeatable.")] = (
-        None
-    )
-    column_names: Annotated[str | None, Option(help="Comma-separated, if there is no header.")] = (
-        None
-    )
-    decimal: Annotated[str | None, Option(help="The decimal mark, if it is ambiguous.")] = None
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="If dates are ambiguous.")
-    ] = None
     redraw: Annotated[
         bool | None, Option("--redraw", help="Randomize again rows that the project holds.")
     ] = None
@@ -104,6 +132,40 @@ class TargetFields:
 
 
 @dataclass
+class ColumnFields:
+    """The options that say what a column of decisions or scores means: the audited column, or that
+    of the model in use."""
+
+    favorable_prediction: Annotated[
+        Texts, Option(help="What people want in the column: a value, `high` or `low`. Repeatable.")
+    ] = None
+    higher_score_means: Annotated[
+        str | None, Option(help="The label value that high scores predict.")
+    ] = None
+    positive_prediction: Annotated[
+        Texts, Option(help="A predicted label that is positive. Repeatable.")
+    ] = None
+    no_score_values: Annotated[
+        list[float] | None, Option(help="A code for no score, such as 9999. Repeatable.")
+    ] = None
+    real_score_values: Annotated[
+        list[float] | None, Option(help="A far value that is a real score. Repeatable.")
+    ] = None
+
+
+@dataclass
+class FeatureFields:
+    """The options that change which of a dataset's columns a model learns from."""
+
+    drop_features: Annotated[
+        Texts, Option(help="A feature that this model must not use. Repeatable.")
+    ] = None
+    add_features: Annotated[
+        Texts, Option(help="A column that nearly decides the label, to use. Repeatable.")
+    ] = None
+
+
+@dataclass
 class AlternativeFields:
     """The options of a search for a fairer alternative to the model in use, the champion."""
 
@@ -111,10 +173,6 @@ class AlternativeFields:
         str | None, Option(help="The decisions or scores of the model in use.")
     ] = None
     champion_threshold: Annotated[str | None, Option(help="The cut of its scores.")] = None
-    higher_score_means: Annotated[
-        str | None, Option(help="The label value that its high scores predict.")
-    ] = None
-    positive_prediction: Annotated[Texts, Option(help="Its positive decision. Repeatable.")] = None
     selection_rate: Annotated[
         float | None, Option(help="The share of positive decisions to hold.")
     ] = None

@@ -1,4 +1,4 @@
-"""`fairsp train`, `audit` and `predict`: the commands that call the HTTP API through the client.
+"""`fairsp inspect`, `train`, `audit` and `predict`: the commands that call the HTTP API.
 
 `with_option_groups` turns each dataclass parameter of a command into an option for each of its
 fields. Slow imports wait until a command runs, so that `--help` is quick.
@@ -17,9 +17,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 from typer import Argument, Option
 
+from app.cli.findings import findings_text, prints_questions
 from app.cli.options import (
     AlternativeFields,
+    ColumnFields,
     Connection,
+    FeatureFields,
     Output,
     ReportFields,
     TargetFields,
@@ -111,6 +114,27 @@ def _parse_setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
+@prints_questions
+@with_option_groups
+def inspect(
+    file: Annotated[Path, Argument(help="The table to look at.")],
+    *,
+    upload: UploadFields,
+    as_json: Annotated[bool, Option("--json", help="Print the answer as JSON.")] = False,
+    connection: Connection,
+) -> None:
+    """Print what an upload of a table would find and ask. Nothing is stored."""
+    inspection = connect(connection).inspect(file, **upload.stated())
+    if as_json:
+        print(json.dumps(inspection, indent=2))
+        return
+    from app.cli.display import show_columns
+
+    show_columns(inspection)
+    print(f"\n{findings_text(inspection.findings, vars(upload)) or 'There is nothing to ask.'}")
+
+
+@prints_questions
 @with_option_groups
 def train(
     file: File = None,
@@ -124,6 +148,8 @@ def train(
     reporting: ReportFields,
     threshold: Annotated[str | None, Option(help="A probability, or `balanced`.")] = None,
     alternative: AlternativeFields,
+    column: ColumnFields,
+    features: FeatureFields,
     seed: Annotated[
         int | None, Option(help="Fixes the split, the training and a simulation.")
     ] = None,
@@ -147,10 +173,14 @@ def train(
         test_fraction=test_fraction,
         test_column=test_column,
         **vars(alternative),
+        **vars(column),
+        **vars(features),
         **vars(target),
         **vars(reporting),
     ) | dict(map(_parse_setting, settings or []))
-    upload_fields = without_none(**vars(upload), seed=seed if upload.mode == "simulate" else None)
+    upload_fields = without_none(
+        **upload.stated(), seed=seed if upload.mode == "simulate" else None
+    )
     _check_destination(model, file)
     client = connect(connection)
     job, exit_code = _run_job(client, client.train, request, file, upload_fields, output)
@@ -159,22 +189,20 @@ def train(
     raise typer.Exit(exit_code)
 
 
+@prints_questions
 @with_option_groups
 def audit(
     file: File = None,
     *,
     dataset: DatasetId = None,
     upload: UploadFields,
-    prediction_column: Annotated[str | None, Option(help="The column of labels or scores.")] = None,
+    prediction_column: Annotated[
+        str | None, Option(help="The column of decisions or scores. Default: the label.")
+    ] = None,
     threshold: Annotated[
         str | None, Option(help="Scores from this value up are positive. Or `median`.")
     ] = None,
-    higher_score_means: Annotated[
-        str | None, Option(help="The label value that high scores predict.")
-    ] = None,
-    positive_prediction: Annotated[
-        list[str] | None, Option(help="A predicted label that is positive. Repeatable.")
-    ] = None,
+    column: ColumnFields,
     job: Annotated[str | None, Option(help="A training job whose model to check instead.")] = None,
     target: TargetFields,
     reporting: ReportFields,
@@ -182,22 +210,19 @@ def audit(
     connection: Connection,
 ) -> None:
     """Upload a table, and report on the predictions in it or on a stored model's."""
-    if (prediction_column is None) == (job is None):
-        raise FairSPError("Give either --prediction-column or --job.")
+    if prediction_column and job:
+        raise FairSPError("Give --prediction-column or --job, and not both.")
     request = without_none(
         dataset_id=dataset,
         prediction_column=prediction_column,
         threshold=threshold,
-        higher_score_means=higher_score_means,
-        positive_prediction=positive_prediction,
         job_id=job,
+        **vars(column),
         **vars(target),
         **vars(reporting),
     )
     client = connect(connection)
-    _, exit_code = _run_job(
-        client, client.audit, request, file, without_none(**vars(upload)), output
-    )
+    _, exit_code = _run_job(client, client.audit, request, file, upload.stated(), output)
     raise typer.Exit(exit_code)
 
 
@@ -211,6 +236,7 @@ def _with_numbers(row: dict[str, str]) -> dict[str, Any]:
     }
 
 
+@prints_questions
 @with_option_groups
 def predict(
     job: Annotated[str, Argument(help="The training job's id, or `latest`.")],

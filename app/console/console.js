@@ -6,7 +6,8 @@
 // text, or a 204 with a Location in place of a redirect.
 const HEADERS = { "FairSP-Console": "1" };
 
-// Show a message under a form, or clear it. `kind` is a CSS class: "not_met" for an error, "met" for success.
+// Show a message under a form, or clear it. `kind` is a CSS class: "not_met" for an error, "met" for
+// success, "warning" for questions.
 function showMessage(form, message, kind) {
   const box = form.querySelector(".message");
   box.className = `message ${message ? `box ${kind}` : ""}`;
@@ -23,14 +24,34 @@ async function saveDownload(response) {
   return [`Saved ${link.download}.`, ...JSON.parse(response.headers.get("FairSP-Warnings"))].join(" ");
 }
 
-// Post a form to `action`. Show a refusal, go to another page, save a file, or put the answer in `target`.
+// Add a round of FairSP's questions to a form, above its button and below any that it has answered.
+function showQuestions(form, markup) {
+  const button = form.querySelector(".submit") ?? form.querySelector(".message");
+  button.insertAdjacentHTML("beforebegin", markup);
+  showMessage(form, "FairSP must ask before it goes on. Answer above, and press the button again.", "warning");
+  button.previousElementSibling.querySelector("input")?.focus();
+}
+
+// Remove the questions that a changed input may have outdated: those of later rounds if it is an answer, and
+// otherwise all. They are asked again if they still apply. A name or a date changes no question.
+function forgetQuestions(input) {
+  if (!input.form || ["name", "date"].includes(input.name) || "keepsAnswers" in input.dataset) return;
+  const rounds = [...input.form.querySelectorAll("[data-round]")];
+  const outdated = rounds.slice(rounds.indexOf(input.closest("[data-round]")) + 1);
+  outdated.forEach((round) => round.remove());
+  if (outdated.length) showMessage(input.form, "", "");
+}
+
+// Post a form to `action`. Show questions or a refusal, go to another page, save a file, or put the answer in `target`.
 async function sendForm(form, action, target) {
   if (form.ariaBusy === "true") return;
   form.ariaBusy = "true";
   showMessage(form, "Working…", "");
   try {
     const response = await fetch(action, { method: "POST", body: new FormData(form), headers: HEADERS });
-    if (!response.ok) showMessage(form, await response.text(), "not_met");
+    if (response.status === 422 && response.headers.get("Content-Type").startsWith("text/html"))
+      showQuestions(form, await response.text());
+    else if (!response.ok) showMessage(form, await response.text(), "not_met");
     else if (response.status === 204) location.assign(response.headers.get("Location"));
     else if (response.headers.has("Content-Disposition")) showMessage(form, await saveDownload(response), "met");
     else {
@@ -78,13 +99,15 @@ document.addEventListener("submit", (event) => {
   sendForm(form, form.getAttribute("action"), document.getElementById(form.dataset.target));
 });
 
-// If this input has a data-preview address and a file is chosen, load the questions about that file.
+// If this input has a data-preview address and a file is chosen, load the inputs for that file's columns.
 function preview({ form, dataset }) {
   if (!dataset.preview || !form.elements.file.files.length) return;
   const target = document.getElementById(form.dataset.target);
   target.replaceChildren();
   sendForm(form, dataset.preview, target);
 }
+
+document.addEventListener("input", (event) => forgetQuestions(event.target));
 
 document.addEventListener("change", (event) => {
   preview(event.target);
@@ -93,7 +116,7 @@ document.addEventListener("change", (event) => {
 
 addEventListener("pageshow", () => {
   showWhatApplies();
-  // After Back, a browser restores the chosen file but not the questions about it.
+  // After Back, a browser restores the chosen file but not the inputs for its columns.
   const file = document.querySelector("[type=file][data-preview]");
   if (file && !document.getElementById(file.form.dataset.target).children.length) preview(file);
 });

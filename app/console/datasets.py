@@ -11,10 +11,13 @@ from app.api.routes.jobs import list_jobs
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.api.views import DatasetView
 from app.console import forms
-from app.console.routing import console_router, go_to, page, part
+from app.console.answers import with_answers
+from app.console.routing import console_router, go_to, page, part, raise_failure
 from core.datasets.values import NO, YES
 from core.errors import InputError
 from core.jobs.validation import validated
+from core.store import records
+from core.store.models import Status
 from core.tables.cells import value_key
 
 router = console_router("/datasets")
@@ -23,10 +26,11 @@ _WAIT_SECONDS = 30
 and keeps the person longer from the page that shows progress."""
 _SINGLE_FIELDS = (
     *("name", "mode", "label", "favorable_label", "person_column", "weight_column", "count_column"),
-    *("column_names", "decimal", "day_first", "groups", "merge_groups", "bands"),
+    "outcome_count_column",
+    *("column_names", "decimal", "day_first", "groups", "merge_groups", "bands", "missing_values"),
 )
 """The upload form's inputs that pass to the API as they are, with one value each."""
-_LIST_FIELDS = ("sensitive", "exclude", "include", "categorical", "cluster_column")
+_LIST_FIELDS = ("sensitive", "exclude", "include", "categorical", "numeric", "cluster_column")
 """The upload form's inputs that pass to the API as lists."""
 
 
@@ -58,13 +62,15 @@ def _upload_fields(form: FormData) -> dict[str, Any]:
 async def upload(call: Call, form: FormData, fields: dict[str, Any], wait: float) -> DatasetView:
     """Create a dataset from the form's file, waiting up to `wait` seconds for it to be read.
 
-    If it fails in that time it is deleted, and its error is raised for the form to show.
+    The form's answers to any questions are set in `fields`. If the upload fails in that time it is
+    deleted, and its error or questions are raised for the form to show.
     """
-    request = validated(api.Upload, file=forms.chosen_file(form), **fields)
+    fields = with_answers(fields, form) | {"file": forms.chosen_file(form)}
+    request = validated(api.Upload.model_validate, fields)
     dataset = await api.create_dataset(call, request, wait)
     if dataset.error:
         await api.delete_dataset(call, dataset.id)
-        raise InputError(dataset.error)
+        raise_failure(dataset.error, dataset.findings)
     return dataset
 
 
@@ -117,6 +123,22 @@ async def show_dataset(call: Call, dataset_id: Id) -> Response:
 async def follow_dataset(call: Call, dataset_id: Id) -> Response:
     """Wait for a dataset's file to be read, and then send the browser back to its page."""
     dataset = await api.read_dataset(call, dataset_id, _WAIT_SECONDS)
+    return go_to(call, f"/console/datasets/{dataset.id}")
+
+
+@router.post("/{dataset_id}/again")
+async def upload_again(call: Call, dataset_id: Id) -> Response:
+    """Upload the form's file with a dataset's fields and the form's answers, and go to the result.
+
+    A dataset that had failed is then erased, since the new one takes its place.
+    """
+    form = await call.form()
+    earlier = await call.service.read(
+        lambda session: records.find_dataset(session, call.project_id, dataset_id)
+    )
+    dataset = await upload(call, form, earlier.spec | {"file_name": None}, _WAIT_SECONDS)
+    if earlier.job.status == Status.FAILED:
+        await api.delete_dataset(call, earlier.id)
     return go_to(call, f"/console/datasets/{dataset.id}")
 
 

@@ -12,16 +12,16 @@ from starlette.datastructures import FormData
 
 from app.api.routes import jobs, submissions
 from app.api.routing import Call, Id
-from app.api.views import JobView, dataset_name
+from app.api.views import dataset_name
 from app.console import forms
-from app.console.routing import console_router, go_to, page
+from app.console.answers import with_answers
+from app.console.routing import console_router, go_to, page, raise_failure
 from core.datasets.dataset import Description
-from core.errors import InputError
 from core.jobs.audit.request import AuditRequest
 from core.jobs.training.request import JobRequest
 from core.jobs.validation import validated
 from core.store import records
-from core.store.models import Status
+from core.store.models import Kind, Status
 
 router = console_router("/datasets/{dataset_id}")
 _WAIT_SECONDS = 1.5
@@ -31,7 +31,6 @@ _SHARED_INPUTS = (
     "name",
     "favorable_label",
     "favorable_name",
-    "higher_score_means",
     "segment_column",
 )
 """The inputs of both forms that pass to the API as they are."""
@@ -54,19 +53,28 @@ async def _form_context(call: Call, dataset_id: str) -> dict[str, Any]:
 
 def _shared_fields(form: FormData, dataset_id: str) -> dict[str, Any]:
     """Return the API's fields for the questions that both forms ask."""
-    lists = ("reference_group", "controls", "positive_prediction")
+    lists = ("reference_group", "controls", "favorable_prediction")
     fields = forms.filled(form, *_SHARED_INPUTS, "drivers", lists=lists) | forms.limit(form)
     if share := forms.text(form, "min_share"):
         fields["min_share"] = forms.fraction(share, "The smallest group")
     return fields | {"dataset_id": dataset_id}
 
 
-async def _go_to_job(call: Call, job: JobView) -> Response:
-    """Go to a new job's page. If it has failed already, delete it and raise its error for the form
-    to show."""
+async def start_job(call: Call, kind: str, fields: dict[str, Any]) -> Response:
+    """Start an audit or a training job, with the form's answers to any questions, and go to it.
+
+    If it fails at once it is deleted, and its error or questions are raised for the form to show.
+    """
+    fields = with_answers(fields, await call.form())
+    if kind == Kind.AUDIT:
+        audit = validated(AuditRequest.model_validate, fields)
+        job = await submissions.create_audit(call, audit, _WAIT_SECONDS)
+    else:
+        training = validated(JobRequest.model_validate, fields)
+        job = await submissions.create_job(call, training, _WAIT_SECONDS)
     if job.status == Status.FAILED:
         await jobs.delete_job(call, job.id)
-        raise InputError(job.error)
+        raise_failure(job.error, job.findings)
     return go_to(call, f"/console/jobs/{job.id}")
 
 
@@ -85,8 +93,7 @@ async def start_audit(call: Call, dataset_id: Id) -> Response:
     fields = _shared_fields(form, dataset_id) | forms.filled(form, "threshold")
     kind, _, source = forms.text(form, "source").partition(":")
     fields |= {"job_id" if kind == "model" else "prediction_column": source or None}
-    request = validated(AuditRequest, **fields)
-    return await _go_to_job(call, await submissions.create_audit(call, request, _WAIT_SECONDS))
+    return await start_job(call, Kind.AUDIT, fields)
 
 
 @router.get("/search")
@@ -104,8 +111,9 @@ async def start_search(call: Call, dataset_id: Id) -> Response:
     """
     form = await call.form()
     fields = _shared_fields(form, dataset_id) | {"method": "calibrated"}
-    fields |= forms.filled(form, "champion_column", "champion_threshold", "assurance")
+    fields |= forms.filled(
+        form, "champion_column", "champion_threshold", "assurance", lists=["drop_features"]
+    )
     if "assurance" in fields:
         fields["test_fraction"] = 0.5  # An even split needs the fewest rows.
-    request = validated(JobRequest.model_validate, fields)
-    return await _go_to_job(call, await submissions.create_job(call, request, _WAIT_SECONDS))
+    return await start_job(call, Kind.TRAIN, fields)

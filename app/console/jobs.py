@@ -10,12 +10,14 @@ from app.api.routes import jobs as api
 from app.api.routes import predictions, reports
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.console import forms
+from app.console.job_forms import start_job
 from app.console.routing import console_context, console_router, go_to, html, page, part
 from app.pages.render import Layout, render_report
 from app.pages.side_by_side import side_by_side
 from core.errors import InputError
 from core.fairness.verdict.decide import Verdict
 from core.report.ll144 import require_categories
+from core.store import monitors
 from core.store.models import Status
 
 router = console_router("/jobs")
@@ -46,7 +48,8 @@ async def show_job(call: Call, job_id: Id, layout: Layout = "standard") -> Respo
     """Show a job's report, or its progress or error if it has none."""
     job = await api.read_job(call, job_id)
     if job.status != Status.SUCCEEDED:
-        return page(call, "jobs/job", job=job)
+        batch = await call.service.read(lambda session: monitors.batch_of_job(session, job.id))
+        return page(call, "jobs/job", job=job, monitor_id=batch[0].monitor_id if batch else None)
     filed = await reports.read_filed(call, job.id)
     if layout == "ll144":
         require_categories(filed.report)
@@ -62,6 +65,19 @@ async def follow_job(call: Call, job_id: Id) -> Response:
     if job.has_ended:
         return go_to(call, f"/console/jobs/{job.id}")
     return part(call, "jobs/progress", job=job)
+
+
+@router.post("/{job_id}/again")
+async def start_again(call: Call, job_id: Id) -> Response:
+    """Send a job's request again with the form's answers, and go to the new job.
+
+    A job that had failed is then erased, since the new one takes its place.
+    """
+    earlier = await api.read_job(call, job_id)
+    response = await start_job(call, earlier.kind, earlier.request)
+    if earlier.status == Status.FAILED:
+        await api.delete_job(call, earlier.id)
+    return response
 
 
 @router.post("/{job_id}/cancel")

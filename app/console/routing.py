@@ -7,18 +7,21 @@ than a plain browser does. A `Call` is a request that also knows its caller and 
 
 import hmac
 from collections.abc import Callable, Coroutine
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 
 from app.api.routing import Call, bounded_receive, require_role
 from app.api.service import Service
+from app.console.answers import next_round
 from app.pages.render import render
-from core.errors import FairSPError, ForbiddenError, UnauthorizedError
+from core.errors import FairSPError, ForbiddenError, InputError, UnauthorizedError
+from core.findings import Finding, QuestionsError, questions_in, stop_for_questions
 from core.jobs.validation import describe_errors
 from core.store import sign_ins
 from core.store.keys import Caller
@@ -86,6 +89,20 @@ def _refusal(request: Request, status: int, message: str) -> Response:
     return page(request, "sign_in" if status == 401 else "refused", status, message=message)
 
 
+def raise_failure(error: str | None, findings: list[Finding]) -> NoReturn:
+    """Raise what a failed upload or job ended with, for its form to show: questions, or an error."""
+    stop_for_questions(findings)
+    raise InputError(error)
+
+
+def _ask(request: Request, form: FormData, error: QuestionsError) -> Response:
+    """Respond with questions: as inputs that the script adds to the form, or else as an error."""
+    if _SCRIPT_HEADER not in request.headers:
+        return _refusal(request, error.status, str(error))
+    questions = questions_in(error.findings)
+    return page(request, "questions", error.status, questions=questions, round=next_round(form))
+
+
 def _require_same_site(request: Request) -> None:
     """Refuse a request that another site made.
 
@@ -150,7 +167,10 @@ class OpenRoute(APIRoute):
                         sent_token, form_token(call).encode()
                     ):
                         raise ForbiddenError("This form is out of date. Load its page again.")
-                    return await handler(call)
+                    try:
+                        return await handler(call)
+                    except QuestionsError as error:
+                        return _ask(request, form, error)
             except FairSPError as error:
                 return _refusal(request, error.status, str(error))
             except RequestValidationError as error:

@@ -1,7 +1,7 @@
 """The Python client of FairSP. Start with `Client`."""
 
 from fairsp.client import Client
-from fairsp.errors import FailedError, FairSPError, RefusedError, UnreachableError
+from fairsp.errors import FailedError, FairSPError, QuestionsError, RefusedError, UnreachableError
 from fairsp.reports import Report
 from fairsp.resources import Dataset, Job, Model, Monitor
 
@@ -13,6 +13,7 @@ __all__ = [
     "Job",
     "Model",
     "Monitor",
+    "QuestionsError",
     "RefusedError",
     "Report",
     "UnreachableError",

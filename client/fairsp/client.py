@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from fairsp.connection import Connection, Json
 from fairsp.fields import Fields, with_attributes
-from fairsp.resources import Dataset, Job, Model, Monitor, Resource
+from fairsp.resources import Dataset, Job, Model, Monitor, Resource, post_table
 from fairsp.tables import Table
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -24,7 +24,8 @@ class Client:
 
     Keyword arguments are the API's fields. Lists and dicts are given as they are, and an id, or
     `"latest"`, may stand for any dataset or job. A method that starts a job returns when it has
-    succeeded, or with `wait=False` at once.
+    succeeded, or with `wait=False` at once. Work that must first ask what a table means raises
+    `QuestionsError`.
 
     A call is tried again, up to `retries` times, if the service is busy or the connection is lost.
     That never creates anything twice.
@@ -46,9 +47,14 @@ class Client:
 
     def upload(self, table: Table, **fields: Any) -> Dataset:
         """Upload a pandas or polars table, or a file, and return the dataset once it is ready."""
-        if isinstance(like := fields.get("like"), Resource):
-            fields["like"] = like.id
         return Dataset.upload(self._connection, table, fields)
+
+    def inspect(self, table: Table, **fields: Any) -> Fields:
+        """Return the `rows`, `columns` and `findings` that an upload with these fields would give.
+
+        No field is required, nothing is stored, and questions are returned and not raised.
+        """
+        return with_attributes(post_table(self._connection, "/v1/inspections", table, fields))
 
     def add_sample(self) -> Dataset:
         """Add the service's made-up loan applications as a new dataset, and return it."""

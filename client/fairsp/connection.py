@@ -7,14 +7,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 from urllib.parse import quote
 
 import httpx
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from fairsp.errors import FairSPError, RefusedError, UnreachableError
+from fairsp.errors import FairSPError, RefusedError, UnreachableError, raise_questions
 
 Json = dict[str, Any]
 _RETRY_STATUSES = (408, 429, 502, 503, 504)
@@ -140,7 +140,7 @@ class Connection:
                     return response
                 response.read()
                 if not (may_retry and response.status_code in _RETRY_STATUSES):
-                    raise self._refusal(response)
+                    self._raise_refusal(response)
                 retry_after = response.headers.get("Retry-After", "")
                 pause = max(pause, int(retry_after) if retry_after.isdigit() else 0)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -152,13 +152,14 @@ class Connection:
             time.sleep(min(pause, _MAX_PAUSE_SECONDS))
             attempt += 1
 
-    def _refusal(self, response: httpx.Response) -> RefusedError:
-        """Return the error for a response that is not a success, with the service's message if it
-        gave one."""
+    def _raise_refusal(self, response: httpx.Response) -> NoReturn:
+        """Raise the error for a response that is not a success, with the service's message and
+        questions if it gave any."""
         message = f"{self.url} answered {response.status_code} {response.reason_phrase}."
         if "problem+json" in response.headers.get("content-type", ""):
             message = response.json()["detail"]
-        return RefusedError(message, response.status_code)
+            raise_questions(message, response.json())
+        raise RefusedError(message, response.status_code)
 
     def _unreachable(self, error: Exception) -> UnreachableError:
         """Return the error for a call that got no answer."""

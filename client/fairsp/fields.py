@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from fairsp.connection import Json
-
 
 class Fields(dict[str, Any]):
     """A dict whose keys can also be read as attributes.
@@ -20,7 +18,7 @@ class Fields(dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
-def with_attributes(fields: Json) -> Fields:
+def with_attributes(fields: dict[str, Any]) -> Fields:
     """Return a copy of the JSON in which every dict, at any depth, is a `Fields`."""
 
     def convert(value: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import httpx
 
 from fairsp.connection import Connection, Json, path_of
-from fairsp.errors import FailedError, FairSPError
+from fairsp.errors import FailedError, FairSPError, raise_questions
 from fairsp.fields import Fields, with_attributes
 from fairsp.reports import Report, in_frame
 from fairsp.tables import Library, Table, as_file, library_of, read_csv
@@ -78,6 +78,14 @@ class Resource:
         return f"<{type(self).__name__} {self.id}{''.join(shown)}>"
 
 
+def post_table(connection: Connection, path: str, table: Table, fields: Json) -> Json:
+    """POST a table with an upload's fields, and return the answer's JSON."""
+    if isinstance(like := fields.get("like"), Resource):
+        fields = fields | {"like": like.id}
+    with as_file(table) as (name, file), connection.send_file(path, name, file, fields) as answer:
+        return dict(json.loads(answer.read()))
+
+
 class Dataset(Resource):
     """An uploaded table."""
 
@@ -87,11 +95,7 @@ class Dataset(Resource):
     @classmethod
     def upload(cls, connection: Connection, table: Table, fields: Json) -> Self:
         """Upload a table with the API's upload fields, and return the dataset once it is ready."""
-        with (
-            as_file(table) as (name, file),
-            connection.send_file("/v1/datasets", name, file, fields) as answer,
-        ):
-            accepted = json.loads(answer.read())
+        accepted = post_table(connection, "/v1/datasets", table, fields)
         return cls(connection, accepted, library_of(table) or "polars").wait()
 
     def wait(self) -> Self:
@@ -101,6 +105,7 @@ class Dataset(Resource):
             while self.status == "pending":
                 self.refresh(wait=30)
         if self.status != "ready":
+            raise_questions(self.error, self.fields)
             raise FailedError(self.error)
         return self
 
@@ -125,6 +130,7 @@ class Job(Resource):
                     self.cancel()
                 raise
         if self.status != "succeeded":
+            raise_questions(self.error, self.fields)
             raise FailedError(self.error or f"The job was {self.status}.")
         return self
 

@@ -17,6 +17,7 @@ from core.fairness.estimate import Estimate, Gap
 from core.fairness.target import Constraint, Measure, Target
 from core.fairness.verdict.decide import Verdict
 from core.fields import Documented, Name, Names, Strict
+from core.findings import Finding
 
 
 class MonitorRequest(Target):
@@ -138,6 +139,8 @@ class BatchView(Figures):
     """Whether its data changed, or the evidence against the limit stood above the alarm's level."""
     error: str | None = None
     """Why the batch could not be audited, in which case it has only its drift."""
+    findings: list[Finding] = []
+    """The questions that stopped its audit, if any did."""
 
 
 class UnfinishedBatch(Documented):
@@ -148,6 +151,8 @@ class UnfinishedBatch(Documented):
     job_id: str
     status: Literal["queued", "running", "failed", "cancelled"]
     error: str | None
+    findings: list[Finding] = []
+    """The questions that stopped its audit, if any did."""
 
 
 class Alarm(Documented):

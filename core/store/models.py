@@ -213,7 +213,8 @@ class Job(Base):
     finished_at: Mapped[datetime | None]
 
     result: Mapped[Json | None] = mapped_column(deferred=True)
-    """Its report, a run's figures, or a dataset's summary."""
+    """Its report, a run's figures, or a dataset's summary. Any notes and questions about its table
+    are under the key `findings`, which is all that a failed job has here."""
     file: Mapped[str | None]
     """The storage key of its table or model."""
     size: Mapped[int] = mapped_column(BigInteger, default=0)
@@ -263,6 +264,13 @@ class DatasetRecord(Base):
     def summary(self) -> Json | None:
         """What reading the upload found, or None if the dataset is not ready."""
         return self.job.result if self.job.status == Status.SUCCEEDED else None
+
+    @property
+    def findings(self) -> list[Json]:
+        """The notes on how the upload was read, or the questions that stopped it."""
+        if self.job.status in ACTIVE:
+            return []
+        return list((self.job.result or {}).get("findings", []))
 
     @property
     def model_budget(self) -> float | None:

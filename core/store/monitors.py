@@ -77,12 +77,12 @@ def measured_batches(session: Session, monitor_id: str, *extra_columns: Any) -> 
 
 
 def unfinished_batches(session: Session, monitor_id: str) -> list[Row[Any]]:
-    """Return a row for each batch that has no audit, with its job's status and error.
+    """Return a row for each batch that has no audit, with its job's status, error and findings.
 
-    Both of those are null if the job was erased.
+    Those are null if the job was erased.
     """
     query = (
-        select(Batch.id, Batch.name, Batch.job_id, Job.status, Job.error)
+        select(Batch.id, Batch.name, Batch.job_id, Job.status, Job.error, Job.result["findings"])
         .outerjoin(Job, Job.id == Batch.job_id)
         .where(Batch.monitor_id == monitor_id, _HAS_NO_AUDIT)
     )

@@ -5,6 +5,7 @@ made by a job of kind `prepare`, which has the dataset's id and holds its state,
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import add
@@ -14,6 +15,7 @@ from sqlalchemy import ColumnElement, Select, delete, exists, func, or_, select
 from sqlalchemy.orm import Session, aliased, contains_eager
 
 from core.errors import ConflictError, NotFoundError, StorageError, UnavailableError
+from core.findings import Finding
 from core.store.files import upload_folder
 from core.store.models import (
     ACTIVE,
@@ -133,6 +135,8 @@ class Headline(NamedTuple):
 
     upload: Json | None
     """The fields that its dataset was uploaded with, or None if they are gone."""
+    findings: list[Json] | None = None
+    """The report's notes, or the questions that stopped the job."""
     gaps: Json | None = None
     """The report's gap between the highest and lowest group's rate, for each *constraint*: a
     definition of fairness, such as demographic parity."""
@@ -144,12 +148,15 @@ class Headline(NamedTuple):
 
 def read_headline(session: Session, job: Job) -> Headline:
     """Return a job's headline, without loading its whole report."""
-    if job.status != Status.SUCCEEDED or job.kind == Kind.EXPERIMENT:
-        return Headline(session.scalar(select(Job.request).filter_by(id=job.dataset_id)))
     report = Job.result
+    if job.status != Status.SUCCEEDED or job.kind == Kind.EXPERIMENT:
+        upload = session.scalar(select(Job.request).filter_by(id=job.dataset_id))
+        if job.status != Status.FAILED:
+            return Headline(upload)
+        return Headline(upload, session.scalar(select(report["findings"]).where(Job.id == job.id)))
     texts = (report[name].as_string() for name in ("constraint", "verdict"))
-    parts = select(report["run", "dataset"], report["gaps"], *texts).where(Job.id == job.id)
-    row = session.execute(parts).first()
+    parts = select(report["run", "dataset"], report["findings"], report["gaps"], *texts)
+    row = session.execute(parts.where(Job.id == job.id)).first()
     return Headline(*row) if row else Headline(upload=None)
 
 
@@ -195,7 +202,9 @@ def erase(store: Store, job: Job) -> None:
         store.database.forget_erased()
 
 
-def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> bool:
+def fail_without_upload(
+    store: Store, claim: transitions.Claim, error: str, findings: Sequence[Finding] = ()
+) -> bool:
     """Fail a claimed job, first erasing its upload if it has one. Return whether the claim held.
 
     The upload may hold sensitive values with no privacy noise added yet, so no failed dataset
@@ -209,7 +218,7 @@ def fail_without_upload(store: Store, claim: transitions.Claim, error: str) -> b
             raise
         error += f" The upload could not be erased ({fault.cause}), and is still in storage."
     with store.database.transaction() as session:
-        return transitions.fail(session, claim, error)
+        return transitions.fail(session, claim, error, findings)
 
 
 def read_file(store: Store, job: Job) -> bytes:

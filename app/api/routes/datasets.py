@@ -1,4 +1,4 @@
-"""The routes that upload, list, read and erase datasets.
+"""The routes that inspect a file, and that upload, list, read and erase datasets.
 
 An upload is stored as it was sent, and a job with the dataset's id is queued to read it.
 
@@ -11,7 +11,7 @@ import hashlib
 import io
 from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from anyio.to_thread import run_sync
 from fastapi import Form, UploadFile
@@ -37,6 +37,7 @@ from core.datasets.sample import SAMPLE_FIELDS, sample_csv
 from core.datasets.spec import DatasetSpec, Mode
 from core.errors import InputError, UnavailableError
 from core.ingest.inherited_fields import with_defaults
+from core.ingest.inspection import Inspection, InspectionFields
 from core.jobs.validation import validated
 from core.store import monitors, records
 from core.store.files import upload_folder
@@ -50,12 +51,24 @@ _MAX_FILE_NAME_LENGTH = 200
 """The most characters of an uploaded file's name to keep. The end is kept, with its extension."""
 
 
-class Upload(DatasetSpec, FormFields):
-    """A table to upload, with the fields that say what its columns mean."""
+class TableForm(DatasetSpec, FormFields):
+    """A table, with the fields that say what its columns mean. Only the file is required."""
 
     file: UploadFile = Field(exclude=True)
     """The table: CSV with any separator, gzip, Parquet or xlsx."""
     mode: Mode | None = Field(None, description=DatasetSpec.model_fields["mode"].description)  # type: ignore[assignment]
+
+    def check_fields(self) -> None:
+        """Check nothing yet. That waits until `like`, or a default, has filled in the rest."""
+
+    def stated_fields(self) -> dict[str, Any]:
+        """Return the fields that the form gave a value, apart from the file."""
+        fields = self.model_dump(mode="json", exclude_unset=True)
+        return {name: value for name, value in fields.items() if value not in (None, [])}
+
+
+class Upload(TableForm):
+    """A table to upload, with the fields that say what its columns mean."""
 
     def check_fields(self) -> None:
         """Refuse fields that are missing or that conflict.
@@ -66,15 +79,14 @@ class Upload(DatasetSpec, FormFields):
             return
         if self.mode is None:
             raise ValueError("mode is required: randomized, raw, clean or simulate")
-        super().check_fields()
+        DatasetSpec.check_fields(self)
 
 
-def _with_inherited_fields(session: Session, call: Call, upload: Upload) -> DatasetSpec:
+def _with_inherited_fields(session: Session, call: Call, upload: TableForm) -> DatasetSpec:
     """Return the upload's fields, filled in from the dataset or monitor that `like` names."""
     if upload.like is None:
         return upload
-    fields = upload.model_dump(mode="json", exclude_unset=True)
-    fields = {name: value for name, value in fields.items() if value not in (None, [])}
+    fields = upload.stated_fields()
     if upload.like != records.LATEST:  # Here `latest` means a dataset, and never a monitor.
         monitor = monitors.get(session, call.project_id, upload.like)
         if monitor:
@@ -83,16 +95,21 @@ def _with_inherited_fields(session: Session, call: Call, upload: Upload) -> Data
     return validated(with_defaults, fields | {"like": dataset.id}, dataset.spec)
 
 
+def _checked_size(call: Call, file: UploadFile) -> int:
+    """Return a file's size in bytes. Refuse one that is empty or past the limit."""
+    call.store.settings.limits.check("bytes", file.size or 0)
+    if not file.size:
+        raise InputError("file: the file is empty.")
+    return file.size
+
+
 def _store_upload(call: Call, upload: Upload, idempotency_key: str | None) -> str:
     """Store an upload, queue the job that reads it, and return the dataset's id.
 
     A repeat of an earlier request stores nothing, and returns the earlier dataset's id.
     """
     store = call.store
-    size = upload.file.size or 0
-    store.settings.limits.check("bytes", size)
-    if not size:
-        raise InputError("file: the file is empty.")
+    size = _checked_size(call, upload.file)
     with store.database.transaction() as session:
         spec = _with_inherited_fields(session, call, upload)
     sent_name = "".join(filter(str.isprintable, upload.file.filename or ""))[
@@ -153,6 +170,26 @@ async def create_dataset(
     dataset_id = await run_sync(_store_upload, call, upload, idempotency_key)
     await upload.file.close()  # The spooled copy must not outlast the wait.
     return await read_dataset(call, dataset_id, wait)
+
+
+@router.post("/v1/inspections")
+async def inspect_table(
+    call: Call, form: Annotated[TableForm, Form(media_type="multipart/form-data")]
+) -> Inspection:
+    """Find what an upload of a table would find and ask, and store nothing.
+
+    It takes an upload's fields, of which only `file` is needed.
+    """
+    size = _checked_size(call, form.file)
+    stated = form.stated_fields()
+    if form.like:
+        spec = await call.service.read(lambda session: _with_inherited_fields(session, call, form))
+        stated = spec.model_dump(mode="json")
+    fields = validated(InspectionFields.model_validate, stated)
+    try:
+        return await call.service.scoring_pool.inspect(form.file.file, size, fields)
+    finally:
+        await form.file.close()  # The spooled copy is gone before the answer is sent.
 
 
 @router.post("/v1/datasets/sample", status_code=202)

@@ -1,6 +1,6 @@
 """Keep a pool of scoring processes, and hold each to limits on its memory and time.
 
-A scoring process is a child of the API that parses a user's file, to score its rows or to preview
+A scoring process is a child of the API that parses a user's file, to score, preview or inspect
 it. If a parser crashes or swells, only that process is lost. It is sent an order, which says what
 to do, and then the open files themselves, so that they need no name on the disk.
 
@@ -20,8 +20,9 @@ from typing import IO, Any
 import anyio
 import psutil
 
-from app.api.scoring.process import Order, Previewing, Scoring
+from app.api.scoring.process import Inspecting, Order, Previewing, Scoring, Work
 from core.errors import InputError, LimitError, UnavailableError
+from core.ingest.inspection import Inspection, InspectionFields
 from core.ingest.preview import Preview
 from core.jobs.scoring.request import FileFields
 from core.logs import log_context
@@ -116,11 +117,20 @@ class ScoringPool:
 
     async def preview(self, table: IO[bytes], size: int, column_names: str | None) -> Preview:
         """Return the preview of a table of `size` bytes, which the console shows before upload."""
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            preview: Preview = await self._run(Previewing(column_names), [table, nowhere], size)
+        preview: Preview = await self._read(Previewing(column_names), table, size)
         return preview
 
-    async def _run(self, work: Scoring | Previewing, files: list[IO[bytes]], size: int) -> Any:
+    async def inspect(self, table: IO[bytes], size: int, fields: InspectionFields) -> Inspection:
+        """Return what an upload with these fields would find in a table of `size` bytes."""
+        inspection: Inspection = await self._read(Inspecting(fields), table, size)
+        return inspection
+
+    async def _read(self, work: Work, table: IO[bytes], size: int) -> Any:
+        """Return the result of work that writes no file."""
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            return await self._run(work, [table, nowhere], size)
+
+    async def _run(self, work: Work, files: list[IO[bytes]], size: int) -> Any:
         """Have a process do the work, and return its result or raise its error.
 
         If an idle process turns out to have died, the work is tried once more in a new one.

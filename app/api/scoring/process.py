@@ -1,7 +1,7 @@
 """The code of a scoring process: a child of the API that parses users' files.
 
-It scores a file's rows with a model, or previews the file. A parser's crash here costs one request,
-and not the whole API.
+It scores a file's rows with a model, or previews or inspects the file. A parser's crash here costs
+one request, and not the whole API.
 """
 
 import logging
@@ -15,6 +15,7 @@ from multiprocessing.reduction import recv_handle
 from typing import IO
 
 from core.errors import FairSPError, StorageFullError, is_out_of_space
+from core.ingest.inspection import Inspection, InspectionFields, inspect_file
 from core.ingest.preview import Preview, preview
 from core.jobs.scoring.file import predict_table
 from core.jobs.scoring.request import FileFields
@@ -55,13 +56,29 @@ class Previewing:
 
 
 @dataclass(frozen=True)
+class Inspecting:
+    """The work of finding what an upload of a table would find, and ask."""
+
+    fields: InspectionFields
+    """The upload's fields."""
+
+    def run(self, order: "Order", table: IO[bytes], result: IO[bytes]) -> Inspection:
+        """Return the table's columns and findings. Nothing is written to `result`."""
+        return inspect_file(table, self.fields, order.limits)
+
+
+Work = Scoring | Previewing | Inspecting
+"""What a scoring process can be asked to do."""
+
+
+@dataclass(frozen=True)
 class Order:
     """The message that gives a scoring process one piece of work.
 
     Once the process confirms it, two open files follow: the table, and one for the result.
     """
 
-    work: Scoring | Previewing
+    work: Work
     limits: Limits
     """The limits on the table's size."""
     threads: int

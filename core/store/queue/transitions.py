@@ -5,12 +5,14 @@ claim on it, and then writes heartbeats to show that it is alive. A job whose he
 is stale, and is taken from its worker.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
+from core.findings import Finding
 from core.store.database import Clock
 from core.store.models import ACTIVE, Job, Json, Status, now
 
@@ -94,9 +96,13 @@ def succeed(session: Session, claim: Claim, **values: Any) -> bool:
     return bool(end(session, _is_held(claim), Status.SUCCEEDED, fraction=1, **values))
 
 
-def fail(session: Session, claim: Claim, error: str) -> bool:
-    """End a job as failed, dropping its file and result. Return whether the claim still held."""
-    cleared = {"size": 0, "file": None, "result": None}
+def fail(session: Session, claim: Claim, error: str, findings: Sequence[Finding] = ()) -> bool:
+    """End a job as failed, and return whether the claim still held.
+
+    Its file and result are dropped. Only `findings`, such as the questions that stopped it, stay.
+    """
+    dumped = [finding.model_dump(mode="json") for finding in findings]
+    cleared = {"size": 0, "file": None, "result": {"findings": dumped} if dumped else None}
     return bool(end(session, _is_held(claim), Status.FAILED, error=error, **cleared))
 
 
