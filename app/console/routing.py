@@ -90,7 +90,7 @@ def _refusal(request: Request, status: int, message: str) -> Response:
 
 
 def raise_failure(error: str | None, findings: list[Finding]) -> NoReturn:
-    """Raise what a failed upload or job ended with, for its form to show: questions, or an error."""
+    """Raise a failed upload's or job's questions, or else its error, for its form to show."""
     stop_for_questions(findings)
     raise InputError(error)
 

@@ -70,6 +70,10 @@ class Api(httpx.Client):
         files = {"file": ("table", io.BytesIO(as_bytes(table)))}
         return self.post(f"/v1/datasets?wait={wait}", data=fields, files=files, headers=headers)
 
+    def inspect(self, table, **fields):
+        files = {"file": ("table", io.BytesIO(as_bytes(table)))}
+        return self.post("/v1/inspections", data=fields, files=files)
+
     def dataset(self, table, **fields):
         dataset = self.ended(self.upload(table, **fields), "datasets")
         assert dataset["status"] == "ready", dataset["error"]
