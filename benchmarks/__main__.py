@@ -10,7 +10,7 @@ from benchmarks.harness import ONE_THREAD, RESULTS
 
 SPEED = ("peers", "service", "scale", "interfaces", "load", "soak")
 FIGURES = ("quality", "alternatives", "attributes", "monitors", "coverage", "verdicts")
-NAMES = (*FIGURES, "paper", "privacy_study", *SPEED)
+NAMES = (*FIGURES, "paper", "questions", "privacy_study", *SPEED)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME[.PART]", help=", ".join(NAMES))
