@@ -13,7 +13,7 @@ import polars as pl
 from core.datasets.dataset import Dataset
 from core.errors import InputError
 from core.tables.cells import Rule
-from core.tables.columns import read_numbers
+from core.tables.columns import read_numbers, without_missing
 from core.tables.names import quote
 
 
@@ -35,7 +35,9 @@ def as_written(dataset: Dataset, name: str) -> pl.Series:
     text = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if rule.decimal == ",":
         text = text.str.replace(".", ",", literal=True)
-    return dataset.spelt[name].fill_null(text) if name in dataset.spelt else text
+    if name not in dataset.spelt:
+        return text
+    return without_missing(dataset.spelt[name], rule).fill_null(text)
 
 
 def cells_for(dataset: Dataset, name: str, rule: Rule) -> pl.Series:
@@ -49,8 +51,11 @@ def cells_for(dataset: Dataset, name: str, rule: Rule) -> pl.Series:
         return as_written(dataset, name)
     if rule.kind != stored_rule.kind and not cells.is_nan().all():
         raise InputError(f"The model takes {rule.kind}s in {quote(name)}, which holds none here.")
-    if (original_text := dataset.spelt.get(name)) is None:
+    if rule.missing:
+        cells = pl.Series(read_numbers(cells, rule).values)
+    if name not in dataset.spelt:
         return cells
+    original_text = without_missing(dataset.spelt[name], stored_rule)
     if name not in (dataset.summary.assumed_marks or ()):
         # The file itself showed its decimal mark and date order, so they overrule the model's.
         rule = replace(rule, decimal=stored_rule.decimal, day_first=stored_rule.day_first)

@@ -17,10 +17,10 @@ from onnxruntime import InferenceSession
 
 from core.arrays import Floats, Ints, sample_rows
 from core.model.graph import FLOAT, ML, STRING, Graph
-from core.model.inputs import FamiliarValues, read_table
+from core.model.inputs import FamiliarValues, read_table, single_precision
 from core.model.runtime import open_session, run_in_batches
 from core.model.schema import CategoryFeature, Feature
-from core.tables.cells import Rule
+from core.tables.cells import Rule, missing_numbers
 from core.tables.columns import Table, take
 
 _MAX_HELD_CELLS = 10_000_000
@@ -148,6 +148,9 @@ def _add_code(graph: Graph, feature: Feature) -> str:
             default_float=0.0,
         )
     value = graph.input(feature.name, FLOAT)
+    for code in missing_numbers(feature.rule):  # For those who run the file without FairSP.
+        is_code = graph.op("Equal", value, single_precision(np.array(code)))
+        value = graph.op("Where", is_code, np.float32(np.nan), value)
     if feature.period:
         period = np.float32(feature.period)
         cycles = graph.op("Floor", graph.op("Div", value, period))

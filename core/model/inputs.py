@@ -81,7 +81,7 @@ def read_table(
             continue
         numbers = read_numbers(table[column], rule)
         low, high = familiar.range_of(name)
-        values = inputs[name] = _single_precision(numbers.values)
+        values = inputs[name] = single_precision(numbers.values)
         oddities["far", name] = int(np.count_nonzero((values < low) | (values > high)))
         oddities["unreadable", name] = numbers.strays
         oddities["missing", name] = int(np.count_nonzero(np.isnan(values))) - numbers.strays
@@ -110,24 +110,24 @@ def read_rows(
         low, high = familiar.range_of(name)
         values = numbers[name] = [read_number(row[name], rule) for row in rows]
         odd += [
-            (_why_odd(row[name], value), name)
+            (_why_odd(row[name], value, rule), name)
             for row, value in zip(rows, values, strict=True)
             if not low <= value <= high
         ]
     inputs: dict[str, Array] = {
-        **dict(zip(numbers, _single_precision(np.array([*numbers.values()])), strict=True)),
+        **dict(zip(numbers, single_precision(np.array([*numbers.values()])), strict=True)),
         **dict(zip(texts, np.array([*texts.values()], dtype=object), strict=True)),
     }
     return inputs, Counter(odd)
 
 
-def _why_odd(cell: Cell, value: float) -> Oddity:
+def _why_odd(cell: Cell, value: float, rule: Rule) -> Oddity:
     """Return the kind of oddity of a cell whose `value` is NaN or outside the familiar range."""
     if not math.isnan(value):
         return "far"
-    return "missing" if means_no_number(str(cell)) else "unreadable"
+    return "missing" if means_no_number(str(cell), rule) else "unreadable"
 
 
-def _single_precision(numbers: Floats) -> Floats:
+def single_precision(numbers: Floats) -> Floats:
     """Convert numbers to single precision, clipping any that would become infinite."""
     return np.minimum(np.maximum(numbers, -_MAX_FLOAT32), _MAX_FLOAT32).astype(np.float32)

@@ -27,6 +27,8 @@ _MAX_CATEGORIES = 250
 treating the rarer ones alike."""
 _DENSE_WIDTH = 1_000
 """Roughly the most dense inputs that a network gets, shared among the features."""
+_MAX_KNOT = np.float32(1e30)
+"""The largest size of a knot. It leaves room in single precision for distances between knots."""
 _DAYS_PER_WEEK = 7.0
 """The period of a date's weekly cycle."""
 _DAYS_PER_YEAR = 365.2425
@@ -192,12 +194,20 @@ def _fit_category(
 
 def _fit_number(name: str, rule: Rule, values: Floats, ramps: int) -> Feature:
     """Return the feature for a column of numbers, with up to `ramps` ramps between quantiles."""
-    present = np.clip(values[~np.isnan(values)], -1e30, 1e30).astype(np.float32)
+    present = np.clip(values[~np.isnan(values)], -_MAX_KNOT, _MAX_KNOT).astype(np.float32)
     distinct, counts = np.unique(present, return_counts=True)
     if len(distinct) < 2:
         distinct, counts = np.array([0, 1], dtype=np.float32), np.ones(2, dtype=np.intp)
     # Roots of counts keep one common value, such as zero, from taking most of the quantiles.
     levels = np.linspace(0, 1, ramps + 1)
-    knots = np.quantile(distinct, levels, weights=np.sqrt(counts), method="inverted_cdf")
+    # Infinity gets a knot of its own, since a ramp that ends there is flat over all other values.
+    is_infinite = np.abs(distinct) == _MAX_KNOT
+    knots = distinct[is_infinite]
+    if not is_infinite.all():
+        weights = np.sqrt(counts[~is_infinite])
+        quantiles = np.quantile(
+            distinct[~is_infinite], levels, weights=weights, method="inverted_cdf"
+        )
+        knots = np.concatenate([knots, quantiles])
     fill = np.quantile(distinct, 0.5, weights=counts, method="inverted_cdf")
     return NumberFeature(name, rule, np.unique(knots), float(fill), len(present) < len(values))

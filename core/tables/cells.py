@@ -13,7 +13,10 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Literal
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 Cell = str | float | int | bool | None
 DecimalMark = Literal[".", ","]
@@ -25,6 +28,9 @@ MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "nat", "null"})
 SQL_NULL = "\\n"
 r"""The `\N` that databases export for a missing value, in lower case. To a model it is a
 category."""
+LARGEST = 1e60
+"""The largest size of a number. Infinity, and any number beyond this, is read as this. It is past
+what single precision tells apart, and its fourth power is still finite in double precision."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Rule:
     """Whether cells such as `<400` and `90+` are read as their bound, and not as unreadable."""
     last_year: int = 2049
     """The latest year that a two-digit year can mean."""
-    missing: tuple[str, ...] = ()
+    missing: Annotated[tuple[str, ...], Field(exclude_if=lambda values: not values)] = ()
     """Values that the user says stand for nothing, such as a code 9999. They are read as blanks."""
 
 
@@ -103,6 +109,8 @@ _SYMBOLS = str.maketrans(
 percent signs."""
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-|- (.+)")
 """Matches the negative numbers of accounts: `(12)`, `12-` and `- 12`."""
+_INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞|1\.#inf)")
+"""Matches the ways in which programs write infinity."""
 _MAX_NUMBER_CHARS = 400
 """How much of a cell is read as a number. It bounds the time spent matching a long text."""
 
@@ -115,6 +123,8 @@ def number_readings(text: str, unit: str = "") -> dict[str, float]:
     text = fold(text[:_MAX_NUMBER_CHARS]).removesuffix(unit).translate(_SYMBOLS).strip()
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + negative[negative.lastindex or 0].strip()
+    if _INFINITY.fullmatch(text):
+        return dict.fromkeys(_NUMBER, -math.inf if text.startswith("-") else math.inf)
     readings = {}
     for mark, pattern in _NUMBER.items():
         if pattern.fullmatch(text):
@@ -215,28 +225,70 @@ def date_readings(text: str, last_year: int = Rule.last_year) -> dict[bool, floa
 
 def read_number(cell: Cell, rule: Rule) -> float:
     """Return a cell as a number, or a date as days since 1970. NaN means missing or unreadable."""
+    value = _number_as_written(cell, rule)
+    return math.nan if rule.missing and value in missing_numbers(rule) else value
+
+
+def _number_as_written(cell: Cell, rule: Rule) -> float:
+    """Return what `read_number` does, but with the rule's `missing` values read like any other."""
     if cell is None or (rule.kind == "date" and not isinstance(cell, str)):
         return math.nan
     if not isinstance(cell, str):
-        return float(cell) if abs(cell) < 1e308 else math.nan
+        return _within_largest(cell)
     if rule.kind == "date":
         dates = date_readings(cell, rule.last_year)
         return dates.get(rule.day_first, dates.get(not rule.day_first, math.nan))
     numbers = number_readings(cell, rule.unit)
     if not numbers and rule.bounds and (bound := split_bound(cell)):
         sign, number_text = bound
-        value = read_number(number_text, replace(rule, bounds=False))
+        value = _number_as_written(number_text, replace(rule, bounds=False))
         # `<400` must fall below a threshold of 400.
         return math.nextafter(value, {"<": -math.inf, ">": math.inf}.get(sign, value))
-    value = numbers.get(rule.decimal, next(iter(numbers.values()), math.nan))
-    return value if math.isfinite(value) else math.nan
+    return _within_largest(numbers.get(rule.decimal, next(iter(numbers.values()), math.nan)))
+
+
+def _within_largest(number: float) -> float:
+    """Return a number as a float whose size is at most `LARGEST`. NaN stays as it is."""
+    if abs(number) > LARGEST:
+        return LARGEST if number > 0 else -LARGEST
+    return float(number)
+
+
+@lru_cache(maxsize=1024)
+def missing_numbers(rule: Rule) -> tuple[float, ...]:
+    """Return those of the rule's `missing` values that it reads as numbers or dates."""
+    numbers = (_number_as_written(text, rule) for text in rule.missing)
+    return tuple(number for number in numbers if not math.isnan(number))
+
+
+_PADDED_CODE = re.compile(r"0\d")
+"""Matches the start of a code with a leading zero."""
+
+
+def is_stated_missing(text: str, rule: Rule) -> bool:
+    """Return whether a cell is one of the rule's `missing` values, in any spelling.
+
+    Among categories, a code with a leading zero, such as `09`, is not the number 9.
+    """
+    if not rule.missing:
+        return False
+    key = value_key(text)
+    if any(key == value_key(value) for value in rule.missing):
+        return True
+    if rule.kind == "category" and any(map(_PADDED_CODE.match, (key, *rule.missing))):
+        return False
+    return _number_as_written(text, rule) in missing_numbers(rule)
 
 
 def read_category(cell: Cell, rule: Rule) -> str:
     """Return a cell's key as a category, or the empty string if it is missing."""
-    return "" if cell is None else category_key(str(cell), rule.na_is_value)
+    if cell is None or is_stated_missing(str(cell), rule):
+        return ""
+    return category_key(str(cell), rule.na_is_value)
 
 
-def means_no_number(text: str) -> bool:
+def means_no_number(text: str, rule: Rule | None = None) -> bool:
     """Return whether a cell in a column of numbers means "missing", and is not a stray word."""
+    if rule and is_stated_missing(text, rule):
+        return True
     return category_key(text) in ("", "-", "--", "none", SQL_NULL)

@@ -15,9 +15,12 @@ import polars as pl
 
 from core.arrays import Floats, Ints
 from core.tables.cells import (
+    LARGEST,
     Rule,
     category_key,
+    is_stated_missing,
     means_no_number,
+    missing_numbers,
     read_number,
     value_key,
 )
@@ -130,12 +133,10 @@ def read_numbers(column: pl.Series, rule: Rule) -> Numbers:
     Polars reads the plain cells quickly, and the others are parsed in Python.
     """
     if column.dtype.is_numeric():
-        values = column.cast(pl.Float64).to_numpy()
-        return Numbers(np.where(np.isinf(values), np.nan, values))
+        return Numbers(_plain_values(column, rule))
     column = column.cast(pl.String)
     plain = _read_plain(column, rule)
-    values = plain.to_numpy()
-    values = np.where(np.isinf(values), np.nan, values)
+    values = _plain_values(plain, rule)
     if plain.null_count() == column.null_count():
         return Numbers(values)
     other_rows = (plain.is_null() & column.is_not_null()).arg_true().to_numpy()
@@ -143,9 +144,29 @@ def read_numbers(column: pl.Series, rule: Rule) -> Numbers:
     parsed = np.array([read_number(text, rule) for text in texts])
     values[other_rows] = parsed[codes]
     unread = np.flatnonzero(np.isnan(parsed))
-    stray = [index for index in unread if not means_no_number(texts[index])]
+    stray = [index for index in unread if not means_no_number(texts[index], rule)]
     blank = [index for index in unread if not category_key(texts[index])]
     return Numbers(values, int(np.isin(codes, stray).sum()), other_rows[~np.isin(codes, blank)])
+
+
+def _plain_values(numbers: pl.Series, rule: Rule) -> Floats:
+    """Return a numeric column within `LARGEST`, with NaN for nulls and the rule's `missing`."""
+    values: Floats = np.clip(numbers.cast(pl.Float64).to_numpy(), -LARGEST, LARGEST)
+    if rule.missing:
+        # A code such as -99.9 is rounded in a column of single precision.
+        precision = pl.Float32 if numbers.dtype == pl.Float32 else pl.Float64
+        codes = pl.Series(missing_numbers(rule), dtype=precision).to_numpy()
+        values[np.isin(values, codes)] = np.nan
+    return values
+
+
+def without_missing(column: pl.Series, rule: Rule) -> pl.Series:
+    """Return a column of text with null in place of each of the rule's `missing` values."""
+    if not rule.missing:
+        return column
+    texts, codes = spellings(column)
+    is_missing = np.array([is_stated_missing(text, rule) for text in texts], dtype=bool)
+    return column.set(pl.Series(is_missing[codes]), None)
 
 
 def _read_plain(column: pl.Series, rule: Rule) -> pl.Series:

@@ -2,7 +2,9 @@
 
 Polars reads each block whose rows are plainly regular. It silently pads short rows and stops at
 loose quoting, so the slower `csv` module reads any other block, and names the line that is at
-fault. A row is *ragged* if it has more or fewer cells than the table has columns.
+fault. A row is *ragged* if it has more or fewer cells than the table has columns. A *quoted line*
+is a whole row in one pair of quotes, as a spreadsheet saves a file that it opened with the wrong
+separator.
 """
 
 import csv
@@ -10,7 +12,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
@@ -28,6 +30,23 @@ _END_MARKER = "\0end\0"
 """A line that is put after a block. A row that swallows it has a quote that is still open."""
 
 csv.field_size_limit(_MAX_ROW_BYTES)
+
+
+class _Layout(NamedTuple):
+    """How a file's first lines read under one separator."""
+
+    header: Header
+    separator: str
+    lines_before_data: int
+    lines_are_quoted: bool
+    """Whether most rows are quoted lines."""
+
+    def merit(self) -> tuple[tuple[float, ...], bool, int]:
+        """Return a score that is larger for a likelier separator.
+
+        Decimal commas can split every row but the header evenly, so an earlier header breaks a tie.
+        """
+        return self.header.fit, self.separator != " ", -self.header.start
 
 
 class DelimitedText:
@@ -49,7 +68,8 @@ class DelimitedText:
         guesses = [
             _try_separator(lines, separator, wanted, column_names) for separator in _SEPARATORS
         ]
-        self.header, self.separator, self._lines_read = max(guesses, key=lambda guess: guess[0].fit)
+        best = max(guesses, key=_Layout.merit)
+        self.header, self.separator, self._lines_read, self._lines_are_quoted = best
         self._first_block = first[len("".join(lines[: self._lines_read]).encode()) :]
         self._schema = {str(index): pl.String for index in range(len(self.header.names))}
         self._named_width = filled_width(self.header.names)
@@ -134,6 +154,8 @@ class DelimitedText:
                     raise self._open_quote_error(line) from None
         if self.separator == " " and len(row) < width:  # Two spaces in a row mark a blank cell.
             row = next(csv.reader(lines, delimiter=" "))
+        if len(row) == 1 < width and self._may_be_quoted_line(row[0]):
+            row = _split_quoted_line(row, self.separator)
         if len(row) == width:
             return row
         if len(row) < self._named_width or filled_width(row) > width:
@@ -143,6 +165,15 @@ class DelimitedText:
                 f"table has {width} columns. {_ragged_advice(len(row), width)}"
             )
         return row[:width] + [""] * (width - len(row))
+
+    def _may_be_quoted_line(self, cell: str) -> bool:
+        """Return whether a row's only cell may be a quoted line, and not a note.
+
+        Some spreadsheets quote just the lines that hold a quote, or their own separator.
+        """
+        return self._lines_are_quoted or any(
+            mark in cell for mark in '",;' if mark != self.separator
+        )
 
     @staticmethod
     def _open_quote_error(line: int) -> InputError:
@@ -171,11 +202,18 @@ def _reader(lines: list[str], separator: str, strict: bool = False) -> "Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _split_quoted_line(row: list[str], separator: str) -> list[str]:
+    """Return the cells inside a row's only cell. Any other row is returned as it is."""
+    if len(row) == 1 and separator != " ":
+        with suppress(csv.Error):
+            return next(_reader(row, separator))
+    return row
+
+
 def _try_separator(
     lines: list[str], separator: str, wanted: Sequence[str], column_names: Sequence[str]
-) -> tuple[Header, str, int]:
-    """Return the best header under one separator, that separator, and how many
-    lines precede the data."""
+) -> _Layout:
+    """Return how a file's first lines read under one separator, with the best header among them."""
     reader = _reader(lines, separator)
     rows = []
     lines_before_row = [0]
@@ -183,12 +221,17 @@ def _try_separator(
         for row in reader:
             rows.append(row)
             lines_before_row.append(reader.line_num)
+    split_rows = [_split_quoted_line(row, separator) for row in rows]
+    quoted_lines = sum(len(split) > len(row) for split, row in zip(split_rows, rows, strict=True))
+    lines_are_quoted = 2 * quoted_lines > sum(map(bool, rows))
+    if lines_are_quoted:
+        rows = split_rows
     header = locate_header(rows, wanted, column_names)
     # The second part of a header's fit says whether it is as wide as most rows.
     if separator == " " and not column_names and header.fit[1:2] == (False,):
         # The words of a title such as "Income by sex" are no header, unless nothing else is.
         header = Header(header.names, header.start, (min(header.fit[0], 0.5),), header.skipped)
-    return header, separator, lines_before_row[header.start]
+    return _Layout(header, separator, lines_before_row[header.start], lines_are_quoted)
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -6,12 +6,14 @@ and so on, because polars reads some names as patterns.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Literal
 
 import polars as pl
 
 from core.errors import InputError
 from core.limits import Limits
+from core.tables.cells import LARGEST
 from core.tables.header import Header
 from core.tables.text import utf8_blocks
 
@@ -37,6 +39,10 @@ _UNSUPPORTED_SIGNATURES = {
 _BATCH_CELLS = 2_000_000
 """How many cells of a Parquet file are read at a time. More would take more memory before the size
 limit is checked."""
+_JSON_TOKEN = re.compile(
+    rb'"(?:[^"\\]++|\\.)*+"?|(?P<nan>NaN)|(?P<number>Infinity|\d[\d.]*+(?:[eE][+-]?\d+)?)'
+)
+"""Matches a JSON string, or a number without its sign, including those that Python adds to JSON."""
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 """What polars raises for a damaged file."""
 
@@ -96,16 +102,29 @@ def _written_out_size(frame: pl.DataFrame) -> int:
     return int(frame.estimated_size() + text)
 
 
+def _as_finite(token: re.Match[bytes]) -> bytes:
+    """Return a JSON token as polars can read it: NaN as null, and infinity as `LARGEST`."""
+    if token["nan"]:
+        return b"null"
+    with suppress(ValueError):  # Such as `1.2.3`, which polars refuses.
+        if token["number"] and float(token["number"]) > LARGEST:
+            return str(LARGEST).encode()
+    return token[0]
+
+
 def read_json(file: IO[bytes], *, lines: bool) -> tuple[Header, pl.DataFrame]:
     """Return the header and rows of a JSON list of objects, or with `lines`, of JSON Lines.
 
     Every row has a say in a column's type, so a word or fraction late in the file is not lost.
     """
     read = pl.read_ndjson if lines else pl.read_json
-    try:
-        frame = read(b"".join(utf8_blocks(file)), infer_schema_length=None)
-    except _POLARS_ERRORS:
-        frame = pl.DataFrame()
+    content = b"".join(utf8_blocks(file))
+    frame = pl.DataFrame()
+    with suppress(*_POLARS_ERRORS):
+        try:
+            frame = read(content, infer_schema_length=None)
+        except _POLARS_ERRORS:
+            frame = read(_JSON_TOKEN.sub(_as_finite, content), infer_schema_length=None)
     if not frame.width or (frame.height == 1 and any(kind.is_nested() for kind in frame.dtypes)):
         raise InputError(
             "The JSON is damaged, or is not a table. It must be a list of objects, or an object on "

@@ -41,7 +41,12 @@ class Header:
     @property
     def may_be_data(self) -> bool:
         """Whether the names may really be somebody's row of data, and so should not be shown."""
-        return self.recurs or any(map(number_readings, self.names))
+        return self.recurs or _has_number(self.names)
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    """Return whether any cell is a number in digits. A word such as `inf` may name a column."""
+    return any(number_readings(cell) for cell in cells if not cell.isalpha())
 
 
 def filled_width(row: Sequence[str]) -> int:
@@ -64,7 +69,9 @@ def locate_header(rows: Rows, wanted: Sequence[str], column_names: Sequence[str]
 
     def fit(index: int) -> tuple[float, ...]:
         cells = {fold(cell) for cell in rows[index]} - {""}
-        regular = len(cells) > 1 and widths[len(rows[index])] * 2 > len(filled_rows)
+        is_beside_index = len(rows[index]) == filled_width(rows[index]) == 2  # As in `,sex`.
+        has_several = len(cells) > 1 or is_beside_index
+        regular = has_several and widths[len(rows[index])] * 2 > len(filled_rows)
         return len(keys & cells), regular, index + 1 in filled_rows
 
     best = max(filled_rows, key=fit)
@@ -120,7 +127,7 @@ def require_header(header: Header, wanted: Sequence[str]) -> None:
     if not header.names:
         raise InputError("The file is empty.")
     if wanted and not {fold(name) for name in wanted} & {fold(name) for name in header.names}:
-        candidates = () if any(map(number_readings, header.names)) else header.names
+        candidates = () if _has_number(header.names) else header.names
         listed = "" if header.may_be_data else list_columns(header.names)
         hints = (suggestion(name, candidates, min_similarity=0.8) for name in wanted)
         hint = next(filter(None, hints), "")

@@ -23,6 +23,7 @@ from core.tables.columns import Table
 from core.tables.delimited import DelimitedText
 from core.tables.header import Header, require_header
 from core.tables.names import quote, quote_all
+from core.tables.odd_rows import note_rows
 from core.tables.text import read_blocks, utf8_blocks
 from core.tables.workbook import read_workbook
 
@@ -190,7 +191,7 @@ class TableFile:
         return as_cells(self.read_typed())
 
     def read_typed(self) -> Table:
-        """Return all the rows in the file's types, less any blank column that has no name."""
+        """Return all the rows in the file's types, less notes and any blank column with no name."""
         frames = list(self._rows_within_limit(self._frames))
         if not frames:
             raise InputError("The file has a header and no rows.")
@@ -199,7 +200,18 @@ class TableFile:
         for index in self._unnamed:
             if frame.select(_is_blank(frame.to_series(index)).all()).item():
                 table.pop(self.names[index], None)
-        return table
+        return self._without_notes(table)
+
+    def _without_notes(self, table: Table) -> Table:
+        """Return the table without its footers and other notes, and say that they were left out."""
+        is_note = note_rows(as_cells(table))
+        if not is_note.any():
+            return table
+        self.notes.append(
+            "Rows that hold a note, such as a footer, and no person were left out: "
+            f"{is_note.sum():,}. The first is row {is_note.argmax() + 1:,} under the header."
+        )
+        return {name: cells.filter(~is_note) for name, cells in table.items()}
 
     def _name_columns(self, frame: pl.DataFrame) -> Table:
         """Return a frame's columns under the header's names.

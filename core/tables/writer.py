@@ -9,8 +9,8 @@ import polars as pl
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 """Matches text that a spreadsheet may run: `=A1`, `+A1`, `-A1`, `@SUM(A1)`, or any that starts with
 a tab or a carriage return."""
-_NUMBER = r"^\s*[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*$"
-"""Matches numbers, such as `-1,234.5` and `+1e3`, which are harmless although they have a sign."""
+_NUMBER = r"(?i)^\s*[+-]?((\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf|infinity|∞)\s*$"
+"""Matches numbers, such as `-1,234.5`, `+1e3` and `-inf`, which are harmless despite their sign."""
 
 
 def looks_like_formula(cells: pl.Series) -> pl.Series:

@@ -50,7 +50,7 @@ def predict_rows(model: Model, sent: list[dict[str, Cell]], reasons: int = 0) ->
         for prediction, row_reasons in zip(predictions, listed, strict=True):
             prediction["reasons"] = row_reasons
         answer["reference"] = {"score": explainer.reference_score, "row": _reference_row(model)}
-    return to_json(answer, inf_nan_mode="null")
+    return to_json(answer, inf_nan_mode="strings")
 
 
 def _list_reasons(

@@ -42,9 +42,7 @@ def test_the_rule_decides_an_ambiguous_number():
     assert [read_number(text, COMMA) for text in ("1,234", "1.234")] == [1.234, 1234]
 
 
-@pytest.mark.parametrize(
-    "text", ["", "?", "NA", "inf", "1e999", "#DIV/0!", "about 5", "1.2.3", "."]
-)
+@pytest.mark.parametrize("text", ["", "?", "NA", "#DIV/0!", "about 5", "1.2.3", "."])
 def test_anything_else_is_missing(text):
     assert math.isnan(read_number(text, POINT))
 

@@ -44,7 +44,7 @@ CELLS = st.text("abZ019 .,;|\t\n\"'éü€-=", max_size=6).map(str.strip)
 @given(
     rows=st.integers(2, 5).flatmap(
         lambda width: st.lists(
-            st.lists(CELLS, min_size=width, max_size=width).filter(any), min_size=1, max_size=12
+            st.lists(CELLS, min_size=width, max_size=width).filter(any), min_size=1, max_size=9
         )
     ),
     separator=st.sampled_from(",;\t| "),

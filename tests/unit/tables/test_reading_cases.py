@@ -71,7 +71,6 @@ HEADER, BODY = CSV.split("\n", 1)
             "Lines 2 and 3",
         ),
         (f"Provisional\n{CSV}\nTotal lent under plan A: 512\n", "Line 304 .* a note or a footer"),
-        (f"{CSV}Source: the annual staff survey,,,\n", "the last, is a note"),
         (zipped(train=CSV, test=CSV), "Those that do: 'train', 'test'"),
         (zipped(people=CSV)[:-40], "damaged"),
         ('{"group": {"0": "secret"}, "y": {"0": 1}}', "not a table"),
