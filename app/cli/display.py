@@ -125,7 +125,7 @@ def show_monitor(fields: dict[str, Any]) -> None:
             began = f"From {alarm.began}" if alarm.began != alarm.batch else f"In {alarm.batch}"
             console.print(printable(f"{began}: {alarm.message} ({alarm.status})"))
     if pooled := monitor.pooled:
-        table = Table("Group", f"Favorable rate, newest {pooled.batches}")
+        table = Table("Group", f"{monitor.decision.capitalize()} rate, newest {pooled.batches}")
         for group in pooled.groups:
             table.add_row(printable(group.name), format_estimate(group.rate, percent))
         console.print(table, f"Gap in points: {format_estimate(pooled.gap, points)}")

@@ -96,10 +96,11 @@ def support(report: Report) -> str | None:
         sentences.append(f"{both_figures}.")
     group = next(group for group in report.groups if group.name == finding.group)
     if finding.against == report.reference_group and finding.among == "everyone":
-        if group.shortfall and group.count and group.shortfall.value is not None:
+        shortfall = group.shortfall if report.knows_favorable_decision else None
+        if shortfall and group.count and shortfall.value is not None:
             sentences.append(
                 f"At {terms.figure_of(finding.against, 'rate')}, about "
-                f"{whole(group.shortfall.value)} more of these {whole(group.count.value)} "
+                f"{whole(shortfall.value)} more of these {whole(group.count.value)} "
                 f"{terms.people} would have that outcome."
             )
         if (adjusted := group.adjusted_difference) and adjusted.value is not None:
@@ -110,7 +111,8 @@ def support(report: Report) -> str | None:
     sentences.append(f"Chance is unlikely to explain the difference{allowance}.")
     small_ratios = [other.impact_ratio.value for other in report.groups if other.small]
     if any(value is not None and value < (group.impact_ratio.value or 0) for value in small_ratios):
-        sentences.append(f"Some groups under {terms.min_share} may fare worse still.")
+        further = "fare worse" if report.knows_favorable_decision else "differ more"
+        sentences.append(f"Some groups under {terms.min_share} may {further} still.")
     return " ".join(sentences)
 
 

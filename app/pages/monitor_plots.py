@@ -81,7 +81,7 @@ def rates_plot(monitor: MonitorView) -> Markup | None:
         for name, style in zip(sorted(names), styles(), strict=False):
             estimates = [by_group.get(name, Estimate()) for by_group in rates]
             _draw_series(axes[0], low_value_high(estimates, 100), style, name)
-        _draw_batch_axis(axes[0], monitor.batches, "Favorable rate (%)")
+        _draw_batch_axis(axes[0], monitor.batches, f"{monitor.decision.capitalize()} rate (%)")
 
     return svg("Each group's rate by batch", 1, len(names) + 1, draw)
 

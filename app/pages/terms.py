@@ -36,6 +36,16 @@ def _column_in_words(column: str) -> str:
     return re.sub(r"^(is|was)[ _]", "", column, flags=re.I).replace("_", " ")
 
 
+def _value_in_words(value: str, column: str | None) -> str:
+    """Turn a column's value into words: a "no" in "is_approved" becomes "not approved"."""
+    if value_key(value) in YES | NO:
+        stem = _column_in_words(column or "selected")
+        return stem if value_key(value) in YES else f"not {stem}"
+    if _PLAIN_NAME.match(value) or not column:
+        return value
+    return f"{_column_in_words(column)} {value}"
+
+
 @dataclass(frozen=True)
 class Terms:
     """The words and phrases that sentences about one report are built from."""
@@ -74,14 +84,7 @@ class Terms:
         outcome = self.report.outcome
         value = outcome.positive if positive else outcome.negative
         column = self.report.run.dataset.get("label") or self._settings.get("prediction_column")
-        if value_key(value) in YES | NO:
-            stem = _column_in_words(column or "selected")
-            return stem if value_key(value) in YES else f"not {stem}"
-        return (
-            value
-            if _PLAIN_NAME.match(value) or not column
-            else f"{_column_in_words(column)} {value}"
-        )
+        return _value_in_words(value, column)
 
     def _side_of_cut(self, high: bool) -> str:
         """Describe the scores on one side of the threshold, such as "score of 660 or more"."""
@@ -91,29 +94,45 @@ class Terms:
         shown = numbers.exact(threshold)
         return f"{self.score} of {shown} or more" if high else f"{self.score} below {shown}"
 
+    @property
+    def _is_cut(self) -> bool:
+        """Whether the decisions are a cut of outside scores, which no label's word describes."""
+        return self.report.scores is not None and "prediction_column" in self._settings
+
     def decision(self, favorable: bool = True) -> str:
         """Return the name of the favorable decision, or of the other one.
 
-        The user's `favorable_name` comes first. Scores that no label gives a meaning to are named
-        by their side of the threshold. Otherwise it is the outside model's word for it, or the
-        label's.
+        The user's `favorable_name` comes first. Outside scores are named by their side of the
+        threshold. Otherwise it is the outside model's word for it, or the label's.
         """
         report = self.report
-        settings = self._settings
-        if name := settings.get("favorable_name"):
+        if name := self._settings.get("favorable_name"):
             return name if favorable else f"not {name}"
-        is_cut = report.kind == "audit" and "threshold" in settings
-        has_names = "label" in report.run.dataset or "higher_score_means" in settings
-        if report.scores and (self.scores_alone or (is_cut and not has_names)):
+        if report.scores and self._is_cut:
             return self._side_of_cut(report.scores.high_is_favorable == favorable)
         positive = report.outcome.positive_is_favorable == favorable
+        if column := report.audited_column:
+            value = column.favorable if favorable else column.unfavorable
+            # A yes in a column such as `prediction` says less than the label that it predicts.
+            is_bare = value_key(value) in YES | NO and not _DONE_TO_APPLICANTS.match(self.score)
+            predicts_label = column.is_tied_to_label and ((value_key(value) in YES) == positive)
+            return (
+                self.label(positive)
+                if is_bare and predicts_label
+                else _value_in_words(value, column.name)
+            )
         if prediction_name := self._positive_prediction_name():
             return prediction_name if positive else f"not {prediction_name}"
         return self.label(positive)
 
+    @property
+    def positive_decision(self) -> str:
+        """The name of the decision that predicts the positive label."""
+        return self.decision(favorable=self.report.outcome.positive_is_favorable)
+
     def _positive_prediction_name(self) -> str | None:
         """Return an outside model's own word for its positive decision, or None if the label's word
-        should be used."""
+        should be used. It serves the reports of release 0.2.0, which have no `audited_column`."""
         if self.report.scores or "label" not in self.report.run.dataset:
             return None
         stated = self.report.run.settings.get("positive_prediction")
@@ -136,19 +155,36 @@ class Terms:
     def people(self) -> str:
         """What to call the people: "applicants" if the outcome suits that word, or else
         "people"."""
-        names = (self.decision(), self.decision(favorable=False))
+        names = [self.decision(), self.decision(favorable=False)]
+        if self._is_cut:
+            names += [self.label(True), self.label(False)]
         are_applicants = any(_DONE_TO_APPLICANTS.search(name) for name in names)
         return "applicants" if are_applicants else "people"
 
     @property
     def favored(self) -> str:
-        """The verb phrase for getting the favorable decision, such as "are approved"."""
+        """The verb phrase for getting the favorable decision, such as "are approved".
+
+        A cut of a score is never worded as the label's outcome, since it is not what happened.
+        """
         name = self.decision()
-        if _DONE_TO_APPLICANTS.match(name):
+        is_from_scores = bool(self.report.scores or "prediction_column" not in self._settings)
+        is_named = "favorable_name" in self._settings
+        if self._is_cut and not is_named:
+            return f"have {'an' if name[0].lower() in 'aeiou' else 'a'} {name}"
+        if _DONE_TO_APPLICANTS.match(name) and (is_named or not is_from_scores):
             return f"are {name[0].lower()}{name[1:]}"
-        if self.report.outcome.knows_favorable:
-            return f"get the favorable outcome, “{name}”,"
-        return f"get the outcome “{name}”"
+        noun = "decision" if is_from_scores else "outcome"
+        if self.report.knows_favorable_decision:
+            return f"get the favorable {noun}, “{name}”,"
+        return f"get the {noun} “{name}”"
+
+    @property
+    def direction_field(self) -> str:
+        """The request's field that says which decision people want."""
+        return (
+            "favorable_prediction" if "prediction_column" in self._settings else "favorable_label"
+        )
 
     def _is_plain_name(self, group: str) -> bool:
         """Return whether a value can stand in a sentence without quotes or its column's name."""

@@ -20,8 +20,10 @@ _MIN_DISTINCT_ROWS = 50
 row could have the same number of each by chance."""
 
 
-def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
+def digest_of(dataset: Dataset, columns: list[str], *, with_labels: bool = False) -> str | None:
     """Return a fingerprint of the dataset's rows in these columns.
+
+    `with_labels` adds the label, for a monitor whose decisions are the labels themselves.
 
     It is a sum of the rows' hashes, so their order does not matter. With few distinct rows, the
     order and each person's true group, such as their sex, are hashed too. A *protected* dataset has
@@ -30,6 +32,8 @@ def digest_of(dataset: Dataset, columns: list[str]) -> str | None:
     """
     cells = {fold(name): column for name, column in dataset.table.items()}
     hashes = np.zeros(dataset.sampling.rows, dtype=np.uint64)
+    if with_labels:
+        hashes = hash_bits(dataset.labels.astype(np.uint64))
     for name in sorted(cells.keys() & set(map(fold, columns))):
         hashes = hash_bits(hashes + _cell_bits(cells[name]) + np.uint64(1))
     if pl.Series(hashes).n_unique() < _MIN_DISTINCT_ROWS:

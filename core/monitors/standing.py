@@ -32,6 +32,11 @@ _NO_LIMIT = (
     "The job has no limit, so only drift can raise an alarm. Give max_gap or min_ratio when you "
     "create a monitor."
 )
+_BOTH_WAYS = (
+    "Nobody said which outcome people want, so the limit is tested both ways round, and the "
+    "figures show one of them. To settle it, follow a job that has favorable_label or "
+    "favorable_prediction."
+)
 _RAW_BATCHES_SPEND_EPSILON = (
     "Each raw batch is randomized afresh, so a person who is in several spends epsilon each time. "
     "Randomize such people once, beforehand, and upload the batches as randomized."
@@ -77,9 +82,35 @@ class AlarmMarks:
         return "acknowledged" if turn <= self.acknowledged else "open"
 
 
-def conditions_for(definition: Definition) -> list[Labels]:
-    """Return the monitor's conditions: the labels of each set of rows where rates should match."""
-    return conditions_of(definition.target.constraint, definition.outcome.positive_is_favorable)
+class Condition(NamedTuple):
+    """One kind of rate that should match between the groups."""
+
+    labels: Labels
+    """The labels of the rows that the rate is taken over."""
+    is_opposite: bool = False
+    """Whether it applies if people want the opposite of the outcome that stands as favorable."""
+
+
+def conditions_for(definition: Definition) -> list[Condition]:
+    """Return the monitor's conditions. Any for the opposite direction come last."""
+    constraint, favors_positive = (
+        definition.target.constraint,
+        definition.outcome.positive_is_favorable,
+    )
+    conditions = [Condition(labels) for labels in conditions_of(constraint, favors_positive)]
+    if definition.both_ways:
+        opposite = conditions_of(constraint, not favors_positive)
+        conditions += [Condition(labels, is_opposite=True) for labels in opposite]
+    return conditions
+
+
+def _name_decision(
+    definition: Definition, *, is_opposite: bool = False
+) -> Literal["favorable", "positive", "negative"]:
+    """Name the decision that a rate counts. It is called favorable only if that is known."""
+    if definition.knows_favorable and not is_opposite:
+        return "favorable"
+    return "positive" if definition.outcome.positive_is_favorable != is_opposite else "negative"
 
 
 def find_standing(
@@ -108,6 +139,8 @@ def find_standing(
     warnings = []
     if limit is None:
         warnings.append(_NO_LIMIT)
+    if definition.both_ways:
+        warnings.append(_BOTH_WAYS)
     if any(batch.found["mode"] == "raw" for batch in batches):
         warnings.append(_RAW_BATCHES_SPEND_EPSILON)
     standing = Standing(
@@ -116,6 +149,7 @@ def find_standing(
         measure=measure,
         limit=limit,
         reference_group=definition.reference_group,
+        decision=_name_decision(definition),
         evidence=round(evidence, 6),
         alarms=newest_first,
         pooled=limit_test.pooled(by_date[-definition.window :]) if by_date else None,
@@ -252,7 +286,7 @@ class _LimitTest:
     def _alarm(self, crossing: Crossing, batches: list[StoredBatch], marks: AlarmMarks) -> Alarm:
         """Return the alarm for a bet whose evidence crossed the alarm's level."""
         lower, higher = self._bets.lower[crossing.bet], self._bets.higher[crossing.bet]
-        labels = conditions_for(self._definition)[crossing.condition]
+        labels, is_opposite = conditions_for(self._definition)[crossing.condition]
         outcome = self._definition.outcome
         batch = batches[crossing.batch]
         label = outcome.positive if labels == POSITIVES else outcome.negative
@@ -262,11 +296,12 @@ class _LimitTest:
             if self._by_ratio
             else f"more than {100 * self._limit:g} points below"
         )
+        decision = _name_decision(self._definition, is_opposite=is_opposite)
         group = self._group_of_bet[crossing.bet]
         return Alarm(
             kind="limit",
             status=marks.status(batch.turn),
-            message=f"The favorable rate of {quote(self._names[lower])} is {how_far} that of "
+            message=f"The {decision} rate of {quote(self._names[lower])} is {how_far} that of "
             f"{quote(self._names[higher])}{among}.",
             batch=batch.name,
             batch_id=batch.id,
@@ -278,8 +313,11 @@ class _LimitTest:
     def pooled(self, indices: list[int]) -> Pooled:
         """Return the groups' rates, gap and impact ratio over the batches with these indices."""
         repeats = min(self._definition.batches_per_person, len(indices))
+        pooled_sums = self._totals.sums[indices].sum(axis=0)
         rates_by_condition = [
-            Totals(sums).rates(repeats) for sums in self._totals.sums[indices].sum(axis=0)
+            Totals(sums).rates(repeats)
+            for sums, condition in zip(pooled_sums, conditions_for(self._definition), strict=True)
+            if not condition.is_opposite
         ]
         return Pooled(
             batches=len(indices),

@@ -18,6 +18,7 @@ from core.fairness.target import Constraint, Measure, Target
 from core.fairness.verdict.decide import Verdict
 from core.fields import Documented, Name, Names, Strict
 from core.findings import Finding
+from core.predictions.direction import Trend
 
 
 class MonitorRequest(Target):
@@ -66,6 +67,12 @@ class Definition(BaseModel):
     """How many batches one person is usually in."""
     ignore_drift: list[str]
     """The features whose drift raises no alarm."""
+    trend: Trend = "rises"
+    """How an audited column moved with the label in the job. Every batch is read by it."""
+    knows_favorable: bool = True
+    """Whether it is known which decision people want. If not, `outcome` has a stand-in."""
+    both_ways: bool = False
+    """Whether the limit rests on a direction that is unknown, and so is tested both ways round."""
 
     @property
     def target(self) -> Target:
@@ -196,6 +203,8 @@ class Standing(Documented):
     limit: float | None
     """The largest gap, or the lowest impact ratio, that is allowed."""
     reference_group: str | None
+    decision: Literal["favorable", "positive", "negative"] = "favorable"
+    """The decision whose rates are shown. It is `favorable` if it is known which people want."""
     evidence: float
     """The evidence against the limit, as a share of the level that raises an alarm, up to 1."""
     alarms: list[Alarm]

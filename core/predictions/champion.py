@@ -4,6 +4,8 @@ A training job can search for an *alternative*, a fairer model that makes as man
 as the champion does. The champion is known only by a column of its scores or decisions.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from core.datasets.dataset import Dataset
@@ -26,6 +28,11 @@ class Champion(OutsideColumn):
             raise InputError(
                 f"{self.source.column_field}: it holds scores. Give "
                 f"{self.source.threshold_field}, the cut in use."
+            )
+        if not predictions.knows_favorable_label:
+            # Both models must favor the same label, so the one that stands in for training does.
+            predictions = replace(
+                predictions, outcome=dataset.summary.class_outcome() or predictions.outcome
             )
         names = _features_that_repeat(dataset, predictions)
         if not names:

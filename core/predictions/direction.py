@@ -1,13 +1,53 @@
 """Which outcome people want, from the several places where a user may have said so.
 
-An impact ratio and equal opportunity both depend on it. The order of precedence is worked out here
-and nowhere else: the request, then the job that it follows, then the upload, then a stored model.
+An impact ratio and equal opportunity both depend on it. Each column has one direction. The label's
+is `favorable_label`, whose order of precedence is worked out here and nowhere else: the request,
+then the job that it follows, then the upload, then a stored model. An audited column has its own,
+which is worked out in `column_direction.py` and recorded here as an `AuditedColumn`.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from core.datasets.outcome import ClassOutcome, LabelValues
+from core.fields import Documented
+
+Trend = Literal["rises", "falls", "unclear"]
+"""How the data shows a column to move with the label. It `rises` if its high scores, or its yes,
+clearly go with the positive label."""
+
+
+class AuditedColumn(Documented):
+    """How a column of predictions that were made elsewhere was read."""
+
+    name: str
+    favorable: str
+    """The value that counts as favorable, or for scores `high` or `low`."""
+    unfavorable: str
+    knows_favorable: bool
+    """People are known to want `favorable`. If not, it only stands in."""
+    knows_favorable_label: bool
+    """It is known which label people want."""
+    is_tied_to_label: bool
+    """It is known which side of the column predicts the positive label. If not, accuracy takes high
+    scores, or a yes, to do so."""
+    trend: Trend | None = None
+    """How the column moves with the label. Null if the request left no need to look."""
+    is_label: bool = False
+    """The column is the label itself, so there is nothing to compare its decisions with."""
+
+
+def knows_favorable_decision(outcome: ClassOutcome, column: AuditedColumn | None) -> bool:
+    """Return whether it is known which decision people want. An impact ratio rests on that.
+
+    A model that FairSP trained has no `column`, and decides in the label's own words.
+    """
+    return column.knows_favorable if column else outcome.knows_favorable
+
+
+def knows_favorable_label(outcome: ClassOutcome, column: AuditedColumn | None) -> bool:
+    """Return whether it is known which label people want. Equal opportunity rests on that."""
+    return column.knows_favorable_label if column else outcome.knows_favorable
 
 
 @dataclass(frozen=True)

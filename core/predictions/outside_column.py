@@ -6,7 +6,7 @@ from core.datasets.dataset import Dataset
 from core.fairness.membership.interface import Membership
 from core.predictions.answer_check import require_blind_to_answers
 from core.predictions.drivers import with_stand_in_drivers
-from core.predictions.outside_decisions import UnknownMeaningError, read_decisions
+from core.predictions.outside_decisions import UnknownMeaningError, read_decisions, read_label
 from core.predictions.outside_scores import read_scores
 from core.predictions.predictions import Predictions
 from core.predictions.sources import ColumnSource
@@ -52,17 +52,21 @@ class OutsideColumn:
 def _read_scores_or_decisions(dataset: Dataset, source: ColumnSource) -> Predictions:
     """Read the column as scores if the request has a field for scores. Otherwise read it as
     decisions, and fall back on scores if it holds many numbers whose meaning is not known."""
-    if source.threshold is not None or source.higher_score_means:
+    if source.is_label:
+        return read_label(dataset, source)
+    if source.threshold is not None or source.higher_score_means or source.real_score_values:
         return read_scores(dataset, source)
     try:
         return read_decisions(dataset, source)
     except UnknownMeaningError:
-        if source.positive_prediction or not _holds_many_numbers(dataset, source.column):
+        if source.positive_prediction or not _may_hold_scores(dataset, source):
             raise
     return read_scores(dataset, source)
 
 
-def _holds_many_numbers(dataset: Dataset, name: str) -> bool:
-    """Return whether the column is numeric, with more values than two decisions would have."""
-    is_number = dataset.summary.rules[name].kind == "number"
-    return is_number and roughly_distinct(dataset.table[name].drop_nans()) > 2
+def _may_hold_scores(dataset: Dataset, source: ColumnSource) -> bool:
+    """Return whether the column is numeric, and either has more values than two decisions would
+    have, or is said to have an end that people want."""
+    if dataset.summary.rules[source.column].kind != "number":
+        return False
+    return bool(source.wanted_end) or roughly_distinct(dataset.table[source.column].drop_nans()) > 2

@@ -15,6 +15,12 @@ import numpy as np
 from core.arrays import Bools, Floats, Ints
 from core.datasets.outcome import ClassOutcome
 from core.fairness.measures.drivers import Attribution
+from core.findings import Finding
+from core.predictions.direction import (
+    AuditedColumn,
+    knows_favorable_decision,
+    knows_favorable_label,
+)
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,38 @@ class Predictions:
     """The decisions that the model would have made had the answers been different. The array has a
     row for each row of data and a column for each possible answer. It is None unless the model has
     a randomized answer among its inputs."""
-    open_direction: str | None = None
-    """A sentence that asks the user what high scores mean. It is None unless the data suggest that
-    they mean the opposite of what was assumed."""
+    column: AuditedColumn | None = None
+    """How the column of predictions was read. It is None for a model that FairSP trained."""
+    findings: list[Finding] = field(default_factory=list)
+    """The notes on how the predictions were read."""
     one_class_advice: str = ""
     """What to tell the user if nearly every row gets the same decision."""
     high_is_positive: bool = True
     """Whether high scores lead to the positive decision."""
     scores_alone: bool = False
     """Whether there are scores and no real decisions. `decisions` then cut them at the median."""
-    is_outside: bool = False
-    """Whether the predictions were read from a column, so that their model cannot be run."""
     attribution: Attribution | None = None
     """What each feature adds to the scores of a sample of the rows, if drivers were asked for."""
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the predictions were read from a column, so that their model cannot be run."""
+        return self.column is not None
+
+    @property
+    def are_the_label(self) -> bool:
+        """Whether the decisions are the label itself, so that nothing says if they were right."""
+        return self.column is not None and self.column.is_label
+
+    @property
+    def knows_favorable_decision(self) -> bool:
+        """Whether it is known which decision people want. If not, one of them stands in."""
+        return knows_favorable_decision(self.outcome, self.column)
+
+    @property
+    def knows_favorable_label(self) -> bool:
+        """Whether it is known which label people want. If not, one of them stands in."""
+        return knows_favorable_label(self.outcome, self.column)
 
     @property
     def sees_answers(self) -> bool:

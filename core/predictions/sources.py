@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from core.errors import InputError
-from core.predictions.direction import Direction
+from core.predictions.direction import Direction, Trend
+from core.tables.cells import fold
 from core.tables.names import quote
 
 
@@ -32,7 +33,7 @@ class ColumnSource:
     threshold: float | Literal["median"] | None = None
     """For scores, the cut between the two decisions."""
     higher_score_means: str | None = None
-    """For scores, the label value that high ones predict, if it is not the positive one."""
+    """For scores, the label value that high ones predict, if that was stated."""
     positive_prediction: list[str] = field(default_factory=list)
     """For decisions, the values that are positive."""
     favorable_prediction: list[str] = field(default_factory=list)
@@ -41,10 +42,21 @@ class ColumnSource:
     """The values that stand for no score."""
     real_score_values: list[float] = field(default_factory=list)
     """The values that are real scores, however much they look like a code for none."""
+    is_label: bool = False
+    """Whether the column is the dataset's label, which records the decisions that were made."""
+    trend: Trend | None = None
+    """For a monitor's batch, how the column moved with the label in the monitor's job. It takes the
+    place of the batch's own trend, so that every batch is read the same way round."""
     column_field: str = "prediction_column"
     """The request's field that named the column. A refusal names the field that the user sent."""
     threshold_field: str = "threshold"
     """The request's field for the threshold."""
+
+    @property
+    def wanted_end(self) -> str | None:
+        """The end of the scores that people want, if `favorable_prediction` names one."""
+        wanted = [fold(text) for text in self.favorable_prediction]
+        return wanted[0] if wanted in (["high"], ["low"]) else None
 
     def fault(self, what: str) -> str:
         """Return the message of a refusal. `what` finishes a sentence about the column."""

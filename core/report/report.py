@@ -17,6 +17,11 @@ from core.fairness.measures.performance import Performance
 from core.fairness.target import Constraint
 from core.fairness.verdict.decide import Judgement, Verdict
 from core.findings import Finding
+from core.predictions.direction import (
+    AuditedColumn,
+    knows_favorable_decision,
+    knows_favorable_label,
+)
 from core.report.sections.disclosed import (
     CategoryTable,
     DisclosedGroup,
@@ -72,6 +77,8 @@ class Report(Breakdown):
     """For a training job, the columns such as sex and age that the model uses."""
     outcome: ClassOutcome
     """The names of the two decisions, and which of them people want."""
+    audited_column: AuditedColumn | None = None
+    """How the column of predictions was read, if the job audited one."""
     constraint: Constraint
     """The rates that should match."""
     deserving_label: Literal["positive", "negative"] = "positive"
@@ -99,7 +106,7 @@ class Report(Breakdown):
     lowest_impact_ratio: Gap
     """The lowest group's rate of the favorable decision, over the highest group's."""
     lowest_opposite_ratio: Gap | None = None
-    """With no `favorable_label`, the same ratio if the other outcome were the favorable one."""
+    """If it is not known which decision people want, the same ratio for the other decision."""
     verdict: Verdict | None
     """Whether the model keeps to the limit. It is null if no limit was given."""
     judgement: Judgement | None
@@ -132,6 +139,16 @@ class Report(Breakdown):
     model_privacy: ModelPrivacy | None = None
     """For a differentially private model, its guarantee and what its noise did to the groups."""
 
+    @property
+    def knows_favorable_decision(self) -> bool:
+        """Whether it is known which decision people want. If not, one of them stands in."""
+        return knows_favorable_decision(self.outcome, self.audited_column)
+
+    @property
+    def knows_favorable_label(self) -> bool:
+        """Whether it is known which label people want. If not, one of them stands in."""
+        return knows_favorable_label(self.outcome, self.audited_column)
+
 
 def build_report(subject: Subject) -> Report:
     """Measure every section. One that does not apply to this subject is None."""
@@ -144,6 +161,7 @@ def build_report(subject: Subject) -> Report:
         finding=lead_finding(subject),
         protected_columns=subject.once(list_protected_columns),
         outcome=predictions.outcome,
+        audited_column=predictions.column,
         constraint=target.constraint,
         deserving_label="positive" if predictions.outcome.positive_is_favorable else "negative",
         performance=subject.once(overall_performance),
@@ -169,7 +187,7 @@ def build_report(subject: Subject) -> Report:
         run=describe_run(subject),
         assumptions=list_assumptions(subject),
         warnings=list_warnings(subject),
-        findings=protected_column_notes(subject),
+        findings=protected_column_notes(subject) + predictions.findings,
         baseline=measure_baseline(subject),
         frontier=measure_frontier(subject),
         comparison=compare_with_champion(subject),

@@ -18,6 +18,8 @@ from core.fairness.verdict.decide import NO_DECISIONS
 from core.predictions.predictions import Predictions
 from core.report.measured import MeasuredRows
 
+LABEL_IS_AUDITED = "The decisions are the label itself, so nothing says which of them were right."
+
 
 @dataclass(frozen=True)
 class View:
@@ -74,4 +76,8 @@ def gaps_of(grouped: GroupedDecisions, predictions: Predictions) -> Gaps:
     """
     if predictions.scores_alone:
         return Gaps(**{name: Gap(reason=NO_DECISIONS) for name in Gaps.model_fields})
+    if predictions.are_the_label:
+        absent = Gap(reason=LABEL_IS_AUDITED)
+        parity = grouped.gap("demographic_parity")
+        return Gaps(demographic_parity=parity, equal_opportunity=absent, equalized_odds=absent)
     return grouped.gaps()

@@ -170,6 +170,7 @@ def audit(
         worse_than_constant=not one_class
         and runs_against_labels(label_codes, is_positive, sampling),
         open_direction=_ASK_FAVORABLE if favorable is None else None,
+        open_label=_ASK_FAVORABLE if favorable is None else None,
     )
     verdict, judgement = decide(target, evidence)
     reference = grouped.reference_name

@@ -90,8 +90,8 @@ class Group(Documented):
     favorable_rate: Estimate | None = None
     """The rate of the decision that people want."""
     opposite_impact_ratio: Estimate | None = None
-    """The impact ratio if the other outcome were the favorable one. It is given if there is no
-    `favorable_label`."""
+    """The impact ratio if the other outcome were the favorable one. It is given if it is not
+    known which one people want."""
     count: Estimate | None = None
     """The number of its people among the measured rows, without sampling weights."""
     difference: Estimate | None = None

@@ -79,6 +79,8 @@ class Evidence:
     """Whether the model was trained to the very limit that it is judged by."""
     open_direction: str | None = None
     """A sentence that asks the user which decision people want, or None if that is known."""
+    open_label: str | None = None
+    """A sentence that asks the user which label people want, or None if that is known."""
     alternatives: dict[str, GroupedDecisions] = field(default_factory=dict)
     """Other readings of the decisions, under which `met` must also hold. Each key is a clause that
     completes "The limit may be passed if ..."."""
@@ -111,13 +113,13 @@ def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tu
         judgement.measured = Gap(reason=NO_DECISIONS)
         judgement.reasons = [NO_DECISIONS]
         return "inconclusive", judgement
-    # A gap is the same whichever decision is the wanted one. A ratio is not.
-    direction_request = evidence.open_direction if limit.measure == "impact_ratio" else None
+    direction_request = _direction_request(limit, evidence)
     if limit.is_beyond(measured):
         judgement.furthest = limit.furthest(grouped)
         if direction_request and not limit.is_beyond(limit.measured(grouped.reversed())):
             judgement.reasons = [
-                f"The other way round, the ratio may be within the limit. {direction_request}"
+                f"The other way round, the {limit.noun} may be within the limit. "
+                f"{direction_request}"
             ]
         return "not_met", judgement
 
@@ -134,6 +136,17 @@ def decide(target: Target, evidence: Evidence) -> tuple[Verdict, Judgement] | tu
         if direction_request:
             judgement.reasons.append(direction_request)
     return "inconclusive" if judgement.reasons else "met", judgement
+
+
+def _direction_request(limit: Limit, evidence: Evidence) -> str | None:
+    """Return the sentence that asks for the direction that the limit rests on, if that is unknown.
+
+    A ratio rests on which decision people want, and equal opportunity on which label they want. The
+    other gaps are the same both ways round.
+    """
+    if limit.measure == "impact_ratio":
+        return evidence.open_direction
+    return evidence.open_label if limit.constraint == "equal_opportunity" else None
 
 
 def _doubts(evidence: Evidence, measured: Gap) -> list[str]:
@@ -153,12 +166,14 @@ def _doubts(evidence: Evidence, measured: Gap) -> list[str]:
 def _failed_readings(limit: Limit, evidence: Evidence, direction_request: str | None) -> list[str]:
     """Return a sentence for each reading of the rows under which the limit may be broken.
 
-    With a `direction_request`, it is not known which decision is favorable, so both are tried.
+    With a `direction_request`, it is not known which outcome is favorable, so both are tried.
     """
     readings = {"": evidence.grouped, **evidence.alternatives}
-    if direction_request and not limit.is_within(limit.measured(evidence.grouped.reversed())):
-        doubt = "The ratio is within the limit one way round, and may not be the other."
-        return [f"{doubt} {direction_request}"]
+    if direction_request:
+        opposite = limit.measured(evidence.grouped.reversed())
+        if opposite.left_out or not limit.is_within(opposite):
+            doubt = f"The {limit.noun} is within the limit one way round, and may not be the other."
+            return [f"{doubt} {direction_request}"]
     reasons = []
     for clause, grouped in readings.items():
         directions = [grouped, grouped.reversed()] if direction_request else [grouped]

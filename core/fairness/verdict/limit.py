@@ -56,6 +56,11 @@ class Limit:
         reference = None if stated_reference is None else judged.index(stated_reference)
         return cls(measure, value, constraint, judged, names, reference)
 
+    @property
+    def noun(self) -> str:
+        """What a sentence calls the limited figure."""
+        return "gap" if self.measure == "gap" else "ratio"
+
     def rates(self, grouped: GroupedDecisions) -> list[Means]:
         """Return each kind of rate that the limit is about, for all groups, judged or not."""
         if self.measure == "gap":

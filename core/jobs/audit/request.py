@@ -15,7 +15,8 @@ class AuditRequest(Target, OnDataset, ColumnFields, ReportOptions):
 
     prediction_column: Name | None = None
     """Predictions made elsewhere: labels, or scores. Scores with no `threshold` are reported on
-    alone."""
+    alone. It may be the label, which audits the decisions that were really made. That is the
+    default, if there is no `job_id`."""
     threshold: float | Literal["median"] | None = None
     """Scores from this value up are positive. `median` takes those above the median."""
     job_id: Name | None = None
@@ -24,9 +25,9 @@ class AuditRequest(Target, OnDataset, ColumnFields, ReportOptions):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        """Require one source of predictions, and only the fields that suit it."""
-        if (self.prediction_column is None) == (self.job_id is None):
-            raise ValueError("give either prediction_column or job_id")
+        """Allow one source of predictions, and only the fields that suit it."""
+        if self.prediction_column and self.job_id:
+            raise ValueError("give either prediction_column or job_id, not both")
         if self.job_id and (self.threshold is not None or self.column_fields()):
             stated = ", ".join(self.column_fields()) or "threshold"
             raise ValueError(f"a stored model has its own threshold and labels: leave out {stated}")

@@ -1,6 +1,11 @@
 """Run an audit: get a prediction for every row of a dataset, and report on them."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from core.datasets.dataset import Dataset
+from core.fairness.target import NO_LABEL
 from core.jobs.audit.plan import AuditPlan
 from core.jobs.correction import with_correction
 from core.predictions.predictor import ModelLoader, open_predictor
@@ -21,9 +26,10 @@ def audit_subject(dataset: Dataset, plan: AuditPlan, load_model: ModelLoader) ->
     plan asks for *drivers*, each feature's part in the scores is worked out too.
     """
     predictor = open_predictor(plan.source, load_model)
-    measured = MeasuredRows.of(dataset, plan.report)
     predictions = predictor.predict(dataset)
-    measured = with_correction(measured, [predictions])
+    if predictions.are_the_label:  # No figure may compare the label with itself.
+        dataset = replace(dataset, labels=np.full_like(dataset.labels, NO_LABEL))
+    measured = with_correction(MeasuredRows.of(dataset, plan.report), [predictions])
     if plan.report.options.drivers:
         membership = measured.membership(predictions)
         predictions = predictor.explain(dataset, predictions, membership)

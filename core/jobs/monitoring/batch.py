@@ -22,7 +22,9 @@ from core.monitors.identity import digest_of
 from core.monitors.standing import conditions_for
 from core.monitors.types import Definition, Figures, GroupRate
 from core.predictions.predictor import ModelLoader
+from core.predictions.sources import ColumnSource
 from core.report.report import Report, build_report
+from core.tables.cells import fold
 
 _MAX_DRIFTS = 50
 """The most features whose drift is kept for a batch. It bounds what a wide table stores."""
@@ -66,6 +68,8 @@ def audit_batch(
     dataset: Dataset, plan: AuditPlan, load_model: ModelLoader, definition: Definition
 ) -> AuditedBatch:
     """Audit a batch. Refuse one whose outcome points the other way than the monitor's."""
+    if isinstance(plan.source, ColumnSource):
+        plan = replace(plan, source=replace(plan.source, trend=definition.trend))
     subject = audit_subject(dataset, plan, load_model)
     report = build_report(subject)
     if report.outcome.positive_is_favorable != definition.outcome.positive_is_favorable:
@@ -75,7 +79,10 @@ def audit_batch(
         )
     # The report hides small groups. The sums keep them, since pooled batches can measure them.
     grouped = subject.decided_rows.grouped(subject.predictions)
-    sums = [Totals.of(grouped, labels).sums for labels in conditions_for(definition)]
+    sums = [
+        Totals.of(grouped.reversed() if condition.is_opposite else grouped, condition.labels).sums
+        for condition in conditions_for(definition)
+    ]
     return AuditedBatch(report, np.array(sums, dtype="<f8").tobytes())
 
 
@@ -92,10 +99,12 @@ def describe_batch(
     labelled = dataset.sampling.count_rows(dataset.labelled)
     if audited:
         faults += comparer.shares(audited.report, labelled / rows)
-        figures = _figures(audited.report, definition.target, conditions_for(definition)[0])
+        figures = _figures(audited.report, definition.target, conditions_for(definition)[0].labels)
     else:
         unmeasured = Gap(reason="The batch could not be audited.")
         figures = Figures(rows=rows, gap=unmeasured, lowest_impact_ratio=unmeasured)
+    audited_column = fold(definition.audit.get("prediction_column", ""))
+    audits_label = audited_column in map(fold, dataset.summary.named("label"))
     return MeasuredBatch(
         figures.model_copy(update={"drift": drift[:_MAX_DRIFTS]}),
         {
@@ -104,7 +113,7 @@ def describe_batch(
             "mode": dataset.spec.mode,
         },
         audited.totals if audited else b"",
-        digest_of(dataset, list(reference.features)),
+        digest_of(dataset, list(reference.features), with_labels=audits_label),
         labelled,
     )
 

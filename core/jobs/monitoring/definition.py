@@ -4,8 +4,11 @@ A monitor audits each new batch of rows in the same way. Its definition is the r
 audit, and it is stored, so the monitor goes on working after its job has been erased.
 """
 
+from typing import Any
+
 from core.datasets.outcome import LabelValues
 from core.errors import InputError
+from core.jobs.audit.plan import require_parity_of_label
 from core.jobs.requests import ColumnFields, inherited_target
 from core.monitors.types import Definition, MonitorRequest
 from core.predictions.direction import Direction
@@ -45,6 +48,17 @@ def define_monitor(
         **inherited_target(request, settings),
         "favorable_label": direction.favorable,
     }
+    column = report.audited_column
+    if column and column.is_label:
+        require_parity_of_label(audit["constraint"])
+    is_turned = outcome.positive_is_favorable != report.outcome.positive_is_favorable
+    if is_turned and report.knows_favorable_label and "favorable_prediction" in settings:
+        raise InputError("favorable_label: it contradicts the favorable_prediction of that audit.")
+    knows_decision, knows_label = _knows_directions(audit, report)
+    if audit.get("min_ratio"):
+        both_ways = not knows_decision
+    else:
+        both_ways = audit["constraint"] == "equal_opportunity" and not knows_label
     return Definition(
         audit={name: value for name, value in audit.items() if value is not None},
         upload=report.run.dataset,
@@ -54,4 +68,16 @@ def define_monitor(
         window=request.window,
         batches_per_person=request.batches_per_person,
         ignore_drift=request.ignore_drift,
+        trend=column.trend if column and column.trend else "rises",
+        knows_favorable=knows_decision,
+        both_ways=both_ways,
     )
+
+
+def _knows_directions(audit: dict[str, Any], report: Report) -> tuple[bool, bool]:
+    """Return whether it is known which decision people want, and which label, from the job's report
+    and the request that audits each batch."""
+    column = report.audited_column
+    knows_label = report.knows_favorable_label or audit["favorable_label"] is not None
+    follows_label = column is None or column.is_tied_to_label
+    return report.knows_favorable_decision or (knows_label and follows_label), knows_label

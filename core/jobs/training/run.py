@@ -89,7 +89,9 @@ def train(
     )
     predictions = replace(predictions, under_each_answer=under_each_answer)
     if champion:
-        predictions = predictions.with_warnings(champion.warnings)
+        predictions = replace(
+            predictions.with_warnings(champion.warnings), findings=champion.findings
+        )
     if plan.report.options.drivers:
         predictions = with_model_drivers(predictions, model, cells, rules, held_out.sampling)
     report = build_report(Subject(plan.report, measured, predictions, results))
@@ -128,6 +130,7 @@ def _excused_groups(dataset: Dataset, min_share: float | None) -> Bools | None:
 def _at_champions_rate(dataset: Dataset, plan: FitPlan, champion: Predictions) -> FitPlan:
     """Return the plan, set to give as many positive decisions as the champion does on the training
     rows. A selection rate that the user asked for stays."""
+    plan = replace(plan, outcome=champion.outcome)  # `favorable_prediction` may have settled it.
     if getattr(plan.settings, "selection_rate", None):
         return plan
     rows = split_rows(dataset, plan.split).training

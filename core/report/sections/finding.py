@@ -21,9 +21,9 @@ class LeadFinding(Documented):
     decision that people want, or their mean scores if there are no decisions."""
 
     group: str
-    """The group that fares worse."""
+    """The group that gets less of what counts as favorable."""
     against: str
-    """The group that fares better."""
+    """The group that gets more of it."""
     is_clear: bool
     """They differ beyond chance, with every comparison that was made allowed for."""
     among: Among

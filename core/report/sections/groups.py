@@ -19,7 +19,7 @@ from core.fairness.verdict.decide import NO_DECISIONS
 from core.fields import Documented
 from core.predictions.predictions import Predictions
 from core.report.subject import Subject
-from core.report.view import View, gaps_of
+from core.report.view import LABEL_IS_AUDITED, View, gaps_of
 
 Figures = dict[str, list[Estimate]]
 """For the name of each field of a `Group`, its estimate for every group."""
@@ -89,8 +89,8 @@ def true_gaps(subject: Subject) -> Gaps | None:
 
 def lowest_opposite_ratio(subject: Subject) -> Gap | None:
     """Return the lowest ratio between two groups' rates of the decision that was taken to be
-    unfavorable. It is needed only if the user did not say which decision people want."""
-    if subject.predictions.outcome.knows_favorable:
+    unfavorable. It is needed only if it is not known which decision people want."""
+    if subject.predictions.knows_favorable_decision:
         return None
     return subject.view.grouped.reversed().lowest_ratio()
 
@@ -102,7 +102,9 @@ def break_down(view: View) -> Breakdown:
     figures = _score_figures(view) | _adjusted_figures(view)
     if predictions.scores_alone:
         figures |= _absent(view, NO_DECISIONS, *_DECISION_FIELDS)
-    with_rates = view.grouped.groups(both_ways=not predictions.outcome.knows_favorable)
+    if predictions.are_the_label:
+        figures |= _absent(view, LABEL_IS_AUDITED, "true_positive_rate", "false_positive_rate")
+    with_rates = view.grouped.groups(both_ways=not predictions.knows_favorable_decision)
     groups = [
         group.model_copy(update={name: estimates[index] for name, estimates in figures.items()})
         for index, group in enumerate(with_rates)

@@ -50,7 +50,6 @@ def gather_evidence(subject: Subject, view: View) -> Evidence:
     else:
         is_worse = runs_against_labels(labels, decisions, sampling)
     is_judged_as_trained = target.tolerance in (None, target.max_gap)
-    knows_favorable = predictions.outcome.knows_favorable
     alternatives = {}
     if target.judged_by:
         everyone = subject.all_rows.without_small_groups()
@@ -61,9 +60,20 @@ def gather_evidence(subject: Subject, view: View) -> Evidence:
         one_class=one_class,
         worse_than_constant=is_worse and not one_class,
         sits_on_limit=bool(training and training.fit.sits_on_limit and is_judged_as_trained),
-        open_direction=predictions.open_direction if knows_favorable else _ASK_FAVORABLE,
+        open_direction=_ask_for_decision(predictions),
+        open_label=None if predictions.knows_favorable_label else _ASK_FAVORABLE,
         alternatives=alternatives,
     )
+
+
+def _ask_for_decision(predictions: Predictions) -> str | None:
+    """Return the sentence that asks which decision people want, or None if that is known."""
+    if predictions.knows_favorable_decision:
+        return None
+    if predictions.column is None:
+        return _ASK_FAVORABLE
+    or_label = ", or favorable_label" if predictions.column.is_tied_to_label else ""
+    return f"Give favorable_prediction, what people want in the audited column{or_label}."
 
 
 def _alternatives(measured: MeasuredRows, predictions: Predictions) -> dict[str, GroupedDecisions]:

@@ -36,7 +36,7 @@ REFUSALS = {
     situations.rows_are_counts: (InputError, "give count_column=applicants"),
     situations.a_score_runs_against_the_label: (
         InputError,
-        "higher_score_means: high scores in 'score' seem to predict the opposite",
+        "'score'. It runs against the label.* favorable_prediction, or higher_score_means",
     ),
     situations.a_ratio_comes_with_a_tolerance: (
         ValidationError,
@@ -172,7 +172,7 @@ def test_with_no_favorable_label_a_ratio_is_judged_and_shown_both_ways(rng):
 def test_a_backwards_score_is_asked_about_and_then_read_the_right_way(rng):
     table = people(rng, 0.5, 0.5).with_columns(y=pl.col("skill") + rng.normal(size=20_000) < 0)
     dataset = prepared(table, **CLEAN, label="y", favorable_label="false")
-    with pytest.raises(InputError, match=r"higher_score_means: .* predict the opposite"):
+    with pytest.raises(InputError, match=r"runs against the label.* higher_score_means"):
         audited(dataset, prediction_column="skill", threshold=1)
     report = audited(dataset, prediction_column="skill", threshold=1, higher_score_means="false")
     assert report.performance.auc > 0.8
@@ -312,7 +312,7 @@ def test_decisions_that_run_against_the_labels_are_never_met():
     table = biased(4_000).with_columns(forwards=pl.col("skill") > 0, backwards=pl.col("skill") < 0)
     dataset = prepared(table, mode="clean", sensitive=["group"], label="y")
     reports = [
-        audited(dataset, prediction_column=column, max_gap=0.9)
+        audited(dataset, prediction_column=column, positive_prediction="true", max_gap=0.9)
         for column in ("forwards", "backwards")
     ]
     assert [(report.worse_than_constant, report.verdict) for report in reports] == [
