@@ -80,7 +80,6 @@ _FILLERS = frozenset({"of", "the", "median", "mean", "avg", "average", "min", "m
 _VALUE_WORDS = [
     ("sex", "male female man woman nonbinary transgender männlich weiblich homme femme hombre "
      "mujer masculino femenino feminino maschio femmina vrouw"),
-    ("sex", "m f"),
     ("sex", "mr mrs ms miss"),
     ("race", "white black asian hispanic latino caucasian african indian native pacific mixed "
      "multiracial"),
@@ -89,12 +88,13 @@ _VALUE_WORDS = [
      "agnostic"),
     ("sexual orientation", "heterosexual straight homosexual gay lesbian bisexual"),
 ]  # fmt: skip
-"""Sets of words that a protected column's values are made of, each with its characteristic."""
+"""Sets of words that a protected column's values are made of, each with its characteristic. M and F
+are not among them, since in court records they stand for misdemeanor and felony."""
 _NEUTRAL_WORDS = frozenset({"other", "unknown", "none", "not", "declined", "refused", "na"})
 """The words of values that any column may have, which count neither for a set nor against it."""
 _MIN_VALUE_SHARE = 0.9
 """The share of a column's cells that one set of words must cover. It leaves room for a few rare
-groups, and none for the colours of cars or the sizes of shirts."""
+groups, and none for the colours of cars, which are white and black too."""
 
 
 def words_of(name: str) -> list[str]:

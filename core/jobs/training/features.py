@@ -21,6 +21,7 @@ _DECIDING_CODE = "gives_label_away"
 _DECIDING_REASON = "It gives the label away, so it is hardly known before the outcome."
 """The reason that release 0.2.0, which wrote no notes, stored for a deciding column."""
 _DROPPED_REASON = "It is listed in drop_features."
+"""The reason that a report gives for a column that its request dropped."""
 
 
 @dataclass(frozen=True)

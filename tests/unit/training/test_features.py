@@ -78,12 +78,11 @@ def test_a_name_shows_a_protected_column(characteristic, names):
     ("characteristic", "values"),
     [
         ("sex", "Male,Female,Prefer not to say,"),
-        ("sex", "M,F"),
+        ("sex", "Mr,Mrs,Ms"),
         ("race", "White,Black or African American,Other"),
         ("marital status", "Married-civ-spouse,Divorced"),
         (None, "White,Black,Red"),
-        (None, "S,M,L"),
-        (None, "M,T,W,F"),
+        (None, "M,F"),
         (None, "Single room,Single bed"),
     ],
 )
@@ -107,7 +106,7 @@ def test_a_report_names_protected_columns_and_its_choice_drops_them():
     assert list(Model(model).card.rules) == ["income", "account_age"]
     assert report.protected_columns == []
     assert {"town", "age", "q7"} <= {column.name for column in report.run.columns_left_out}
-    assert "Protected columns" not in page_of(report)
+    assert "The model uses" not in page_of(report)
     assert audited(dataset, model).protected_columns is None
 
 
