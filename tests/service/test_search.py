@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from tests.support.service import problem, sample_frame
+from tests.support.tables import applicants_by_score
 
 CHAMPION = {"champion_column": "vendor_score", "champion_threshold": 660, "favorable_label": "yes"}
 ROWS = sample_frame(40)
@@ -70,3 +71,18 @@ def test_rows_files_and_the_command_line_give_the_same_reasons(service, api, mod
 def test_a_reasons_value_stays_text_in_a_spreadsheet(api, model_job):
     rows = ROWS.with_columns(occupation=pl.lit("=1+1"))
     assert ",'=1+1," in api.predict_file(model_job, rows, reasons=7).text
+
+
+def test_the_question_of_a_deciding_column_is_settled_by_the_request_and_costs_no_budget(api):
+    dataset = api.dataset(applicants_by_score(), mode="clean", sensitive="group", label="y")
+    refused = api.submit(dataset, method="dp_margin")
+    assert refused.status_code == 422
+    assert api.get(f"/v1/datasets/{dataset['id']}").json()["ledger"]["jobs"] == 0
+
+    stopped = api.ended(api.submit(dataset, max_gap=0.5))
+    assert stopped["status"] == "failed"
+    (asked,) = stopped["findings"]
+    assert asked["choices"] == refused.json()["findings"][0]["choices"]
+    job = api.job(dataset, max_gap=0.5, **asked["choices"][0]["fields"])
+    assert api.report(job)["performance"]["accuracy"] > 0.9
+    assert api.audited(dataset, job_id=job["id"])["performance"]["accuracy"] > 0.9

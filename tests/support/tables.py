@@ -52,6 +52,21 @@ def biased(rows, groups=2, seed=0, shift=1.5, intercept=0.0, extra=0):
     return pl.DataFrame(columns)
 
 
+def applicants_by_score(rows=600, seed=0, hint=0.0):
+    """`score` all but decides the label, and `income` follows it as closely as `hint` says."""
+    rng = np.random.default_rng(seed)
+    score = rng.normal(size=rows)
+    return pl.DataFrame(
+        {
+            "group": rng.choice(["a", "b"], rows),
+            "score": score.round(3),
+            "income": (hint * score + rng.normal(size=rows)).round(2),
+            "town": rng.choice(["north", "south", "east"], rows),
+            "y": ((score > 0) ^ (np.arange(rows) % 100 == 0)).astype(int),
+        }
+    )
+
+
 def as_parquet(table):
     """Return the table as a Parquet file, which is quicker to upload than its numbers as text."""
     table.write_parquet(file := io.BytesIO(), compression="uncompressed")

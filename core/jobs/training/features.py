@@ -9,9 +9,9 @@ nothing else to learn from, training asks which it is.
 from dataclasses import dataclass
 
 from core.datasets.dataset import Description
-from core.datasets.summary import Column, Summary, not_a_feature
+from core.datasets.summary import Column, Summary, is_about_unused_column
 from core.errors import InputError
-from core.findings import Finding, QuestionsError, choice, question
+from core.findings import QuestionsError, choice, question
 from core.jobs.training.request import FeatureFields
 from core.tables.cells import fold
 from core.tables.names import find_columns, quote, quote_all
@@ -46,14 +46,14 @@ class FeatureChoice:
                 return column.model_copy(update={"role": "excluded", "reason": _DROPPED_REASON})
             return column
 
-        undone = [note for note in summary.findings if _is_about_deciding(note, self.added)]
-        outdated = {note.message for note in undone}
-        outdated |= {not_a_feature(col) for col in summary.columns if col.name in self.added}
+        def still_holds(message: str) -> bool:
+            return not any(_says_left_out(message, name) for name in self.added)
+
         return summary.model_copy(
             update={
                 "columns": [changed(column) for column in summary.columns],
-                "findings": [note for note in summary.findings if note not in undone],
-                "warnings": [text for text in summary.warnings if text not in outdated],
+                "findings": [note for note in summary.findings if still_holds(note.message)],
+                "warnings": [text for text in summary.warnings if still_holds(text)],
             }
         )
 
@@ -125,13 +125,16 @@ def _deciding_columns(description: Description) -> list[str]:
         if column.role == "excluded"
         and column.name in summary.rules
         and fold(column.name) not in barred
-        and (
-            column.reason == _DECIDING_REASON
-            or any(_is_about_deciding(note, [column.name]) for note in summary.findings)
-        )
+        and _only_decides(column, summary)
     ]
 
 
-def _is_about_deciding(note: Finding, names: list[str]) -> bool:
-    """Return whether an upload's note says that one of these columns nearly decides the label."""
-    return note.code == _DECIDING_CODE and note.columns[0] in names
+def _only_decides(column: Column, summary: Summary) -> bool:
+    """Return whether the upload's one reason to leave a column out is that it decides the label."""
+    codes = {note.code for note in summary.findings if _says_left_out(note.message, column.name)}
+    return codes == {_DECIDING_CODE} if codes else column.reason == _DECIDING_REASON
+
+
+def _says_left_out(message: str, name: str) -> bool:
+    """Return whether one of the upload's notes or warnings says that this column is no feature."""
+    return is_about_unused_column(message) and message.startswith(f"Column {quote(name)} ")

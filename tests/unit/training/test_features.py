@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from core import findings
 from core.datasets.protected_names import characteristic_in_values, protected_characteristic
 from core.errors import InputError
 from core.findings import QuestionsError
@@ -13,29 +14,14 @@ from core.jobs.training.plan import complete_settings, plan_training
 from core.jobs.training.request import read_job_request
 from core.jobs.training.signal import says_something
 from core.model.runtime import Model
-from tests.support.tables import audited, page_of, prepared, train
+from tests.support.tables import applicants_by_score, audited, page_of, prepared, train
 
 FIELDS = {"mode": "clean", "sensitive": ["group"], "label": "y"}
 QUICK = {"method": "remove_s", "steps": 30}
 
 
-def applicants(rows=600, seed=0, hint=0.0):
-    """`score` all but decides the label, and `income` follows it as closely as `hint` says."""
-    rng = np.random.default_rng(seed)
-    score = rng.normal(size=rows)
-    return pl.DataFrame(
-        {
-            "group": rng.choice(["a", "b"], rows),
-            "score": score.round(3),
-            "income": (hint * score + rng.normal(size=rows)).round(2),
-            "town": rng.choice(["north", "south", "east"], rows),
-            "y": ((score > 0) ^ (np.arange(rows) % 100 == 0)).astype(int),
-        }
-    )
-
-
 def with_protected_columns():
-    rng, table = np.random.default_rng(1), applicants(hint=1).drop("score")
+    rng, table = np.random.default_rng(1), applicants_by_score(hint=1).drop("score")
     return table.with_columns(
         age=rng.integers(20, 70, len(table)),
         account_age=rng.integers(0, 30, len(table)),
@@ -144,7 +130,7 @@ def test_a_methods_own_settings_may_still_name_a_dropped_feature():
     ],
 )
 def test_a_wrong_list_is_refused(fields, message):
-    table = applicants().with_columns(
+    table = applicants_by_score().with_columns(
         y_again=pl.col("y") + 1, group_again=pl.col("group"), twice_score=2 * pl.col("score")
     )
     with pytest.raises(InputError, match=message):
@@ -152,7 +138,7 @@ def test_a_wrong_list_is_refused(fields, message):
 
 
 def test_where_the_other_features_say_nothing_training_asks_and_each_choice_settles_it():
-    dataset = prepared(applicants(), **FIELDS)
+    dataset = prepared(applicants_by_score(), **FIELDS)
     use, do_without = question_of(train, dataset, **QUICK).choices
     _, report = train(dataset, **QUICK | use.fields)
     assert report.performance.accuracy > 0.85
@@ -161,20 +147,20 @@ def test_where_the_other_features_say_nothing_training_asks_and_each_choice_sett
 
 
 def test_where_they_say_something_it_does_not_ask_until_they_are_dropped():
-    dataset = prepared(applicants(hint=0.8), **FIELDS)
+    dataset = prepared(applicants_by_score(hint=0.8), **FIELDS)
     assert "score" not in train(dataset, **QUICK)[1].run.columns_used
     asked = question_of(train, dataset, **QUICK, drop_features=["income"])
     assert asked.choices[1].fields == {"drop_features": ["income", "score"]}
 
 
 def test_with_no_other_feature_the_only_choice_is_to_use_it():
-    dataset = prepared(applicants().drop("income", "town"), **FIELDS)
+    dataset = prepared(applicants_by_score().drop("income", "town"), **FIELDS)
     (use,) = question_of(planned, dataset).choices
     assert planned(dataset, **use.fields).features == ["score"]
 
 
 def test_a_private_model_asks_before_it_is_charged_and_an_experiment_never_does():
-    dataset = prepared(applicants(), **FIELDS | {"mode": "simulate", "epsilon": [1]})
+    dataset = prepared(applicants_by_score(), **FIELDS | {"mode": "simulate", "epsilon": [1]})
     for option in question_of(planned, dataset, method="dp_margin").choices:
         planned(dataset, method="dp_margin", **option.fields)
     grid = ExperimentRequest(dataset_id="test", methods=[{"method": "dp_margin"}])
@@ -182,7 +168,7 @@ def test_a_private_model_asks_before_it_is_charged_and_an_experiment_never_does(
 
 
 def test_a_dataset_with_no_notes_is_read_by_its_columns_reasons():
-    dataset = prepared(applicants().drop("income", "town"), **FIELDS)
+    dataset = prepared(applicants_by_score().drop("income", "town"), **FIELDS)
     dataset.summary.findings.clear()
     (column,) = [column for column in dataset.summary.columns if column.name == "score"]
     column.reason = "It gives the label away, so it is hardly known before the outcome."
@@ -190,7 +176,7 @@ def test_a_dataset_with_no_notes_is_read_by_its_columns_reasons():
 
 
 def test_features_that_only_tell_people_apart_say_nothing():
-    table = applicants(rows=80).with_row_index("person")
+    table = applicants_by_score(rows=80).with_row_index("person")
     dataset = prepared(pl.concat([table] * 10), **FIELDS, person_column="person")
     assert not says_something(dataset, ["income", "town"], np.arange(800), threads=1)
 
@@ -199,6 +185,17 @@ def test_a_rare_outcome_and_features_that_act_together_say_something():
     rng = np.random.default_rng(0)
     first, second = rng.normal(size=(2, 4_000)).round(2)
     y = rng.random(4_000) < np.where(first * second > 0, 0.1, 0.002)
-    table = applicants(4_000).with_columns(first=first, second=second, y=y.astype(int))
+    table = applicants_by_score(4_000).with_columns(first=first, second=second, y=y.astype(int))
     dataset = prepared(table, **FIELDS)
     assert says_something(dataset, ["first", "second", "town"], np.arange(4_000), threads=1)
+
+
+def test_a_column_that_was_left_out_for_a_second_reason_too_is_never_offered():
+    dataset = prepared(applicants_by_score().drop("income", "town"), **FIELDS)
+    message = "Column 'score' is not a feature. There is a reason."
+    codes = ("gives_label_away", "estimate_of_attribute")
+    dataset.summary.findings = [findings.note(code, ["score"], message) for code in codes]
+    with pytest.raises(InputError, match="no feature columns"):
+        planned(dataset)
+    dataset.summary.findings.pop()
+    assert question_of(planned, dataset).columns == ["score"]
