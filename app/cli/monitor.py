@@ -14,7 +14,14 @@ import typer
 from typer import Argument, Option
 
 from app.cli.findings import prints_questions
-from app.cli.options import Connection, TargetFields, UploadFields, with_option_groups, without_none
+from app.cli.options import (
+    Connection,
+    ScoreCodeFields,
+    TargetFields,
+    UploadFields,
+    with_option_groups,
+    without_none,
+)
 from app.cli.remote import connect
 from core.errors import InputError
 
@@ -76,13 +83,20 @@ def add(
         datetime.datetime | None, Option(formats=["%Y-%m-%d"], help="Its day, if it is late.")
     ] = None,
     upload: UploadFields,
+    codes: ScoreCodeFields,
     check: Check = False,
     as_json: AsJson = False,
     connection: Connection,
 ) -> None:
     """Upload a batch, audit it, and print the monitor's state."""
     remote_monitor = connect(connection).get_monitor(monitor)
-    remote_monitor.add(file, name=name, date=date.date() if date else None, **upload.stated())
+    remote_monitor.add(
+        file,
+        name=name,
+        date=date.date() if date else None,
+        **upload.stated(),
+        **without_none(**vars(codes)),
+    )
     _print_and_exit(remote_monitor.fields, as_json=as_json, check=check)
 
 

@@ -132,7 +132,19 @@ class TargetFields:
 
 
 @dataclass
-class ColumnFields:
+class ScoreCodeFields:
+    """The options that say whether a value far from a column's other scores is a score at all."""
+
+    no_score_values: Annotated[
+        list[float] | None, Option(help="A code for no score, such as 9999. Repeatable.")
+    ] = None
+    real_score_values: Annotated[
+        list[float] | None, Option(help="A far value that is a real score. Repeatable.")
+    ] = None
+
+
+@dataclass
+class ColumnFields(ScoreCodeFields):
     """The options that say what a column of decisions or scores means: the audited column, or that
     of the model in use."""
 
@@ -144,12 +156,6 @@ class ColumnFields:
     ] = None
     positive_prediction: Annotated[
         Texts, Option(help="A predicted label that is positive. Repeatable.")
-    ] = None
-    no_score_values: Annotated[
-        list[float] | None, Option(help="A code for no score, such as 9999. Repeatable.")
-    ] = None
-    real_score_values: Annotated[
-        list[float] | None, Option(help="A far value that is a real score. Repeatable.")
     ] = None
 
 

@@ -11,6 +11,7 @@ from app.api.routes import predictions, reports
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.console import forms
 from app.console.job_forms import start_job
+from app.console.monitors import add_batch_again
 from app.console.routing import console_context, console_router, go_to, html, page, part
 from app.pages.render import Layout, render_report
 from app.pages.side_by_side import side_by_side
@@ -48,8 +49,7 @@ async def show_job(call: Call, job_id: Id, layout: Layout = "standard") -> Respo
     """Show a job's report, or its progress or error if it has none."""
     job = await api.read_job(call, job_id)
     if job.status != Status.SUCCEEDED:
-        batch = await call.service.read(lambda session: monitors.batch_of_job(session, job.id))
-        return page(call, "jobs/job", job=job, monitor_id=batch[0].monitor_id if batch else None)
+        return page(call, "jobs/job", job=job)
     filed = await reports.read_filed(call, job.id)
     if layout == "ll144":
         require_categories(filed.report)
@@ -71,11 +71,17 @@ async def follow_job(call: Call, job_id: Id) -> Response:
 async def start_again(call: Call, job_id: Id) -> Response:
     """Send a job's request again with the form's answers, and go to the new job.
 
-    A job that had failed is then erased, since the new one takes its place.
+    A job that had failed is then erased, since the new one takes its place. If it audited a
+    monitor's batch, the new one does too.
     """
     earlier = await api.read_job(call, job_id)
-    response = await start_job(call, earlier.kind, earlier.request)
-    if earlier.status == Status.FAILED:
+    has_failed = earlier.status == Status.FAILED
+    pair = await call.service.read(lambda session: monitors.batch_of_job(session, earlier.id))
+    if pair and has_failed:
+        response = await add_batch_again(call, pair[0], earlier.request)
+    else:
+        response = await start_job(call, earlier.kind, earlier.request)
+    if has_failed:
         await api.delete_job(call, earlier.id)
     return response
 

@@ -4,6 +4,8 @@ A monitor audits each new batch of a model's decisions, and raises an alarm if t
 fairness limit or its data drifts.
 """
 
+from typing import Any
+
 from anyio.to_thread import run_sync
 from fastapi import Response
 from pydantic_core import from_json
@@ -12,10 +14,13 @@ from app.api.routes import monitors as api
 from app.api.routes.jobs import read_job
 from app.api.routing import ALSO_READERS, Call, Cursor, ExactId, Id
 from app.console import forms
+from app.console.answers import with_answers
 from app.console.datasets import upload
 from app.console.routing import console_router, go_to, page
+from core.findings import questions_in
 from core.jobs.validation import validated
 from core.monitors.types import BatchRequest, MonitorRequest
+from core.store.models import Batch
 
 router = console_router("/monitors")
 _UPLOAD_SECONDS = 3_600
@@ -64,8 +69,24 @@ async def add_batch(call: Call, monitor_id: Id) -> Response:
     fields = {"like": exact_id} | forms.filled(form, "name")
     dataset = await upload(call, form, fields, _UPLOAD_SECONDS)
     request = validated(BatchRequest, dataset_id=dataset.id, **forms.filled(form, "date"))
-    await api.add_batch(call, exact_id, request, _AUDIT_SECONDS)
-    return go_to(call, f"/console/monitors/{exact_id}")
+    return await _audit_batch(call, exact_id, request)
+
+
+async def _audit_batch(call: Call, monitor_id: str, request: BatchRequest) -> Response:
+    """Add a batch, and go to its monitor, or to its audit's page if that has questions to ask."""
+    job = await api.add_batch(call, monitor_id, request, _AUDIT_SECONDS)
+    if questions_in(job.findings):
+        return go_to(call, f"/console/jobs/{job.id}")
+    return go_to(call, f"/console/monitors/{monitor_id}")
+
+
+async def add_batch_again(call: Call, batch: Batch, audit: dict[str, Any]) -> Response:
+    """Add a batch again with the form's answers. `audit` is the request that stopped to ask."""
+    fields = {name: audit[name] for name in BatchRequest.model_fields if name in audit}
+    fields = with_answers(fields | {"date": batch.day}, await call.form())
+    return await _audit_batch(
+        call, batch.monitor_id, validated(BatchRequest.model_validate, fields)
+    )
 
 
 @router.post("/{monitor_id}/batches/{batch_id}/withdraw")

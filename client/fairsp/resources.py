@@ -21,6 +21,8 @@ from fairsp.tables import Library, Table, as_file, library_of, read_csv
 _WAIT_SECONDS = 0.5
 """How long each poll of an unfinished job waits, which sets how often its progress bar moves. The
 service answers as soon as the job ends."""
+_BATCH_ANSWERS = ("no_score_values", "real_score_values")
+"""The fields that answer a question about a monitor's batch, and that no upload takes."""
 
 
 class Resource:
@@ -199,13 +201,14 @@ class Monitor(Resource):
         """Audit a batch, refresh the monitor, and return the audit's job.
 
         A table is uploaded with the fields of the monitored job's dataset, which any `fields`
-        override.
+        override. The answers to an audit's questions, such as `no_score_values`, go to the audit.
         """
+        answers = {field: fields.pop(field) for field in _BATCH_ANSWERS if field in fields}
         if not isinstance(batch, Dataset):
             batch = Dataset.upload(
                 self._connection, batch, {"like": self.id, "name": name} | fields
             )
-        request = {"dataset_id": batch.id, "name": name, "date": date}
+        request = {"dataset_id": batch.id, "name": name, "date": date} | answers
         accepted = self._connection.post(f"{self._path}/batches", request)
         try:
             return Job(self._connection, accepted, batch.library).wait()

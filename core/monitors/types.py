@@ -46,6 +46,16 @@ class BatchRequest(Strict):
     name: Name | None = None
     date: datetime.date | None = None
     """The day that the batch is about, if it arrives late. Default: today."""
+    no_score_values: list[float] = Field([], max_length=100, fail_fast=True)
+    """Values that stand for no score in this batch. Default: those of the monitored audit."""
+    real_score_values: list[float] = Field([], max_length=100, fail_fast=True)
+    """Far values that are real scores in this batch. Default: those of the monitored audit."""
+
+    @property
+    def answers(self) -> dict[str, Any]:
+        """The fields of the batch's audit that the request sets, in answer to a question."""
+        fields = self.model_dump(include={"no_score_values", "real_score_values"})
+        return {name: values for name, values in fields.items() if values}
 
 
 class Definition(BaseModel):

@@ -13,11 +13,11 @@ each change under the project's lock, which `lock` takes.
 import re
 from typing import Any
 
-from sqlalchemy import Row, Select, delete, func, select
+from sqlalchemy import Row, Select, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from core.errors import NotFoundError
-from core.store.models import ACTIVE, ID_PATTERN, Batch, Job, Json, Monitor, new_id, now
+from core.store.models import ACTIVE, ID_PATTERN, Batch, Job, Json, Monitor, Status, new_id, now
 from core.store.queue import transitions
 from core.store.queue.admission import lock_project
 from core.store.records import LATEST
@@ -104,6 +104,18 @@ def add_batch(session: Session, batch: Batch) -> None:
     earlier = delete(Batch).filter_by(monitor_id=batch.monitor_id, dataset_id=batch.dataset_id)
     session.execute(earlier.where(_HAS_NO_AUDIT))
     session.add(batch)
+
+
+def drop_stopped(session: Session, monitor_id: str, name: str) -> None:
+    """Remove the batch of this name if it stopped on a question, and nothing of it was measured.
+
+    An answer that comes with a new upload of the same file then leaves no failed batch behind.
+    """
+    has_stopped = exists().where(
+        Job.id == Batch.job_id, Job.status == Status.FAILED, Job.result.is_not(None)
+    )
+    named = delete(Batch).filter_by(monitor_id=monitor_id, name=name, turn=None)
+    session.execute(named.where(has_stopped))
 
 
 def batch_of_job(session: Session, job_id: str) -> tuple[Batch, Monitor] | None:

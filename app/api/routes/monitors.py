@@ -147,7 +147,8 @@ async def add_batch(
 ) -> JobView:
     """Add a dataset to a monitor as a batch, and get the job that audits it.
 
-    A batch whose rows the monitor already has counts only once.
+    A batch whose rows the monitor already has counts only once. If its audit stops on a question,
+    add it again with the `fields` of a choice.
     """
 
     def build(session: Session, dataset: DatasetRecord) -> list[Job]:
@@ -156,11 +157,14 @@ async def add_batch(
             return [earlier]
         day = request.date or now().date()
         name = request.name or dataset_name(dataset.spec) or day.isoformat()
-        audit = AuditRequest(dataset_id=dataset.id, name=name, **monitor.definition["audit"])
+        fields = monitor.definition["audit"] | request.answers
+        audit = validated(AuditRequest, dataset_id=dataset.id, name=name, **fields)
         job = audit_job(session, dataset, audit)
         batch = Batch(
             monitor_id=monitor.id, job_id=job.id, dataset_id=dataset.id, name=name, day=day
         )
+        if request.answers:
+            monitors.drop_stopped(session, monitor.id, name)
         monitors.add_batch(session, batch)
         return [job]
 
