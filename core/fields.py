@@ -50,6 +50,13 @@ OneOrMore = Annotated[
 ]
 """A list of names. A list of one may be given as the bare name, and is shown that way. An empty
 list is shown as null."""
+Scores = Annotated[
+    list[float],
+    at_most(100),
+    BeforeValidator(lambda scores: [scores] if isinstance(scores, float | int | str) else scores),
+    PlainSerializer(lambda scores: scores or None),
+]
+"""A list of scores. A list of one may be given as the bare number. An empty one is not stored."""
 Epsilon = Annotated[float, Field(ge=0.001, le=1_000, allow_inf_nan=False)]
 """The privacy parameter of differential privacy. A smaller one means more noise."""
 Fraction = Annotated[float, Field(ge=0, le=1)]

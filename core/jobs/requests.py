@@ -1,21 +1,12 @@
 """What the requests of all kinds of job share: their dataset, and how they are stored."""
 
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, PlainSerializer
+from typing import Any
 
 from core.fairness.target import Target
-from core.fields import Name, OneOrMore, Strict, at_most
+from core.fields import Name, OneOrMore, Scores, Strict
 
 _LIMIT_FIELDS = ("max_gap", "min_ratio", "tolerance")
 """The fields that can each set the limit that a model is judged by."""
-_Scores = Annotated[
-    list[float],
-    at_most(100),
-    BeforeValidator(lambda scores: [scores] if isinstance(scores, float | int | str) else scores),
-    PlainSerializer(lambda scores: scores or None),
-]
-"""A list of scores. A list of one may be given as the bare number. An empty one is not stored."""
 
 
 class OnDataset(Strict):
@@ -35,9 +26,9 @@ class ColumnFields(Strict):
     positive_prediction: OneOrMore = []
     """The decision that predicts the positive label. It may be a list. Every other value is then
     negative."""
-    no_score_values: _Scores = []
+    no_score_values: Scores = []
     """Values that stand for no score, such as a bureau's 9999. Their rows have no prediction."""
-    real_score_values: _Scores = []
+    real_score_values: Scores = []
     """Values that are real scores, though many rows share them and they lie far from the rest."""
 
     def column_fields(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from core.datasets.outcome import ClassOutcome, LabelValues
 from core.fairness.estimate import Estimate, Gap
 from core.fairness.target import Constraint, Measure, Target
 from core.fairness.verdict.decide import Verdict
-from core.fields import Documented, Name, Names, Strict
+from core.fields import Documented, Name, Names, Scores, Strict
 from core.findings import Finding
 from core.predictions.direction import Trend
 
@@ -46,9 +46,9 @@ class BatchRequest(Strict):
     name: Name | None = None
     date: datetime.date | None = None
     """The day that the batch is about, if it arrives late. Default: today."""
-    no_score_values: list[float] = Field([], max_length=100, fail_fast=True)
+    no_score_values: Scores = []
     """Values that stand for no score in this batch. Default: those of the monitored audit."""
-    real_score_values: list[float] = Field([], max_length=100, fail_fast=True)
+    real_score_values: Scores = []
     """Far values that are real scores in this batch. Default: those of the monitored audit."""
 
     @property
