@@ -10,13 +10,17 @@ from core.report.sections.scores import Band
 
 ABSENT = "\N{EN DASH}"
 """What is shown in place of a missing number."""
+_MAX_WRITTEN_OUT = 1e15
+"""The size from which a number is shown with an exponent, since its last digits are not exact."""
 Show = Callable[[float | None], str]
 """A function that formats a number, such as `percent` or `ratio`."""
 
 
 def _fixed(number: float | None, decimals: int) -> str:
     """Format a number with thousands separators, this many decimals, and no sign on zero."""
-    return ABSENT if number is None else f"{number:z,.{decimals}f}"
+    if number is None:
+        return ABSENT
+    return f"{number:z,.{decimals}f}" if abs(number) < _MAX_WRITTEN_OUT else f"{number:.3g}"
 
 
 def points(fraction: float | None) -> str:
@@ -52,7 +56,10 @@ def score_units(report: Report) -> tuple[Show, Show]:
     if report.scores is None or report.scores.are_chances:
         return percent, points
     # Three digits of the deviation show any difference that matters.
-    decimals = max(2 - math.floor(math.log10(report.scores.standard_deviation or 1)), 0)
+    deviation = report.scores.standard_deviation or 1
+    decimals = max(2 - math.floor(math.log10(deviation)), 0)
+    if deviation > _MAX_WRITTEN_OUT:
+        decimals = 2  # Infinite scores hide the scale of the others.
 
     def show(number: float | None) -> str:
         return _fixed(number, decimals)

@@ -26,6 +26,8 @@ closely and more slowly."""
 _MAX_KNOTS = 16
 """The most knots in a number's piecewise-linear spline. More would fit more closely and more
 slowly."""
+_INFINITE = 1e30
+"""The size from which a number counts as infinite."""
 _ROWS_PER_KNOT = 200
 """The rows that are needed for each knot. Fewer would follow finer bends, with more noise."""
 
@@ -45,20 +47,24 @@ class Regressor:
         rule = dataset.summary.rules[name]
         if rule.kind == "category":
             return cls(Levels.of(cells, rule).codes.astype(np.float64), is_category=True)
-        return cls(cells.to_numpy().astype(np.float64).clip(-1e30, 1e30), is_category=False)
+        return cls(
+            cells.to_numpy().astype(np.float64).clip(-_INFINITE, _INFINITE), is_category=False
+        )
 
     def linear_terms(self) -> Design:
         """Return the terms for a linear effect.
 
         A category gets an indicator for each value. A number gets one centred term, and an
-        indicator of its blanks.
+        indicator of its blanks. Infinity gets an indicator too, since it would flatten the slope.
         """
         if self.is_category:
             return _indicators(self.values.astype(np.int32))
         blank = np.isnan(self.values)
-        mean = 0 if blank.all() else self.values[~blank].mean()
-        centred = np.where(blank, 0, self.values - mean)
-        return scipy.sparse.csr_array(np.column_stack([centred, blank]))
+        finite = np.abs(self.values) < _INFINITE
+        mean = self.values[finite].mean() if finite.any() else 0
+        centred = np.where(finite, self.values - mean, 0)
+        infinite = [self.values == end for end in (-_INFINITE, _INFINITE) if end in self.values]
+        return scipy.sparse.csr_array(np.column_stack([centred, blank, *infinite]))
 
     def flexible_terms(self) -> Design:
         """Return the terms for an effect that need not be linear.

@@ -81,7 +81,8 @@ def read_table(
             continue
         numbers = read_numbers(table[column], rule)
         low, high = familiar.range_of(name)
-        values = inputs[name] = single_precision(numbers.values)
+        inputs[name] = single_precision(numbers.values)
+        values = numbers.values
         oddities["far", name] = int(np.count_nonzero((values < low) | (values > high)))
         oddities["unreadable", name] = numbers.strays
         oddities["missing", name] = int(np.count_nonzero(np.isnan(values))) - numbers.strays

@@ -17,7 +17,7 @@ from core.arrays import Floats, Ints, sample_rows
 from core.datasets.sensitive_column import SensitiveColumn
 from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
-from core.tables.cells import Rule, read_category
+from core.tables.cells import LARGEST, Rule, read_category
 from core.tables.columns import Table, spellings
 
 _MAX_FITTED_ROWS = 100_000
@@ -82,7 +82,9 @@ class NumberFeature:
         )
         if self.rule.kind == "number" and minimum >= 0:
             low = max(low, 10.0 ** math.floor(math.log10(minimum / 10)) if minimum else 0)
-        return low, high
+        return (-LARGEST if minimum <= -_MAX_KNOT else low), (
+            LARGEST if maximum >= _MAX_KNOT else high
+        )
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ def _rows_with_new_words(cells: pl.Series, is_sparse: Bools) -> Ints:
     if len(words) > _MAX_NOTE_TEXTS:
         return rows[:0]
     rare = [text for text in words if (texts == text).sum() < _MIN_RECURRENCES]
-    return rows[texts.is_in(rare).to_numpy()]
+    return rows.compress(texts.is_in(rare).to_numpy())
 
 
 def _shapes(texts: pl.Series) -> pl.Series:

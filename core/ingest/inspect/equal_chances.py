@@ -29,7 +29,7 @@ def placeholder_rows(values: Floats) -> Bools:
     """
     spread = np.ptp(values, axis=1)
     estimated = values.any(axis=1)
-    even = estimated & (spread <= (_ROUNDING if 100 % values.shape[1] else 1e-6))
+    even: Bools = estimated & (spread <= (_ROUNDING if 100 % values.shape[1] else 1e-6))
     if even.sum() < _MIN_PILE:
         return np.zeros(len(values), dtype=bool)
     neighbours = values[estimated & ~even & (spread <= _NEARBY)]

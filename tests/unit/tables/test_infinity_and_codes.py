@@ -3,12 +3,14 @@
 import io
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
+from core.datasets.regressors import Regressor
 from core.datasets.rereading import as_written, cells_for
 from core.errors import InputError
 from core.limits import Limits
@@ -61,7 +63,7 @@ def with_infinite_skill(rows=1_500):
 
 def assert_finite(report):
     json.dumps(report.model_dump(), allow_nan=False, default=str)
-    assert " nan" not in page_of(report).lower()
+    assert not re.search(r"\bnan\b|[\d,]{40}", page_of(report))
 
 
 @pytest.mark.slow
@@ -85,6 +87,13 @@ def test_a_model_treats_infinity_as_a_very_large_number(settings):
     assert scores[0] == scores[1] == scores[2]
     assert min(scores[2:4]) > max(scores[4:]) + 0.1
     assert b'"missing"' not in content
+    assert Model(content).card.ranges["skill"] == (-LARGEST, LARGEST)
+
+
+def test_an_infinite_control_does_not_flatten_the_slope_of_the_rest():
+    values = np.array([1, 2, 3, 4, 1e30, np.nan])
+    terms = Regressor(values, is_category=False).linear_terms().toarray()
+    assert terms.T.tolist() == [[-1.5, -0.5, 0.5, 1.5, 0, 0], [0] * 5 + [1], [0] * 4 + [1, 0]]
 
 
 @pytest.mark.parametrize(
