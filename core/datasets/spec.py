@@ -4,7 +4,7 @@ The *attribute* is what people are compared by, such as sex or race, and *sensit
 it. A row is *clean* if its true attribute may be used, and *private* if it is randomized.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -12,13 +12,13 @@ from pydantic_core import from_json
 
 from core.fields import Epsilon, Fraction, Name, Names, OneOrMore, Seed, Strict, at_most, storable
 from core.privacy.subset_selection import Mechanism
-from core.tables.cells import DecimalMark, fold
+from core.tables.cells import DecimalMark, fold, value_key
 
 T = TypeVar("T")
 DEFAULT_CLEAN_RATIO = 0.2
 """The share of rows that stay clean in `simulate` mode, as in the FairSP paper's experiments."""
-NO_PERSON_COLUMN = "none"
-"""The value of `person_column` that says there is no such column, so that none is guessed."""
+NO_COLUMN = "none"
+"""The value of `person_column` or `count_column` that says there is no such column."""
 
 
 def _parse_json(value: Any) -> Any:
@@ -90,14 +90,15 @@ class DatasetSpec(Strict):
     """Beside `count_column`: how many of a row's people had an outcome, such as `admitted`. The
     column is then read as `yes` for those people, and `no` for the rest."""
     person_column: Name | None = None
-    """Rows with one value here are one person. Left out, it is guessed. `none` stops that."""
+    """Rows with one value here are one person. Left out, it is looked for. `none` stops that."""
     cluster_column: FewNames = []
     """Rows with one value here were sampled together. Repeat it for a combination, such as stratum
     and unit."""
     exclude: Names = []
     """Columns to leave out of the features."""
     include: Names = []
-    """Columns, or values of a sensitive column, to keep although they would be left out."""
+    """Columns, or values of a sensitive column, to keep whatever is found of them. To set aside
+    one finding alone, use `waive`."""
     categorical: Names = []
     """Columns to treat as categories, whatever they look like."""
     numeric: Names = []
@@ -185,6 +186,10 @@ class DatasetSpec(Strict):
                 "label, sensitive, clean_column, weight_column, count_column, person_column, "
                 "cluster_column and probability_columns must name different columns"
             )
+        if set(map(fold, self.categorical)) & set(map(fold, self.numeric)):
+            yield "categorical and numeric must name different columns"
+        if self.outcome_count_column and not self.declared_count_column:
+            yield "outcome_count_column needs count_column, the number of people that it is out of"
 
     @property
     def is_joint(self) -> bool:
@@ -199,7 +204,12 @@ class DatasetSpec(Strict):
     @property
     def declared_person_column(self) -> str | None:
         """The person column that the user named, or None if they named none or said `none`."""
-        return None if fold(self.person_column or "") == NO_PERSON_COLUMN else self.person_column
+        return None if fold(self.person_column or "") == NO_COLUMN else self.person_column
+
+    @property
+    def declared_count_column(self) -> str | None:
+        """The count column that the user named, or None if they named none or said `none`."""
+        return None if fold(self.count_column or "") == NO_COLUMN else self.count_column
 
     @property
     def simulated_clean_ratio(self) -> float | None:
@@ -208,10 +218,11 @@ class DatasetSpec(Strict):
             return None
         return DEFAULT_CLEAN_RATIO if self.clean_ratio is None else self.clean_ratio
 
-    def included_columns(self, names: Iterable[str]) -> list[str]:
-        """Return those of these column names that `include` lists, whatever their case."""
-        wanted = set(map(fold, self.include))
-        return [name for name in names if fold(name) in wanted]
+    def waives(self, code: str, subject: str) -> bool:
+        """Return whether the user has set aside this kind of finding, for this column or value."""
+        waived = (entry.partition(":") for entry in self.waive)
+        subjects = [*self.include, *(text for kind, _, text in waived if kind.strip() == code)]
+        return value_key(subject) in map(value_key, subjects)
 
     @property
     def named_columns(self) -> list[str]:
@@ -224,7 +235,9 @@ class DatasetSpec(Strict):
         named = [self.label, *self.sensitive, *dict.fromkeys(self.clean_column)]
         named += self.probability_columns.values()
         return list(
-            filter(None, [*named, self.weight_column, self.count_column, *person_and_clusters])
+            filter(
+                None, [*named, self.weight_column, self.declared_count_column, *person_and_clusters]
+            )
         )
 
 

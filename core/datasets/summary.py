@@ -32,6 +32,11 @@ Role = Literal[
     "excluded",
 ]
 
+EMPTY = "It is empty."
+"""The reason why a column with no values is no feature."""
+CONSTANT = "It has one value only."
+"""The reason why a column whose cells are all the same is no feature."""
+
 
 class Counts(BaseModel):
     """How many rows have each kind of answer. A row with a count of n counts n times."""
@@ -67,9 +72,9 @@ class Column(BaseModel):
     """Why an excluded column was left out."""
 
 
-def not_a_feature(column: Column) -> str:
+def not_a_feature(name: str, reason: str) -> str:
     """Return the warning that tells the user why a column was excluded."""
-    return f"Column {quote(column.name)} is not a feature. {column.reason}"
+    return f"Column {quote(name)} is not a feature. {reason}"
 
 
 def is_about_unused_column(warning: str) -> bool:
@@ -119,7 +124,7 @@ class Summary(BaseModel):
     groups: list[GroupShare]
     warnings: list[str]
     findings: list[Finding] = []
-    """The notes on what was done with the table. Each one's message is among the warnings too."""
+    """The notes on what was done with the table, each with the choices that undo it."""
     outcome: Outcome | None
     """What the label measures. It is None for a dataset with no label."""
     label_values: LabelValues | None = None

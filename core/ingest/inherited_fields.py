@@ -34,7 +34,12 @@ def with_defaults(stated: dict[str, Any], earlier: dict[str, Any]) -> DatasetSpe
         dropped.append("clean_ratio")
     if "clean_ratio" in stated:
         dropped.append("clean_column")
+    if "count_column" in stated:
+        dropped.append("outcome_count_column")
     inherited = {name: value for name, value in earlier.items() if name not in dropped}
+    for field, opposite in (("categorical", "numeric"), ("numeric", "categorical")):
+        retyped = set(map(fold, stated.get(opposite, [])))
+        inherited[field] = [name for name in inherited.get(field, []) if fold(name) not in retyped]
     return DatasetSpec.model_validate(inherited | stated)
 
 
@@ -47,15 +52,16 @@ def required_columns(spec: DatasetSpec) -> list[str]:
 
 
 def without_absent_columns(spec: DatasetSpec, names: Iterable[str]) -> DatasetSpec:
-    """With `like`, drop from `exclude` and `categorical` the columns that are not in `names`."""
+    """With `like`, forget what the fields say of ordinary columns that are not in `names`."""
     if not spec.like:
         return spec
     present = set(map(fold, names))
-    lists = {"exclude": spec.exclude, "categorical": spec.categorical}
+    lists = {"exclude": spec.exclude, "categorical": spec.categorical, "numeric": spec.numeric}
     kept = {
         field: [name for name in listed if fold(name) in present] for field, listed in lists.items()
     }
-    return spec.model_copy(update=kept)
+    missing = {name: codes for name, codes in spec.missing_values.items() if fold(name) in present}
+    return spec.model_copy(update={**kept, "missing_values": missing})
 
 
 def without_absent_label(spec: DatasetSpec, table: Table) -> tuple[DatasetSpec, Table, list[str]]:

@@ -8,6 +8,7 @@ other sensitive cells are *private*. A *counted* row stands for several identica
 import gzip
 import io
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -21,8 +22,12 @@ from core.datasets.summary import Exposure
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.target import NO_LABEL
-from core.ingest.population import read_population
-from core.ingest.prepare.groups import GroupValues
+from core.findings import stop_for_questions
+from core.ingest.inspect.population import inspect_population
+from core.ingest.inspect.table import with_every_question
+from core.ingest.prepare.sampling import read_sampling
+from core.ingest.prepare.schema import GroupSchema
+from core.ingest.prepare.sheet import Sheet
 from core.ingest.protect.joint import write_sets
 from core.ingest.protect.randomizing import randomize_rows
 from core.ingest.protect.sharing_warnings import examine_file
@@ -30,7 +35,7 @@ from core.limits import Limits
 from core.privacy.noise import secret_order, system_uniform
 from core.tables.cells import value_key
 from core.tables.columns import Table, height, read_values, take
-from core.tables.infer import Conventions
+from core.tables.names import find_column, find_columns
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile, as_cells
 from core.tables.writer import csv_rows, escape_formulas, looks_like_formula
@@ -48,7 +53,7 @@ class Randomized:
     groups: dict[str, list[str]]
     """Each sensitive column's possible values, to give as `groups` in the upload."""
     person_column: str | None
-    """The column that identifies people, whether it was stated or guessed."""
+    """The column that identifies people, whether it was stated or found."""
     exposure: Exposure
     """How well the columns that drew no warning reveal the attribute together."""
     warnings: list[str]
@@ -66,29 +71,41 @@ def randomize_file(
         file, spec.named_columns, column_names=split_names(spec.column_names), limits=limits
     )
     original = source.read_typed()
-    conventions = Conventions(source.separator)
-    refuse_odd_rows(as_cells(original), source.first_line)
-    sampled, sensitive = read_population(as_cells(original), spec, conventions, limits)
-    table, sampling = sampled.table, sampled.sampling
+    cells = as_cells(original)
+    refuse_odd_rows(cells, source.first_line)
+    inspect = partial(inspect_population, limits=limits)
+    population = with_every_question(inspect, Sheet.of(source, cells, spec), spec)
+    stop_for_questions(population.findings)
+    sheet, schema, sampling = population.sheet, population.schema, population.sampling
+    sensitive = population.sensitive
+    if sensitive is None:
+        raise InputError("sensitive is required: name the column that holds the attribute.")
     groups = {column.name: column.groups for column in sensitive.attribute.columns}
-    warnings = source.notes + sampled.warnings + sensitive.warnings
+    exposure, giveaways = examine_file(population, sensitive.attribute, shuffled=shuffle)
+    warnings = [
+        *sheet.warnings,
+        *read_sampling(sheet, spec, schema.person_column)[1],
+        *(finding.message for finding in population.findings),
+        *sensitive.warnings,
+        *giveaways,
+    ]
 
-    exposure, giveaways = examine_file(sampled, sensitive, conventions, spec, shuffled=shuffle)
-    warnings += giveaways
-
-    if suffix == ".parquet":  # It can hold the other columns in their own types.
-        typed_cells = original if sampled.kept is None else take(original, sampled.kept)
-        table = typed_cells | {name: table[name] for name in groups}
-    column_by_role = {role: name for name, role in sampled.roles.items()}
-    for values, answers in zip(sensitive.columns, sensitive.attribute.answers.T, strict=True):
-        is_dropped = pl.Series((values.codes != UNKNOWN) & (answers == UNKNOWN))
-        table = table | {
-            values.name: _without_rare(table[values.name], values).set(is_dropped, None)
-        }
+    # Parquet can hold the other columns in their own types.
+    table = take(original if suffix == ".parquet" else cells, sheet.file_rows)
+    for name in find_columns(filter(None, [spec.outcome_count_column]), table, "outcome_count"):
+        table[name] = sheet.table[name]
+    for column, codes, answers in zip(
+        schema.sensitive, sensitive.codes, sensitive.attribute.answers.T, strict=True
+    ):
+        is_dropped = pl.Series((codes != UNKNOWN) & (answers == UNKNOWN))
+        name = column.column.name
+        table[name] = _without_rare(sheet.table[name], column).set(is_dropped, None)
+    counted = spec.declared_count_column
+    count_column = find_column(counted, table, "count_column") if counted else None
     no_labels = np.full(sampling.rows, NO_LABEL)
     table = _randomized_table(
         Rows(table, no_labels, sensitive.attribute, sampling, truth=None),
-        column_by_role.get("count"),
+        count_column,
     )
     if shuffle:
         table = take(table, secret_order(height(table)))
@@ -102,20 +119,18 @@ def randomize_file(
             "spreadsheet, write it as .xlsx, where they stay text."
         )
     content = _write(table, suffix, source.separator or ",", must_escape=not from_text)
-    return Randomized(
-        content, height(table), groups, column_by_role.get("person"), exposure, warnings
-    )
+    return Randomized(content, height(table), groups, schema.person_column, exposure, warnings)
 
 
-def _without_rare(cells: pl.Series, column: GroupValues) -> pl.Series:
+def _without_rare(cells: pl.Series, column: GroupSchema) -> pl.Series:
     """Blank the cells whose answer was too rare to keep.
 
     Such an answer is treated as unknown and is not randomized, so its cell would show the truth.
     """
-    if not column.rare.forgotten:
+    if not column.forgotten:
         return cells
     values = read_values(cells)
-    is_rare = np.array([key in column.rare.forgotten for key in values.keys])[values.codes]
+    is_rare = np.array([key in column.forgotten for key in values.keys])[values.codes]
     return cells.set(pl.Series(is_rare), None)
 
 

@@ -7,168 +7,111 @@ randomized. `raw` has true values that are randomized here and never stored. `si
 values of public data, which are randomized here and also kept.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import IO
 
 import numpy as np
-import polars as pl
 
 from core.datasets.dataset import Dataset, Rows
 from core.datasets.parquet import compacted
 from core.datasets.spec import DatasetSpec, split_names
-from core.datasets.summary import Counts, GroupShare, Role, Summary
+from core.datasets.summary import Counts, GroupShare, Summary
 from core.fairness.estimation.shares import are_few, possible_shares
-from core.fairness.sampling import Sampling
-from core.fairness.target import NO_LABEL
+from core.findings import stop_for_questions
 from core.ingest.inherited_fields import (
     required_columns,
     without_absent_columns,
     without_absent_label,
 )
-from core.ingest.other_columns import classify_columns
-from core.ingest.population import read_population
-from core.ingest.prepare.labels import Labels, read_labels
-from core.ingest.prepare.probabilities import with_probabilities, with_sensitive_column
-from core.ingest.prepare.sensitive import SensitiveCells
+from core.ingest.inspect.columns import Inspected
+from core.ingest.inspect.table import inspect_table
+from core.ingest.prepare.rows import prepare_rows
+from core.ingest.prepare.sheet import Sheet
 from core.ingest.protect.randomizing import randomize_rows, shuffled, simulate
 from core.ingest.protect.reuse import FindEarlier, Reuse, find_reusable, with_reused_answers
 from core.limits import Limits
 from core.privacy.noise import system_uniform
-from core.tables.columns import Table
-from core.tables.infer import Conventions
-from core.tables.names import find_column, find_columns
+from core.tables.names import find_columns
 from core.tables.odd_rows import refuse_odd_rows
 from core.tables.reader import TableFile
 
-_MIN_PEOPLE = 10
-"""The fewest people that an upload may have: two groups, each just large enough to show."""
+
+def inspect_upload(
+    file: IO[bytes], spec: DatasetSpec, limits: Limits
+) -> tuple[Inspected, DatasetSpec]:
+    """Read a file, and find what it means. Also return its fields, less any that it inherited
+    with `like` for columns that it lacks."""
+    source = TableFile(
+        file, required_columns(spec), column_names=split_names(spec.column_names), limits=limits
+    )
+    spec = without_absent_columns(spec, source.names)
+    # A mistyped name is refused before the rows are read.
+    for field in ("sensitive", "clean_column", "exclude", "categorical", "numeric"):
+        find_columns(getattr(spec, field), source.names, field)
+    table = source.read()
+    refuse_odd_rows(table, source.first_line)
+    spec, table, absent_label_warnings = without_absent_label(spec, table)
+    sheet = Sheet.of(source, table, spec)
+    sheet = replace(sheet, warnings=sheet.warnings + absent_label_warnings)
+    return inspect_table(sheet, spec, limits), spec
 
 
 def prepare(
     file: IO[bytes], spec: DatasetSpec, limits: Limits, find_earlier: FindEarlier = lambda _: ()
 ) -> Dataset:
-    """Read, check and protect an uploaded file, and return its rows with their summary.
+    """Inspect, prepare and protect an uploaded file. Stop if the inspection has any question.
 
     `find_earlier` lists the project's earlier `raw` datasets of a given size. If one holds the same
     rows, its randomized answers are reused, so that no more epsilon is spent.
     """
-    source = TableFile(
-        file, required_columns(spec), column_names=split_names(spec.column_names), limits=limits
-    )
-    spec = without_absent_columns(spec, source.names)
-    roles = _declared_roles(spec, source.names)
-    table = source.read()
-    refuse_odd_rows(table, source.first_line)
-    spec, table, absent_label_warnings = without_absent_label(spec, table)
-    if spec.label:
-        roles[find_column(spec.label, table, "label")] = "label"
-    conventions = Conventions(source.separator, spec.decimal, spec.day_first)
+    inspected, spec = inspect_upload(file, spec, limits)
+    stop_for_questions(inspected.findings)
+    schema, population = inspected.schema, inspected.schema.population
+    rows, labels, warnings = prepare_rows(inspected.sheet, schema, limits)
+    sampling, labelled = rows.sampling, rows.labelled
 
-    # Who the rows are, which groups they are in, and what happened to them.
-    table, full_spec = with_sensitive_column(table, spec)
-    sampled, sensitive = read_population(table, full_spec, conventions, limits, _MIN_PEOPLE)
-    table, sampling = sampled.table, sampled.sampling
-    roles |= sampled.roles
-    lines = source.first_line + (np.arange(sampling.rows) if sampled.kept is None else sampled.kept)
-    attribute = with_probabilities(sensitive.attribute, table, full_spec, conventions, lines)
-    sensitive = replace(sensitive, attribute=attribute)
-    if not spec.sensitive:  # Remove the blank column that stood in for one.
-        table = {name: cells for name, cells in table.items() if name not in full_spec.sensitive}
-    labels = _read_labels(table, spec, sampling)
-
-    # Which of the other columns are features, and which may be stored.
-    others = classify_columns(table, roles, conventions, sensitive, labels.by_row, sampling, spec)
-    original_text = others.spelt | _regrouped_cells(table, sensitive, spec)
-    rows = Rows(
-        others.table, labels.by_row, sensitive.attribute, sampling, None, spelt=original_text
-    )
-
-    # The answers: those that the project already holds for these rows, or else new ones.
     reuse = Reuse()
     if spec.mode == "raw":
         earlier = find_earlier(sampling.count_rows())
-        reuse = find_reusable(rows, others.identifiers, earlier, redraw=spec.redraw)
+        reuse = find_reusable(rows, schema.identifiers, earlier, redraw=spec.redraw)
     rows = _protect(rows, spec, reuse)
-
-    warnings = [
-        *source.notes,
-        *absent_label_warnings,
-        *sampled.warnings,
-        *sensitive.warnings,
-        *others.warnings,
-        *labels.warnings,
-        *reuse.warnings,
-    ]
+    attribute = rows.attribute
     summary = Summary(
         rows=sampling.rows,
         people=sampling.count_people(),
         clusters=sampling.count_clusters(),
-        labelled_people=sampling.count_people(labels.by_row != NO_LABEL),
-        counts=Counts.of(rows.attribute, rows.sampling),
-        columns=others.columns,
+        labelled_people=sampling.count_people(labelled),
+        counts=Counts.of(attribute, rows.sampling),
+        columns=schema.columns,
         groups=_group_shares(rows),
-        warnings=warnings,
+        warnings=[
+            *inspected.sheet.warnings,
+            *(finding.message for finding in inspected.findings),
+            *warnings,
+            *inspected.warnings,
+            *reuse.warnings,
+        ],
+        findings=inspected.findings,
         outcome=labels.outcome,
         label_values=labels.values,
         unknown_values={
-            column.name: column.unknown_values
-            for column in sensitive.columns
-            if column.unknown_values
+            groups.column.name: groups.unknown_values
+            for groups in population.sensitive
+            if groups.unknown_values
         },
-        person_is_guessed="person" in roles.values() and not spec.person_column,
-        sensitive=rows.attribute.columns,
+        person_is_guessed=population.person_column is not None and not spec.person_column,
+        sensitive=attribute.columns,
         proxied_column=attribute.probabilities.column if attribute.probabilities else None,
-        disclosure=rows.attribute.disclosure,
-        rules=others.rules,
-        identifiers=others.identifiers,
-        exposure=others.exposure,
+        disclosure=attribute.disclosure,
+        rules={name: column_type.rule for name, column_type in schema.stored.items()},
+        identifiers=schema.identifiers,
+        exposure=schema.exposure,
         draws=reuse.draws,
         digests=reuse.digests,
         same_rows_as=reuse.same_rows_as,
-        assumed_marks=others.assumed_marks,
+        assumed_marks=[name for name, column_type in schema.stored.items() if column_type.assumed],
     )
     return Dataset(**vars(rows), spec=spec, summary=summary)
-
-
-def _declared_roles(spec: DatasetSpec, names: Iterable[str]) -> dict[str, Role]:
-    """Return the role of each sensitive, clean-flag and probability column.
-
-    It also looks up `exclude` and `categorical`, to refuse a mistyped name before the rows are
-    read.
-    """
-    roles: dict[str, Role] = {
-        **dict.fromkeys(find_columns(spec.sensitive, names, "sensitive"), "sensitive"),
-        **dict.fromkeys(find_columns(spec.clean_column, names, "clean_column"), "clean_flag"),
-    }
-    for name in find_columns(spec.probability_columns.values(), names, "probability_columns"):
-        roles[name] = "probability"
-    find_columns(spec.exclude, names, "exclude")
-    find_columns(spec.categorical, names, "categorical")
-    return roles
-
-
-def _read_labels(table: Table, spec: DatasetSpec, sampling: Sampling) -> Labels:
-    """Read the label column. If there is none, every row is unlabelled."""
-    if not spec.label:
-        return Labels(None, None, np.full(sampling.rows, NO_LABEL, dtype=np.int8), [])
-    name = find_column(spec.label, table, "label")
-    return read_labels(name, table[name], spec, sampling)
-
-
-def _regrouped_cells(table: Table, sensitive: SensitiveCells, spec: DatasetSpec) -> Table:
-    """Return the original text of the sensitive columns whose groups differ from the file's values.
-
-    A stored model that takes the attribute as an input can then be given what the file had. The
-    text is kept in `clean` mode only, where no privacy is asked for.
-    """
-    return {
-        column.name: table[column.name].cast(pl.String)
-        for values, column in zip(sensitive.columns, sensitive.attribute.columns, strict=True)
-        if spec.mode == "clean"
-        and spec.sensitive
-        and (spec.bands or values.unknown_values or values.values != column.groups)
-    }
 
 
 def _protect(rows: Rows, spec: DatasetSpec, reuse: Reuse) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 from core.datasets.dataset import Dataset
 from core.datasets.levels import Levels, screened_rows
 from core.errors import InputError
-from core.ingest.inspect.copies import determines
+from core.ingest.inspect.copies import Original
 from core.predictions.outside_column import OutsideColumn
 from core.predictions.predictions import Predictions
 from core.tables.names import quote_all
@@ -55,14 +55,13 @@ def _features_that_repeat(dataset: Dataset, champion: Predictions) -> list[str]:
     if champion.columns[0] in features:
         return []
     rows = screened_rows(dataset.sampling, len(features), noisy=False)
-    decided = np.ones(len(rows), bool) if champion.undecided is None else ~champion.undecided[rows]
-    decisions = champion.decisions[rows].astype(np.int64)
+    if champion.undecided is not None:
+        rows = rows[~champion.undecided[rows]]
+    decisions = Original(champion.decisions[rows].astype(np.int64))
     return [
         name
         for name in features
-        if determines(
-            Levels.of(dataset.table[name].gather(rows), dataset.summary.rules[name]),
-            decisions,
-            decided,
+        if decisions.follows_from(
+            Levels.of(dataset.table[name].gather(rows), dataset.summary.rules[name])
         )
     ]

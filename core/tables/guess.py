@@ -25,8 +25,6 @@ from core.tables.cells import (
     number_readings,
     split_bound,
 )
-from core.tables.columns import roughly_distinct
-from core.tables.headings import names_birth, names_code, names_postcode
 from core.tables.workbook import LEADING_ZERO
 
 SAMPLE_SIZE = 2_000
@@ -76,13 +74,9 @@ def _sample_cells(cells: pl.Series) -> pl.Series:
     return cells.gather(sample_rows(len(cells), SAMPLE_SIZE))
 
 
-def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
-    """Guess how to read a column. With `categorical`, it holds categories whatever
-    its cells are."""
+def guess_column(cells: pl.Series, *, categorical: bool = False, numeric: bool = False) -> Guess:
+    """Guess how to read a column. `categorical` or `numeric` says what kind it must be."""
     drawn = _sample_cells(cells)
-    categorical = categorical or names_postcode(name)
-    # A code that nearly every row has to itself is an identifier, which `infer` detects.
-    categorical = categorical or (names_code(name) and 2 * roughly_distinct(cells) <= len(cells))
     if cells.dtype.is_numeric() and not categorical:
         return Guess(Rule("number", bounds=True), {})
     drawn = drawn.cast(pl.String)
@@ -90,6 +84,8 @@ def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
     as_category = Guess(Rule("category", na_is_value="NA" in sample and na_is_code(sample)), sample)
     if categorical:
         return as_category
+    if numeric:
+        return _guess_numbers(cells, drawn, sample, _common_unit(sample))
     unit = ""
     if drawn.cast(pl.Float64, strict=False).has_nulls():  # Not all are plain numbers.
         filled = {text: count for text, count in sample.items() if not means_no_number(text)}
@@ -100,7 +96,7 @@ def guess_column(name: str, cells: pl.Series, categorical: bool) -> Guess:
             return as_category
         if not _is_mostly_readable(filled, numbers):
             if _is_mostly_readable(filled, {text for text in filled if date_readings(text)}):
-                return _guess_dates(name, cells, sample)
+                return _guess_dates(cells, sample)
             unit = _common_unit(filled)
             if not unit:
                 return as_category
@@ -172,7 +168,7 @@ def _guess_numbers(cells: pl.Series, drawn: pl.Series, sample: dict[str, int], u
     return Guess(rule, sample, settled=not ambiguous, shows_convention=bool(votes))
 
 
-def _guess_dates(name: str, cells: pl.Series, sample: dict[str, int]) -> Guess:
+def _guess_dates(cells: pl.Series, sample: dict[str, int]) -> Guess:
     """Guess the order of day and month in a column of dates, by a vote of those
     with one reading."""
     readings = [date_readings(text) for text in sample]
@@ -187,19 +183,17 @@ def _guess_dates(name: str, cells: pl.Series, sample: dict[str, int]) -> Guess:
             )
             if (days == days.astype("datetime64[M]")).all():
                 votes[day_first] = 1
-    rule = Rule("date", day_first=votes[True] > votes[False], last_year=_last_year(name, sample))
+    rule = Rule("date", day_first=votes[True] > votes[False], last_year=_last_year(sample))
     return Guess(rule, sample, settled=not ambiguous, shows_convention=len(votes) == 1)
 
 
-def _last_year(name: str, sample: dict[str, int]) -> int:
+def _last_year(sample: dict[str, int]) -> int:
     """Return the latest year that a two-digit year in this column can mean.
 
-    Nobody is born in the future. Other dates should form one run that does not start in the future,
-    so the century turns in the middle of the widest gap between their two-digit years.
+    The dates should form one run that does not start in the future, so the century turns in the
+    middle of the widest gap between their two-digit years.
     """
     this_year = date.today().year
-    if names_birth(name):
-        return this_year
     # A date has a two-digit year if its reading depends on the century.
     days = [
         next(iter(in_1900s.values()))

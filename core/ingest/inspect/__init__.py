@@ -1,1 +1,1 @@
-"""Guess what an upload leaves unsaid: counts, recurring people, non-answers, copies and leaks."""
+"""A table in, a schema and findings out. Each thing that can be found has a file."""

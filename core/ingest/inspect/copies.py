@@ -1,111 +1,118 @@
-"""Find columns that are copies of the sensitive attribute or the label (statistics.md, "Copies").
+"""Find columns that repeat the attribute or the label (statistics.md, "Copies and leaks").
 
-One column *determines* another if knowing it all but fixes the other's value. A column is given as
-`Levels`, which has an integer code for each of its distinct values, on a sample with one row for
-each person.
+The *attribute* is what people are compared by, such as sex. A *copy* of it has the same groups
+under other names, or a finer or a coarser version of them. An *estimate* of it holds each person's
+chance of being in a group. A *leak* all but gives the label, as an exit date does. Each column is
+given as `Levels` on a sample with one row for each person.
 """
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from core.arrays import Bools, Ints, cross_count
+from core.arrays import Floats, Ints
+from core.datasets.attribute import Attribute
 from core.datasets.levels import Levels
-from core.fairness.membership.interface import UNKNOWN
-from core.privacy.randomized_response import channel
+from core.datasets.protected_names import protected_characteristic, words_of
+from core.ingest.inspect.identifiers import moves_with
+from core.ingest.inspect.predictability import Bar, Targets, errors_removed, informative_rows
 
-_MAX_ERROR_SHARE = 0.02
-"""The errors that a copy may make, as a share of a constant guess's. It allows for typing
-errors."""
-_MIN_BASELINE_ERRORS = 4
-"""The fewest errors that a constant guess must make for the test to count. With fewer, an unrelated
-column would often remove them all."""
-_MAX_COPY_VALUES = 256
-"""The most distinct values that a copy may have. A column with more may determine the attribute
-only because people recur in the table."""
-_PURITY_STANDARD_ERRORS = 3.5
-"""The margin around an estimated purity (see `copies_hidden_truth`), in standard errors. A true
-copy falls this far short of pure once in 4,000 times."""
-_MIN_PURITY = 0.75
-"""The purity that the whole margin must lie above. If the noise is so wide that less would fit too,
-a column that only hints at the attribute cannot be told from a copy, and it stays."""
+COPY = Bar(share=0.95, lower_bound=0)
+"""How well a copy predicts its original. The rest allows for typing errors."""
+LEAK = Bar(share=0.95, lower_bound=0.45)
+"""How well a leak predicts the label. The bound needs 8 people on each side, since among fewer a
+good honest feature is often always right."""
+EXACT = Bar(share=0.99, lower_bound=0)
+"""How well a yes/no column predicts the label if it is the label again. One that errs more often
+may be the rule that the label came from."""
+_TRIAL_PEOPLE = 200
+"""The people of each value in a quick first trial. This many are enough to clear most columns."""
+_TRIAL = Bar(share=0.5, lower_bound=-np.inf)
+"""What a column must do in that trial to get the full test. A copy does far better."""
+_MIN_ESTIMATE_STRENGTH = 0.15
+"""The share of a group's variance that a calibrated column must explain to be an estimate of it.
+Surnames alone explain more than this, and an honest ratio that is calibrated by chance, less."""
+_CALIBRATION_TOLERANCE = 0.25
+"""How far from 1 an estimate's slope, and its mean over the group's share, may be. Estimates from
+names are about this far off."""
 
 
-def _rows_determine_columns(counts: Ints) -> bool:
-    """Return whether, in a contingency table, a person's row all but fixes their column.
+@dataclass(frozen=True)
+class Original:
+    """A column that others may repeat."""
 
-    It compares the errors of guessing each row's commonest column with those of a constant guess.
+    codes: Ints
+    """Each person's value, numbered from 0, or -1 if it is unknown."""
+
+    @cached_property
+    def _targets(self) -> Targets:
+        """Whether each person has each value."""
+        return Targets.of_codes(self.codes)
+
+    @cached_property
+    def _trial(self) -> tuple[Ints, Targets]:
+        """A few people of each value, and their values."""
+        by_value = (np.flatnonzero(self.codes == code) for code in range(self.codes.max() + 1))
+        rows = np.concatenate([rows[:: len(rows) // _TRIAL_PEOPLE + 1] for rows in by_value])
+        return rows, self._targets.take(rows)
+
+    def follows_from(self, levels: Levels, bar: Bar = COPY) -> bool:
+        """Return whether the column all but settles who has some value of this one."""
+        if self._targets.inside.shape[1] == 0:
+            return False
+        # Among a few people most values of a large category are seen once, so it gets no trial.
+        if levels.ordered or len(levels.people) < _TRIAL_PEOPLE // 10:
+            rows, targets = self._trial
+            if not errors_removed(levels.take(rows), targets, _TRIAL).passes:
+                return False
+        return errors_removed(levels, self._targets, bar).passes
+
+    def is_copied_by(self, levels: Levels) -> bool:
+        """Return whether the column is a copy of this one, even if it has gaps."""
+        if self.follows_from(levels):
+            return True
+        rows = informative_rows(levels)
+        if rows is not None and Original(self.codes[rows]).follows_from(levels.take(rows)):
+            return True
+        # A coarser version, in which several values share a name, follows from this column.
+        if not 1 < len(levels.people) <= self.codes.max():
+            return False
+        coarser = Original(np.where(self.codes < 0, -1, levels.codes))
+        return coarser.follows_from(Levels(self.codes + 1, 0, ordered=False))
+
+
+def estimates_attribute(name: str, numbers: Floats, levels: Levels, attribute: Attribute) -> bool:
+    """Return whether a numeric column holds the chances of being in one of the attribute's groups.
+
+    They are fractions or percentages, and either the column is named for the attribute, or it is
+    calibrated: of the people with a value of 0.3, about 30% are in the group.
     """
-    people = int(counts.sum())
-    errors = people - int(counts.max(axis=1).sum())
-    constant_errors = people - int(counts.sum(axis=0).max(initial=0))
-    # The first person with each value proves nothing, or an identifier would determine anything.
-    repeats = people - np.count_nonzero(counts.sum(axis=1))
-    errors_to_expect = constant_errors * repeats / max(people, 1)
-    return bool(
-        2 * repeats >= people
-        and errors_to_expect >= _MIN_BASELINE_ERRORS
-        and errors <= _MAX_ERROR_SHARE * errors_to_expect
-    )
-
-
-def _contingency_tables(levels: Levels, target: Ints, usable: Bools) -> list[Ints]:
-    """Count the usable people by their level and their `target` code.
-
-    A blank may be one of a copy's values or a gap in it, so a column with blanks gives two tables,
-    with and without them. A column with too many values gives none.
-    """
-    if levels.codes.max() >= _MAX_COPY_VALUES:
-        return []
-    readings = [usable] if levels.filled.all() else [usable, usable & levels.filled]
-    width = int(target.max(initial=0)) + 1
-    return [cross_count(levels.codes[rows], target[rows], width) for rows in readings]
-
-
-def copies_label(levels: Levels, labels: Ints, labelled: Bools) -> bool:
-    """Return whether the column has the label's two classes under other names.
-
-    Each must determine the other, so a feature that only predicts the label well is not a copy.
-    """
-    tables = _contingency_tables(levels, labels, labelled)
-    return any(
-        _rows_determine_columns(counts) and _rows_determine_columns(counts.T) for counts in tables
-    )
-
-
-def determines(levels: Levels, target: Ints, usable: Bools) -> bool:
-    """Return whether, on the usable rows, the column is a recoding or a finer version of
-    `target`."""
-    return any(map(_rows_determine_columns, _contingency_tables(levels, target, usable)))
-
-
-def copies_attribute(levels: Levels, groups: Ints, usable: Bools) -> bool:
-    """Return whether the column determines the groups, or is determined by them.
-
-    It may be a recoding, a finer version such as a title, or a coarser one such as a one-hot
-    column.
-    """
-    tables = _contingency_tables(levels, groups, usable & (groups != UNKNOWN))
-    return any(
-        _rows_determine_columns(counts) or _rows_determine_columns(counts.T) for counts in tables
-    )
-
-
-def copies_hidden_truth(levels: Levels, answers: Ints, value_count: int, epsilon: float) -> bool:
-    """Return whether the answers look like this very column after randomized response.
-
-    A level's *purity* is the share of its people who are in its main group, with the noise removed.
-    In a copy every level has a purity of 1. Rows whose answer is UNKNOWN are ignored.
-    """
-    usable = (answers != UNKNOWN) & levels.filled
-    counts = cross_count(levels.codes[usable], answers[usable], value_count)
-    counts = counts[counts.any(axis=1)]
-    if len(counts) != value_count or len(set(counts.argmax(axis=1))) != value_count:
+    values = numbers[levels.filled]
+    if len(levels.people) <= 3 or values.min() < 0 or values.max() > 100:
         return False
-    keep_chance, other_chance = channel(epsilon, [1] * value_count)[0, :2]
-    people = counts.sum(axis=1)
-    purity = (counts.max(axis=1) / people - other_chance) / (keep_chance - other_chance)
-    margin = (
-        _PURITY_STANDARD_ERRORS
-        * np.sqrt(keep_chance * (1 - keep_chance) / people)
-        / (keep_chance - other_chance)
-    )
-    return bool(((purity + margin >= 1) & (purity - margin >= _MIN_PURITY)).all())
+    is_fraction = values.max() <= 1
+    for index, column in enumerate(attribute.columns):
+        words = {word for text in (column.name, *column.groups) for word in words_of(text)}
+        topics = set(map(protected_characteristic, words)) - {None}
+        is_named = protected_characteristic(name) in topics
+        is_named |= any(len(word) > 2 and word in words for word in words_of(name))
+        if is_named and is_fraction:
+            return True
+        if is_named or is_fraction:
+            weights = attribute.only([index]).membership.row_weights()
+            usable = levels.filled & weights.any(axis=1)
+            for members in weights.T:
+                if moves_with(levels, np.where(usable, members, np.nan)) and _is_calibrated(
+                    numbers[usable] / (1 if is_fraction else 100), members[usable]
+                ):
+                    return True
+    return False
+
+
+def _is_calibrated(chances: Floats, members: Floats) -> bool:
+    """Return whether these are informative, roughly right chances that each person is a member."""
+    share = float(np.clip(members.mean(), 1e-9, 1 - 1e-9))
+    slope = np.cov(chances, members)[0, 1] / chances.var()
+    is_right = max(abs(slope - 1), abs(chances.mean() / share - 1)) <= _CALIBRATION_TOLERANCE
+    return bool(is_right and chances.var() >= _MIN_ESTIMATE_STRENGTH * share * (1 - share))

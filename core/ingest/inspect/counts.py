@@ -1,122 +1,202 @@
-"""Detect a table of counts that was uploaded as if each row were one person.
+"""Ask about a table of counts that was uploaded as if each row were one person.
 
-Such a table has a row for each combination of categories, and a column that says how many people
-have it. Read as people, it has one row for every group and decision, and so shows no gap
-(statistics.md, "Guessing counts").
+Such a table has a row for each combination of some categories, its *key*, and a column that says
+how many people have it. Read as people, it has one row for every group and decision, and so shows
+no gap. The sign of it is that no combination repeats, where among people some surely would
+(statistics.md, "Tables of counts").
 """
 
-import json
-from collections.abc import Collection
-from dataclasses import dataclass
+import math
+from functools import cache
 
 import numpy as np
 import polars as pl
 
-from core.arrays import Floats, sample_rows
-from core.errors import InputError
-from core.tables.columns import Table, height
-from core.tables.headings import names_count, names_key, names_person
-from core.tables.names import quote
+from core.arrays import Floats, Ints, sample_rows
+from core.datasets.spec import NO_COLUMN, DatasetSpec
+from core.findings import Choice, QuestionsError, choice, question
+from core.ingest.inspect.choices import waiving
+from core.ingest.inspect.identifiers import are_serial
+from core.ingest.prepare.sheet import Sheet
+from core.tables.cells import LARGEST
+from core.tables.columns import Table
+from core.tables.infer import TypedColumn
+from core.tables.names import find_columns, quote, quote_all
 
-_MIN_EXPECTED_REPEATS = 7
-"""How many pairs of identical rows chance must predict before having none is evidence of counts. A
-table of people then has none only once in e⁷ ≈ 1,100 times."""
-_MAX_NUMERIC_CATEGORIES = 120
-"""The most distinct numbers that a column may have and still be a category, such as ages or years.
-A column with more is an *amount*."""
-_SAMPLED_ROWS = 2_000
-"""The size of the sample that a column is first judged on, which trades accuracy for speed."""
-
-
-@dataclass(frozen=True)
-class _ColumnProfile:
-    """What the test needs to know about one column."""
-
-    match_chance: float
-    """The chance that two random rows have the same value."""
-    recurs: bool
-    """Whether its values recur, as a category's do."""
-    may_be_counts: bool
-    """Whether its values vary and could be numbers of people."""
+_CODE = "looks_like_counts"
+"""The code of the question."""
+_MIN_SURPRISE = 7
+"""How unlikely it must be that people's rows never repeat, as minus the log of that chance. A table
+of people is that surprising once in e⁷ ≈ 1,100 times."""
+_TOO_FEW_ROWS = 10
+"""A table with fewer rows cannot be uploaded as people, so it is asked about on any evidence."""
+_MAX_CELLS_PER_ROW = 100
+"""The most combinations that a key may have for each row of the table. A table of counts fills far
+more than one in a hundred, and this bound lets a table of people show a repeat in its first
+rows."""
+_SAMPLED_ROWS = 5_000
+"""The rows from which a key is chosen. More would be slower, and seldom choose another."""
 
 
-def refuse_undeclared_counts(table: Table, declared: Collection[str]) -> None:
-    """Refuse a table that seems to hold counts, and ask for `count_column`.
-
-    That is a table of categories whose combinations never repeat, beside one column of whole
-    numbers. The `declared` columns, which the upload's fields mention, are never taken for counts.
-    """
-    amount_may_be_counts: dict[str, bool] = {}
-    for name, cells in table.items():
-        numbers = _sampled_numbers(cells)
-        if (
-            numbers is not None
-            and len(np.unique(numbers)) > _MAX_NUMERIC_CATEGORIES
-            and not names_key(name)
-        ):
-            amount_may_be_counts[name] = _may_be_counts(numbers)
-            if len(amount_may_be_counts) > 1 or not amount_may_be_counts[name]:
-                return  # Nearly every table of people leaves here, at little cost.
-    columns = {
-        name: _profile(name, cells, name in amount_may_be_counts) for name, cells in table.items()
-    }
-    non_categories = [
-        name
-        for name, column in columns.items()
-        if name in amount_may_be_counts or not column.recurs
-    ]
-    if len(non_categories) > 1:
+def ask_about_counts(sheet: Sheet, columns: dict[str, TypedColumn], spec: DatasetSpec) -> None:
+    """Raise a question if some of these `columns`, which have no role, may count people."""
+    if spec.count_column == NO_COLUMN or spec.outcome_count_column:
         return
-    pairs = height(table) * (height(table) - 1) / 2
-    chance_of_all = float(np.prod([column.match_chance for column in columns.values()]))
-    for name in sorted(non_categories or columns, key=names_count, reverse=True):
-        if name in declared or not columns[name].may_be_counts:
-            continue
-        expected_repeats = pairs * chance_of_all / columns[name].match_chance
-        is_suspect = names_count(name) or expected_repeats >= _MIN_EXPECTED_REPEATS
-        if is_suspect and _never_repeat(table, name):
-            raise InputError(
-                f"count_column: each row seems to stand for the number of people in {quote(name)}, "
-                f"since no combination of the other columns repeats. If so, give "
-                f"count_column={json.dumps(name, ensure_ascii=False)[1:-1]}. If each row is one "
-                "person, name that column in include."
+    if spec.weight_column or spec.declared_person_column:
+        return
+    rows = sample_rows(sheet.sampling.rows, _SAMPLED_ROWS)
+    declared = find_columns(filter(None, [spec.declared_count_column]), sheet.table, "count_column")
+    label = find_columns(filter(None, [spec.label]), sheet.table, "label")
+    numbers = {
+        name: column.cells for name, column in columns.items() if column.rule.kind == "number"
+    }
+    numbers |= {name: sheet.table[name].cast(pl.Float64, strict=False) for name in label}
+    candidates = {
+        name: cells.to_numpy()
+        for name, cells in numbers.items()
+        if not spec.waives(_CODE, name) and _may_be_counts(cells.gather(rows).to_numpy())
+    }
+    if not candidates:
+        return
+    table = {name: cells for name, cells in sheet.table.items() if name not in declared}
+    sensitive = find_columns(spec.sensitive, sheet.table, "sensitive")
+    counts = {name: candidates[name] for name in _beside_a_key(table, rows, candidates, sensitive)}
+    if declared:
+        _ask_about_outcomes(declared[0], np.asarray(sheet.sampling.counts), counts)
+    elif counts:
+        message = (
+            "Does each row stand for several people? No two rows share their other values, and "
+            f"{quote_all(counts)} {'hold' if len(counts) > 1 else 'holds'} whole numbers."
+        )
+        if len(counts) > 1:
+            message += (
+                " If each of them counts another outcome, reshape the table so that it has a row "
+                "for each outcome and one column of counts."
             )
+        one_each = choice("No, each row is one person", count_column=NO_COLUMN)
+        choices = [*_ways_to_count(counts, label), one_each]
+        raise QuestionsError([question(_CODE, list(counts), message, *choices)])
 
 
-def _sampled_numbers(cells: pl.Series) -> Floats | None:
-    """Return the numbers in a sample of the column, or None unless most cells are numbers."""
-    cells = cells.gather(sample_rows(len(cells), _SAMPLED_ROWS))
-    numbers = cells.cast(pl.String).str.replace_all(r"[,'\s]", "").cast(pl.Float64, strict=False)
-    return numbers.drop_nulls().to_numpy() if 2 * numbers.count() > len(cells) else None
+def _may_be_counts(numbers: Floats) -> bool:
+    """Return whether these are whole, non-negative numbers that vary, and are neither a yes/no
+    flag nor identifiers."""
+    if len(numbers) < 2 or not ((numbers >= 0) & (numbers == numbers.round())).all():
+        return False
+    steps = np.diff(np.sort(numbers))
+    are_row_numbers = steps.all() and (np.median(steps) == 1 or are_serial(numbers))
+    return bool(steps.any() and 1 < numbers.max() < LARGEST and not are_row_numbers)
 
 
-def _may_be_counts(numbers: Floats | None) -> bool:
-    """Return whether these are whole, non-negative numbers, and not just 0 and 1."""
-    return numbers is not None and bool(
-        (numbers >= 0).all() and (numbers == numbers.round()).all() and numbers.max() > 1
-    )
+def _beside_a_key(
+    table: Table, rows: Ints, candidates: dict[str, Floats], sensitive: list[str]
+) -> list[str]:
+    """Return the candidates that lie outside a key which never repeats, if there is such a key.
 
-
-def _profile(name: str, cells: pl.Series, is_amount: bool) -> _ColumnProfile:
-    """Measure how often a column's values repeat, and whether they could be counts.
-
-    A sample is enough for a column of few values, and for an amount, which is never a category.
+    The key must need the sensitive columns. If it does not, each person has one group, and the rows
+    are those people over time. A candidate that only recodes a column of the key counts nothing.
     """
-    sample = cells.gather(sample_rows(len(cells), _SAMPLED_ROWS))
-    sample_is_enough = is_amount or 4 * sample.n_unique() < len(sample)
-    sizes = (sample if sample_is_enough else cells).unique_counts().to_numpy().astype(float)
-    rows = sizes.sum()
-    return _ColumnProfile(
-        max(sizes @ (sizes - 1), 1) / max(rows * (rows - 1), 1),
-        recurs=2 * len(sizes) <= rows and not names_person(name),
-        may_be_counts=len(sizes) > 1 and _may_be_counts(_sampled_numbers(cells)),
-    )
+    codes = {name: _codes(cells.gather(rows)) for name, cells in table.items()}
+    sizes = {name: np.bincount(column) for name, column in codes.items()}
+    height = len(next(iter(table.values())))
+
+    def is_uneven(name: str) -> bool:
+        """A key's values each have about as many rows, and small counts recur as by chance."""
+        return name in candidates and bool(sizes[name].var() > sizes[name].mean() / 4)
+
+    categories = [name for name in codes if 2 * len(sizes[name]) <= len(rows)]
+    categories.sort(key=lambda name: (is_uneven(name), len(sizes[name])))
+
+    @cache
+    def never_repeats(key: tuple[str, ...]) -> bool:
+        frame = pl.DataFrame({str(index): table[name] for index, name in enumerate(key)})
+        # The top rows are tried first, because they usually show a repeat at little cost.
+        parts = (frame.head(size) for size in (_SAMPLED_ROWS, 10 * _SAMPLED_ROWS, height))
+        return bool(key) and all(part.hash_rows().n_unique() == len(part) for part in parts)
+
+    # Small counts may be taken into the key themselves, so each such column is left out in turn.
+    first_key = _choose_key({name: codes[name] for name in categories}, height)
+    for left_out in [*filter(is_uneven, first_key), None]:
+        key = _choose_key({name: codes[name] for name in categories if name != left_out}, height)
+        without_groups = tuple(name for name in key if name not in sensitive)
+        if never_repeats(key) and not (sensitive and never_repeats(without_groups)):
+            return [
+                name
+                for name in candidates
+                if all(_joined(codes[part], codes[name]).max() > codes[part].max() for part in key)
+            ]
+    return []
 
 
-def _never_repeat(table: Table, without: str) -> bool:
-    """Return whether all the rows differ, even with the column `without` left out."""
-    frame = pl.DataFrame(
-        {str(index): cells for index, (name, cells) in enumerate(table.items()) if name != without}
-    )
-    # The top rows are tried first, because they usually show a repeat at little cost.
-    return all(part.n_unique() == part.height for part in (frame.head(_SAMPLED_ROWS), frame))
+def _choose_key(codes: dict[str, Ints], height: int) -> tuple[str, ...]:
+    """Take columns in turn for as long as `height` people would surely repeat a combination.
+
+    A column that tells no more rows apart is passed over.
+    """
+    key: list[str] = []
+    combined: Ints = np.zeros(min(height, _SAMPLED_ROWS), dtype=np.int64)
+    cells = 1.0
+    for name, column in codes.items():
+        shares = np.bincount(column) / len(column)
+        with_column = cells / float(shares @ shares)  # As many equal cells would match as often.
+        if not _would_repeat(height, with_column):
+            break
+        if (joined := _joined(combined, column)).max() > combined.max():
+            key.append(name)
+            combined, cells = joined, with_column
+    return tuple(key)
+
+
+def _would_repeat(people: int, cells: float) -> bool:
+    """Return whether this many people, in this many equal cells, would surely share one."""
+    if people < _TOO_FEW_ROWS:
+        return cells < 2 * people
+    cells = max(cells, people)
+    # This is the birthday problem: no repeat has the chance cells! / (cells - people)! / cellsⁿ.
+    log_chance = math.lgamma(cells + 1) - math.lgamma(cells - people + 1) - people * math.log(cells)
+    return cells <= _MAX_CELLS_PER_ROW * people and -log_chance >= _MIN_SURPRISE
+
+
+def _codes(cells: pl.Series) -> Ints:
+    """Number a column's distinct cells from 0."""
+    return np.unique(cells.hash().to_numpy(), return_inverse=True)[1]
+
+
+def _joined(first: Ints, second: Ints) -> Ints:
+    """Number from 0 the distinct pairs of two columns of codes."""
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+
+
+def _ways_to_count(counts: dict[str, Floats], label: list[str]) -> list[Choice]:
+    """Return a choice for each column that may count a row's people.
+
+    One that never exceeds another, as `admitted` never exceeds `applicants`, counts a part of them.
+    """
+    choices, parts = [], set(label)
+    for total in counts.keys() - label:
+        for part in counts:
+            if part != total and (counts[part] <= counts[total]).all():
+                text = f"Yes, {quote(part)} counts those of {quote(total)} who had an outcome"
+                choices.append(choice(text, count_column=total, outcome_count_column=part))
+                parts |= {part, total}
+    alone = [name for name in counts if name not in parts]
+    choices += [choice(f"Yes, {quote(name)} says how many", count_column=name) for name in alone]
+    return sorted(choices, key=lambda option: option.label)
+
+
+def _ask_about_outcomes(total: str, totals: Ints, counts: dict[str, Floats]) -> None:
+    """Raise a question about any column that may count a part of the people in `total`."""
+    for name, numbers in counts.items():
+        if (numbers <= totals).all():
+            raise QuestionsError(
+                [
+                    question(
+                        _CODE,
+                        [name],
+                        f"Does {quote(name)} say how many of the people in {quote(total)} had an "
+                        "outcome? It is never larger, and it does not help to tell the rows apart.",
+                        choice("Yes, it counts some of them", outcome_count_column=name),
+                        waiving("No, it is a value that all of them have", _CODE, name),
+                    )
+                ]
+            )

@@ -79,11 +79,6 @@ def is_placeholder(key: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(key))
 
 
-def is_nonresponse(key: str) -> bool:
-    """Return whether the value is a placeholder, or a phrase such as "prefer not to say"."""
-    return is_placeholder(key) or _says_no_answer(key)
-
-
 def _says_no_answer(key: str) -> bool:
     """Return whether the value has a phrase such as "not stated", and names no group beside it."""
     plain = re.sub("['\u2019\u0300-\u036f]", "", unicodedata.normalize("NFD", key))

@@ -1,107 +1,219 @@
-"""Guess which column identifies people, when they have several rows and the upload names none.
+"""Find the column that marks people who have several rows, where the upload names none.
 
-Treating one person's rows as independent would make intervals too narrow. The sign of a person's
-identifier is that rows which share it agree on the sensitive attribute (statistics.md, "Guessing
-people").
+Treating one person's rows as independent would make intervals too narrow. The sign of such a column
+is that rows which share one of its values, a *key*, agree on the attribute, such as sex. They may
+be one person's rows or one household's, and counting them once is safe either way (statistics.md,
+"People and codes").
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints, sample_rows
+from core.arrays import Ints, cross_count, sample_rows
 from core.datasets.attribute import Attribute
-from core.ingest.prepare.sampling import read_identifiers
-from core.tables.columns import Table
-from core.tables.headings import names_key, names_person, names_place
-from core.tables.infer import MANY_VALUES
+from core.datasets.levels import Levels
+from core.datasets.spec import NO_COLUMN, DatasetSpec
+from core.fairness.estimate import MIN_PEOPLE
+from core.findings import Finding, QuestionsError, choice, note, question
+from core.ingest.inspect.likeness import Likeness
+from core.ingest.prepare.sheet import Sheet
+from core.tables.columns import map_columns
+from core.tables.infer import TypedColumn
+from core.tables.names import find_columns, quote
 
-_MAX_ROWS_PER_PERSON = 100
-"""The most rows that a person may have on average, unless the column's name says it is a person's.
-A higher limit would find more people, and mistake more codes of places or teams for them."""
-_SERIAL = r"^\s*[[:alpha:]]{0,8}[-_ ]?\d{4,}\s*$|^[[:xdigit:]-]{16,}$"
-"""Matches a serial number, such as C000123, or a hash."""
+_CODE = "recurring_people"
+"""The code of the note, and of the question."""
 _PERSON_AGREEMENT = 0.85
 """The agreement that the upper bound must reach, on a scale from 0 (chance) to 1 (always). It is
 under 1 because real records disagree for a few people in a hundred."""
-_HOUSEHOLD_AGREEMENT = 0.5
-"""The agreement that the lower bound must reach, unless the column's name says it is a person's.
-The members of a household might agree this much."""
+_SURE_AGREEMENT = 0.5
+"""The agreement that the lower bound must reach, if no other column shows that the rows belong
+together. It is halfway between chance and one person."""
 _STANDARD_ERRORS = 3
 """How far the bounds lie from the estimated agreement, in standard errors."""
+_MAX_ROWS_PER_PERSON = 100
+"""The most rows that a typical row's key may have, and be taken for a person's without asking. A
+place or a team more often has more."""
+_SAMPLED_ROWS = 20_000
+"""About how many rows of a large table are compared. They hold hundreds of keys or more."""
+_MIN_SAMPLED_REPEATS = 1_000
+"""The fewest repeats in a plain sample of rows. With fewer, whole keys are sampled instead."""
 
 
-def guess_person_column(candidates: Table, attribute: Attribute, randomized: bool) -> str | None:
-    """Return the name of the column that seems to identify people who recur, or None.
+@dataclass(frozen=True)
+class _Candidate:
+    """A column whose keys may be people."""
 
-    If several fit, such as a person's and their loan's, one that is named for people comes first.
-    Then comes the one with the fewest values, since rows that share any of them are not
-    independent. `randomized` says that the attribute's answers are already randomized.
+    name: str
+    agreement: float
+    """How often two rows of one key have the same answer."""
+    sensitive_index: int
+    """The index of the sensitive column that agrees."""
+    is_large: bool
+    """Whether its keys have more rows than a person's usually do."""
+    is_measured: bool
+    """Whether its values have fractions, which no identifier has."""
+    keys: int
+
+
+def find_people(
+    sheet: Sheet, columns: dict[str, TypedColumn], attribute: Attribute, spec: DatasetSpec
+) -> Finding | None:
+    """Return a note on the one of `columns` that marks people, if any does.
+
+    Raise a question if it matters whether its keys are people or larger units.
     """
-    fitting = []
-    for name, cells in candidates.items():
-        is_named_for_people = names_person(name)
-        if not is_named_for_people and not _may_be_identifier(name, cells):
-            continue
-        distinct = cells.hash().n_unique() - cells.has_nulls()  # Hashes are quicker to count.
-        if not MANY_VALUES <= distinct < cells.count():
-            continue
-        codes, blank = read_identifiers(cells)
-        rows = np.flatnonzero(~blank)
-        people = np.count_nonzero(np.bincount(codes[rows]))
-        if not MANY_VALUES <= people < len(rows):
-            continue
-        if not is_named_for_people and len(rows) > people * _MAX_ROWS_PER_PERSON:
-            continue
-        low, high = _agreement_bounds(codes[rows], attribute.take(rows), randomized)
-        if high >= _PERSON_AGREEMENT and (is_named_for_people or low >= _HOUSEHOLD_AGREEMENT):
-            fitting.append((not is_named_for_people, people, name))
-    return min(fitting)[-1] if fitting else None
-
-
-def _may_be_identifier(name: str, cells: pl.Series) -> bool:
-    """Return whether the column's name or values suggest an identifier, and not one of a place."""
-    return not names_place(name) and (names_key(name) or _is_serial(cells))
-
-
-def _is_serial(cells: pl.Series) -> bool:
-    """Return whether every sampled cell is a serial number or hash that includes a letter."""
-    if cells.dtype != pl.String:
-        return False
-    sample = cells.gather(sample_rows(len(cells), 50)).drop_nulls()
-    return bool(
-        len(sample) and (sample.str.contains(_SERIAL) & sample.str.contains("(?i)[a-z]")).all()
+    others = {
+        name: (column.cells, column.rule.kind != "category") for name, column in columns.items()
+    }
+    for name in find_columns(filter(None, [spec.label]), sheet.table, "label"):
+        others[name] = sheet.table[name], False
+    tested = map_columns(
+        lambda name, _: _test(name, others, attribute, spec.mode == "randomized"),
+        {name: None for name in columns if not spec.waives(_CODE, name)},
     )
+    candidates = [candidate for candidate in tested.values() if candidate]
+    if not candidates:
+        return None
+    best = _likeliest(candidates)
+    name = quote(best.name)
+    one_person = choice("They are one person", person_column=best.name)
+    as_cluster = choice(
+        "They are different people who belong together, as in a household or a branch",
+        cluster_column=[best.name],
+        person_column=NO_COLUMN,
+    )
+    unrelated = choice("They have nothing to do with each other", person_column=NO_COLUMN)
+    choices = [unrelated] if spec.cluster_column else [as_cluster, unrelated]
+    answers = attribute.answers[:, best.sensitive_index]
+    if best.is_large or _leaves_a_group_small(_keys(others[best.name][0]), answers):
+        message = (
+            f"Are the rows that share a value of {name} one person? They agree in "
+            f"{quote(attribute.columns[best.sensitive_index].name)}, and the figures depend on it."
+        )
+        raise QuestionsError([question(_CODE, [best.name], message, *choices, one_person)])
+    message = (
+        f"Values of {name} recur, so it was taken as person_column: rows with one value count as "
+        "one person, or one household. If they are unrelated, give person_column=none."
+    )
+    return note(_CODE, [best.name], message, *choices)
 
 
-def _agreement_bounds(codes: Ints, attribute: Attribute, randomized: bool) -> tuple[float, float]:
-    """Return lower and upper bounds on how far the answers of two rows with one code agree.
+def _likeliest(candidates: list[_Candidate]) -> _Candidate:
+    """Choose among several columns that may mark people.
 
-    The scale runs from 0, as by chance, to 1, as for one person. It takes the sensitive column that
-    agrees best, since an age band can change with time.
+    Of a person's number and their loan's, the one with fewer keys covers both. But one with only
+    slightly fewer, such as their income, merely has a few values that two people share by chance.
     """
-    order = np.argsort(codes, kind="stable")
-    pair_starts = np.flatnonzero(codes[order][1:] == codes[order][:-1])
-    first, second = order[pair_starts], order[pair_starts + 1]
-    # A person whose rows were each randomized gives the same answer twice only this often.
+
+    def rank(candidate: _Candidate) -> tuple[bool, bool, float]:
+        return candidate.is_large, candidate.is_measured, -round(candidate.agreement, 2)
+
+    best = [one for one in candidates if rank(one) == min(map(rank, candidates))]
+    fewest = min(candidate.keys for candidate in best)
+    about_as_few = [candidate for candidate in best if candidate.keys <= 1.1 * fewest]
+    return max(about_as_few, key=lambda candidate: (candidate.keys, candidate.name))
+
+
+def _test(
+    name: str, columns: dict[str, tuple[pl.Series, bool]], attribute: Attribute, randomized: bool
+) -> _Candidate | None:
+    """Return the column as a candidate if its keys may be people. `columns` has each column's
+    cells, and whether they are numbers.
+
+    A finer version of the attribute agrees with it too, as first names do with sex, or ages with
+    their bands. So another column must show that the rows belong together. Failing that, the keys
+    must look like identifiers: small, with digits, and not simply in the order of the groups.
+    """
+    cells = columns[name][0]
+    rows, keys, scale = _sample_keys(cells)
+    sizes = np.bincount(keys[keys >= 0])
+    other_rows = scale * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)  # Of a typical row's key.
+    is_measured = cells.dtype.is_float() and bool((cells.gather(rows).drop_nans() % 1 > 0).any())
+    # A measurement stands in for an identifier only if a typical row's value is repeated.
+    if len(sizes) < 2 * MIN_PEOPLE or (is_measured and other_rows < 1):
+        return None
+    if sizes.max() > sizes.sum() / 2:  # No person has most of the rows. That is an amount of zero.
+        return None
+    for index, (answers, if_same_person) in enumerate(_answers(attribute, rows, randomized)):
+        index = min(index, len(attribute.columns) - 1)
+        likeness = Likeness.of(keys, answers)
+        if likeness is None or len(sizes) < MIN_PEOPLE * len(attribute.columns[index].groups):
+            continue
+        chance, agreement = likeness.by_chance, float(likeness.within.mean())
+        span = max(if_same_person - chance, 1e-9)
+        margin = _STANDARD_ERRORS * likeness.standard_error(likeness.within)
+        low, high = (agreement - margin - chance) / span, (agreement + margin - chance) / span
+        if low <= 0 or high < _PERSON_AGREEMENT:
+            continue
+        is_large = other_rows > _MAX_ROWS_PER_PERSON
+        follows_groups = likeness.with_next.mean() > (agreement + chance) / 2
+        looks_like_identifiers = (
+            low >= _SURE_AGREEMENT
+            and not is_large
+            and cells.gather(rows).cast(pl.String).str.contains(r"\d").all()
+            and (not follows_groups or sizes.min() == sizes.max())
+        )
+        by_group = _in_order_of_groups(keys, answers)
+        if looks_like_identifiers or any(
+            _belong_together(by_group, other.gather(rows), is_number)
+            for other_name, (other, is_number) in columns.items()
+            if other_name != name
+        ):
+            return _Candidate(name, agreement, index, is_large, is_measured, cells.n_unique())
+    return None
+
+
+def _keys(cells: pl.Series) -> Ints:
+    """Number a column's distinct values from 0 in rising order, with -1 for a blank."""
+    filled = cells.fill_nan(None) if cells.dtype.is_float() else cells
+    return filled.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+
+
+def _sample_keys(cells: pl.Series) -> tuple[Ints, Ints, float]:
+    """Return a sample of rows in which keys recur, their keys, and how many times more rows each
+    key has in the whole table."""
+    rows = sample_rows(len(cells), _SAMPLED_ROWS)
+    keys = _keys(cells.gather(rows))
+    if len(rows) == len(cells) or np.sum(keys >= 0) - keys.max() > _MIN_SAMPLED_REPEATS:
+        return rows, keys, len(cells) / len(rows)
+    # Rows with one value have one hash, so a range of hashes holds whole keys.
+    rows = (cells.hash() < int(2**64 * _SAMPLED_ROWS / len(cells))).arg_true().to_numpy()
+    return rows, _keys(cells.gather(rows)), 1
+
+
+def _answers(attribute: Attribute, rows: Ints, randomized: bool) -> list[tuple[Ints, float]]:
+    """Return each sensitive column's answers on these rows, with the chance that two rows of one
+    person agree. That is under 1 if each row was randomized afresh."""
     compared = [
         (answers, (column.full_channel**2).sum(axis=1).min() if randomized else 1)
-        for answers, column in zip(attribute.answers.T, attribute.columns, strict=True)
+        for answers, column in zip(attribute.answers[rows].T, attribute.columns, strict=True)
     ]
-    if (subsets := attribute.subsets) is not None:  # Jointly randomized rows answer with a set.
-        sets = np.unique(subsets.sets, return_inverse=True)[1]
-        compared.append((np.where(subsets.sets > 0, sets, -1), 1))
-    bounds = []
-    for answers, if_same_person in compared:
-        answered = (answers[first] >= 0) & (answers[second] >= 0)
-        pairs = int(np.count_nonzero(answered))
-        if not pairs:
-            bounds.append((0.0, 1.0))
-            continue
-        observed = np.mean(answers[first[answered]] == answers[second[answered]])
-        answer_shares = np.bincount(answers[answers >= 0]) / np.count_nonzero(answers >= 0)
-        by_chance = (answer_shares**2).sum()
-        span = max(if_same_person - by_chance, 1e-9)
-        error = np.sqrt((observed * (1 - observed) + 1 / pairs) / pairs) / span
-        agreement = (observed - by_chance) / span
-        bounds.append((agreement - _STANDARD_ERRORS * error, agreement + _STANDARD_ERRORS * error))
-    return max(bounds, key=lambda bound: (bound[1] >= _PERSON_AGREEMENT, bound[0]))
+    if attribute.subsets is not None:  # A person who answered with a set repeats the whole set.
+        sets = attribute.subsets.sets[rows]
+        compared.append((np.where(sets > 0, sets % np.uint64(61), -1).astype(np.int64), 1))
+    return compared
+
+
+def _in_order_of_groups(keys: Ints, answers: Ints) -> Ints:
+    """Renumber the keys so that neighbours are in the same group, which then explains nothing."""
+    filled = keys >= 0
+    group_of_key = cross_count(keys[filled], answers[filled] + 1, int(answers.max()) + 2).argmax(
+        axis=1
+    )
+    return np.where(filled, np.argsort(np.argsort(group_of_key, kind="stable"))[keys], -1)
+
+
+def _belong_together(keys: Ints, cells: pl.Series, is_number: bool) -> bool:
+    """Return whether this other column shows a tie between the rows of one key."""
+    likeness = Likeness.of(keys, Levels(_keys(cells) + 1, 0, is_number).subgroups())
+    return likeness is not None and likeness.stands_out()
+
+
+def _leaves_a_group_small(keys: Ints, answers: Ints) -> bool:
+    """Return whether some group has enough rows to be measured, and too few keys."""
+    keys = np.where(keys < 0, keys.max() + 1 + np.arange(len(keys)), keys)
+    members = (keys[answers == group] for group in range(answers.max() + 1))
+    return any(pl.Series(rows).n_unique() < MIN_PEOPLE <= len(rows) for rows in members)

@@ -5,6 +5,7 @@ The functions take the values' *keys*: their text in lower case and without padd
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Hashable
 
 _SYNONYMS = {
     **dict.fromkeys(("f", "woman", "women", "females"), "female"),
@@ -20,32 +21,39 @@ _MIN_WORD_LENGTH = 4
 right, as the blood group AB is beside A."""
 
 
-def _meaning(key: str) -> tuple[str, ...]:
-    """Return a canonical form, which is equal for two keys that mean the same.
-
-    It ignores the order of several choices, and the difference between `non-binary` and
-    `nonbinary`.
-    """
+def _parts(key: str) -> tuple[str, ...]:
+    """Return the choices that an answer lists, in its order, each in a standard spelling."""
     if any(map(str.isdigit, key)):
         return (key,)
     choices = (_GAP_BETWEEN_LETTERS.sub("", choice) for choice in _CHOICE_SEPARATOR.split(key))
-    return tuple(sorted(_SYNONYMS.get(choice, choice) for choice in choices))
+    return tuple(_SYNONYMS.get(choice, choice) for choice in choices)
+
+
+def _alike(keys: list[str], form: Callable[[str], Hashable]) -> list[list[str]]:
+    """Return each set of two or more keys that have the same form."""
+    keys_by_form = defaultdict(list)
+    for key in keys:
+        keys_by_form[form(key)].append(key)
+    return [spellings for spellings in keys_by_form.values() if len(spellings) > 1]
 
 
 def same_answers(keys: list[str]) -> list[list[str]]:
-    """Return each set of two or more keys that surely mean the same."""
-    keys_by_meaning = defaultdict(list)
-    for key in keys:
-        keys_by_meaning[_meaning(key)].append(key)
-    return [spellings for spellings in keys_by_meaning.values() if len(spellings) > 1]
+    """Return each set of keys that surely mean the same, such as `f` and `female`."""
+    return _alike(keys, _parts)
 
 
-def possible_initials(keys: list[str]) -> list[list[str]]:
-    """Return each pair of a letter and the only word that starts with it, which it may stand
-    for."""
-    pairs = []
+def possibly_same_answers(keys: list[str]) -> list[list[str]]:
+    """Return each set of keys that may mean the same, or may not.
+
+    They are a letter and the only word that starts with it, or the same choices in another order.
+    Where some answer lists a choice twice, as `male/male` does, each position is another person's,
+    so the order surely matters.
+    """
+    doubtful = []
     for letter in (key for key in keys if len(key) == 1 and key.isalpha()):
         words = [key for key in keys if key[0] == letter and len(key) >= _MIN_WORD_LENGTH]
         if len(words) == 1:
-            pairs.append([letter, words[0]])
-    return pairs
+            doubtful.append([letter, words[0]])
+    if all(len(set(parts)) == len(parts) for parts in map(_parts, keys)):
+        doubtful += _alike(keys, lambda key: frozenset(_parts(key)))
+    return doubtful

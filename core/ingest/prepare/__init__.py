@@ -1,1 +1,1 @@
-"""Read the columns that have a role: the sampling, the sensitive columns and the label."""
+"""A table and a settled schema in, rows out. Nothing here guesses."""

@@ -12,8 +12,10 @@ from core.datasets.values import NO, YES, filled_indices, find_value, quote_valu
 from core.errors import InputError
 from core.fairness.sampling import Sampling
 from core.fairness.target import NO_LABEL
-from core.tables.columns import Values, read_values
-from core.tables.names import quote, quote_all
+from core.findings import QuestionsError, choice, question
+from core.ingest.prepare.sheet import Sheet
+from core.tables.columns import Values, read_values, roughly_distinct
+from core.tables.names import find_column, quote, quote_all
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,28 @@ class Labels:
     warnings: list[str]
 
 
-def read_labels(name: str, cells: pl.Series, spec: DatasetSpec, sampling: Sampling) -> Labels:
-    """Read the label column as the upload's fields say. Refuse one without two clear sides."""
+def read_labels(sheet: Sheet, spec: DatasetSpec, sampling: Sampling) -> Labels:
+    """Read the label column as the upload's fields say. With none, every row is unlabelled.
+
+    Ask which value is positive if the fields do not say, and refuse a column with one side.
+    """
+    if not spec.label:
+        return Labels(None, None, np.full(sampling.rows, NO_LABEL, dtype=np.int8), [])
+    name = find_column(spec.label, sheet.table, "label")
+    values = sheet.once(("values", name), lambda: _read_few_values(name, sheet.table[name]))
+    return _read_sides(name, values, spec, sampling)
+
+
+def _read_few_values(name: str, cells: pl.Series) -> Values:
+    """Return a column's distinct values. Refuse one with far too many to be a label."""
     # This cheap check comes first, because reading the values visits every spelling.
-    if cells.n_unique() > 100 * MAX_OUTCOMES:
+    if roughly_distinct(cells) > 100 * MAX_OUTCOMES:
         raise _too_many(name)
-    values = read_values(cells)
+    return read_values(cells)
+
+
+def _read_sides(name: str, values: Values, spec: DatasetSpec, sampling: Sampling) -> Labels:
+    """Sort the label's values into positive, negative and ignored ones, and code each row."""
     filled = filled_indices(values)
     if len(filled) > MAX_OUTCOMES:
         raise _too_many(name)
@@ -120,9 +138,11 @@ def _require_two_sides(
 
 
 def _default_positive(name: str, values: Values, counted: list[int]) -> str:
-    """Return "yes", which also matches 1 and true, for a yes/no label. Refuse any other label."""
+    """Return "yes", which also matches 1 and true, for a yes/no label. Ask about any other."""
     keys = {values.keys[index] for index in counted}
     if YES & keys and (NO | {"-1"}) & keys:
         return "yes"
-    names = quote_all(values.names[index] for index in counted)
-    raise InputError(f"positive_label: say which value of {quote(name)} is positive: {names}.")
+    names = [values.names[index] for index in counted]
+    message = f"positive_label: say which value of {quote(name)} is positive: {quote_all(names)}."
+    choices = (choice(f"{quote(text)} is positive", positive_label=[text]) for text in names)
+    raise QuestionsError([question("which_label_is_positive", [name], message, *choices)])

@@ -14,11 +14,13 @@ from core.datasets.attribute import Attribute, Probabilities
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError
 from core.fairness.membership.correction import MIN_ANSWERS
-from core.ingest.prepare.sampling import read_amounts
-from core.tables.cells import BLANKS, fold, value_key
-from core.tables.columns import Table, height, read_values
+from core.ingest.prepare.masses import read_amounts
+from core.ingest.prepare.schema import PopulationSchema
+from core.ingest.prepare.sheet import Sheet
+from core.tables.cells import fold, value_key
+from core.tables.columns import Table
 from core.tables.infer import Conventions
-from core.tables.names import find_column, find_columns, quote, quote_all, rekey_by_column
+from core.tables.names import find_columns, quote, quote_all
 
 _MIN_TOLERANCE = 0.05
 """How far from 1 a row's sum may always be. It may be further off if rounding can explain that."""
@@ -28,58 +30,38 @@ _CERTAIN = 0.999
 """The probability from which a row counts as certain of its group. It is 1, less some rounding."""
 
 
-def with_sensitive_column(table: Table, spec: DatasetSpec) -> tuple[Table, DatasetSpec]:
-    """Return the table and its fields, with a blank sensitive column added if they name none.
-
-    Probabilities alone are then read as if beside a column that nobody answered.
-    """
-    if spec.sensitive:
-        return table, spec
-    taken = set(map(fold, table))
+def with_sensitive_column(sheet: Sheet, spec: DatasetSpec) -> tuple[Sheet, DatasetSpec]:
+    """Return the sheet and its fields, with a blank sensitive column added if they have
+    probabilities alone. Those are then read as if beside a column that nobody answered."""
+    if spec.sensitive or not spec.probability_columns:
+        return sheet, spec
+    taken = set(map(fold, sheet.table))
     name = "group"
     while fold(name) in taken:
         name = f"estimated {name}"
-    blank = pl.repeat(None, height(table), dtype=pl.String, eager=True)
-    return table | {name: blank}, spec.model_copy(update={"sensitive": [name]})
+    blank = pl.repeat(None, sheet.sampling.rows, dtype=pl.String, eager=True)
+    sheet = replace(sheet, table=sheet.table | {name: blank})
+    return sheet, spec.model_copy(update={"sensitive": [name]})
 
 
-def find_proxied(table: Table, spec: DatasetSpec) -> str | None:
-    """Return the entry of `spec.sensitive` that the probabilities are for, or None without any.
-
-    It is the column that has the most of their groups as values, or failing that a blank one.
-    """
-    if not spec.probability_columns:
-        return None
-    group_keys = set(map(value_key, spec.probability_columns))
-    pools = rekey_by_column(
-        spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns"
+def read_probabilities(sheet: Sheet, spec: DatasetSpec) -> Floats:
+    """Return an array with a row for each row, and a column for each of `probability_columns`."""
+    names = find_columns(spec.probability_columns.values(), sheet.table, "probability_columns")
+    columns = {name: sheet.table[name] for name in names}
+    return sheet.once(
+        "probabilities", lambda: _read_probabilities(columns, sheet.conventions, sheet.lines)
     )
 
-    def fit(name: str) -> tuple[int, bool]:
-        keys = set(read_values(table[find_column(name, table, "sensitive")]).keys)
-        shared_groups = group_keys & {*keys, *map(value_key, pools.get(name, {}))}
-        is_blank = keys <= BLANKS
-        return len(shared_groups), is_blank
 
-    return max(spec.sensitive, key=fit) if len(spec.sensitive) > 1 else spec.sensitive[0]
-
-
-def with_probabilities(
-    attribute: Attribute, table: Table, spec: DatasetSpec, conventions: Conventions, lines: Ints
-) -> Attribute:
-    """Return the attribute with the table's probabilities attached, if the upload names any.
-
-    `lines` has each row's line number in the file, for error messages.
-    """
-    if (proxied := find_proxied(table, spec)) is None:
+def with_probabilities(attribute: Attribute, sheet: Sheet, schema: PopulationSchema) -> Attribute:
+    """Return the attribute with the sheet's probabilities attached, if the upload names any."""
+    if (index := schema.proxied_index) is None:
         return attribute
-    index = spec.sensitive.index(proxied)
-    names = find_columns(spec.probability_columns.values(), table, "probability_columns")
-    to_groups = _group_matrix(attribute, index, list(spec.probability_columns))
-    values = (
-        _read_probabilities({name: table[name] for name in names}, conventions, lines) @ to_groups
-    )
-    probabilities = Probabilities(attribute.columns[index].name, values.astype(np.float32))
+    to_groups = _group_matrix(attribute, index, list(schema.spec.probability_columns))
+    values = (read_probabilities(sheet, schema.spec) @ to_groups).astype(np.float32)
+    if schema.without_estimate is not None:
+        values[schema.without_estimate] = 0
+    probabilities = Probabilities(attribute.columns[index].name, values)
     if not probabilities.given.any():
         raise InputError("probability_columns: every cell of these columns is blank.")
     _refuse_overwritten(probabilities, attribute.only([index]).clean_rows)

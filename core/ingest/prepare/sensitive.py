@@ -5,23 +5,20 @@ mechanism* a row's private cells are randomized together, into a set of combinat
 in a file that is already randomized that way, each private cell lists several values.
 """
 
-import math
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from core.arrays import Bools, Ints
+from core.arrays import Bools, Ints, sample_rows
 from core.datasets.attribute import Attribute
-from core.datasets.sensitive_column import SensitiveColumn
-from core.datasets.spec import DatasetSpec, for_column
+from core.datasets.spec import DatasetSpec
 from core.datasets.values import read_flags
 from core.fairness.membership.interface import UNKNOWN
 from core.fairness.sampling import Sampling
 from core.ingest.prepare.bands import banded
-from core.ingest.prepare.groups import GroupFields, GroupValues, read_groups
-from core.ingest.prepare.merging import merge_values
-from core.ingest.prepare.probabilities import find_proxied
+from core.ingest.prepare.probabilities import with_probabilities
+from core.ingest.prepare.schema import GroupSchema, PopulationSchema
+from core.ingest.prepare.sheet import Sheet
 from core.ingest.protect.joint import (
     answering_with,
     as_joint_columns,
@@ -30,135 +27,135 @@ from core.ingest.protect.joint import (
     with_one_draw_per_person,
 )
 from core.limits import Limits
-from core.tables.cells import Rule
-from core.tables.columns import Table, height
+from core.tables.cells import Rule, value_key
+from core.tables.columns import Values, read_values
 from core.tables.names import find_columns, quote, rekey_by_column
+
+_MAX_VALUES = 1_000
+"""The most distinct values that a column may have before merging. It is enough for every country,
+or every age in years."""
 
 
 @dataclass(frozen=True)
 class SensitiveCells:
     """A table's sensitive columns, both before and after their values are merged into groups."""
 
-    columns: list[GroupValues]
-    """Each column's values as they stand in the file."""
+    codes: list[Ints]
+    """For each column, each row's index among its schema's `values`, or UNKNOWN."""
     attribute: Attribute
     """The file's answers, as merged groups. Nothing has been randomized since it was read."""
     warnings: list[str]
 
-    @classmethod
-    def read(cls, table: Table, spec: DatasetSpec, sampling: Sampling, limits: Limits) -> Self:
-        """Read each sensitive column, merge its values into groups, and combine the columns."""
-        names = find_columns(spec.sensitive, table, "sensitive")
-        clean = _clean_flags(table, spec, sampling)
-        holds_sets = spec.is_joint and spec.mode == "randomized"
-        columns, merged, answers, warnings, listed = [], [], [], [], []
-        for name, fields, flags in zip(names, _group_fields(table, spec), clean.T, strict=True):
-            cells = table[name]
-            cell_sampling = sampling
-            if holds_sets:  # Read each listed value as if it were a separate row.
-                cells, rows = split_sets(cells)
-                flags = flags[rows]
-                cell_sampling = sampling.take(rows)
-            if fields.cuts and not fields.already_randomized:
-                rule = Rule("number", decimal=spec.decimal or ".", bounds=True)
-                cells = banded(name, cells, fields.cuts, rule, spec.unknown_values)
-            values = read_groups(name, cells, flags, fields, cell_sampling, limits)
-            column, codes, notes = merge_values(values, fields, limits)
-            if holds_sets:
-                listed.append((_indices_in_channel(values, column), rows))
-            columns.append(values)
-            merged.append(column)
-            answers.append(codes)
-            warnings += values.warnings + notes
 
-        intersections = math.prod(len(column.groups) for column in merged)
-        limits.check("groups", intersections, "The intersection of the sensitive columns")
-        merged = as_joint_columns(merged) if spec.is_joint else merged
-        if holds_sets:
-            return cls._of_sets(columns, merged, listed, clean, spec, warnings)
-        attribute = Attribute(merged, np.column_stack(answers), clean, spec.disclosure)
-        warnings += _disagreements(attribute, spec, sampling)
-        if spec.is_joint and sampling.people is not None:
-            before = attribute
-            attribute = with_one_draw_per_person(attribute, sampling.people)
-            if lost := np.count_nonzero((before.answers != attribute.answers).any(axis=1)):
-                warnings.append(
-                    "Each person is randomized once. These rows have other blanks or clean flags "
-                    f"than their person's fullest row, so their answers are unknown: {lost:,}."
-                )
-        return cls(columns, attribute, warnings)
+def sensitive_values(
+    sheet: Sheet, spec: DatasetSpec, name: str, limits: Limits
+) -> tuple[Values, Ints | None]:
+    """Return a sensitive column's distinct values. True numbers are put in their `bands` first.
 
-    @classmethod
-    def _of_sets(
-        cls,
-        columns: list[GroupValues],
-        merged: list[SensitiveColumn],
-        listed: list[tuple[Ints, Ints]],
-        clean: Bools,
-        spec: DatasetSpec,
-        warnings: list[str],
-    ) -> Self:
-        """Build the result for a file whose private cells list jointly randomized sets.
-
-        `listed` has two arrays for each column: the index of every listed value, and the row it is
-        from.
-        """
-        answers, sets = read_sets(merged, listed, clean)
-        # The sets are private already, so the choice of a member needs no secret.
-        attribute = answering_with(
-            Attribute(merged, answers, clean, spec.disclosure),
-            sets,
-            np.random.default_rng(0).random,
-        )
-        by_row = [
-            replace(values, values=column.groups, codes=codes)
-            for values, column, codes in zip(columns, merged, attribute.answers.T, strict=True)
-        ]
-        return cls(by_row, attribute, warnings)
-
-
-def _indices_in_channel(values: GroupValues, column: SensitiveColumn) -> Ints:
-    """Return each cell's index among the values that were randomized, or UNKNOWN.
-
-    Those values are ordered group by group, as in `SensitiveColumn.answer_of_value`.
+    Where cells list sets, each listed value is read as a cell, and its row is returned too.
     """
-    order = [*(value for members in column.members for value in members), *values.drawn_nonresponse]
-    indices = [order.index(value) for value in (*values.values, *values.drawn_nonresponse)]
-    return np.array([*indices, UNKNOWN], dtype=np.int16)[values.codes]
+    names = find_columns(spec.sensitive, sheet.table, "sensitive")
+    cuts = rekey_by_column(spec.bands, names, "bands must name sensitive columns").get(name)
+
+    def limit(count: int) -> None:
+        if count > _MAX_VALUES:
+            advice = "If it holds numbers, give bands."
+            limits.check("groups", count, f"Column {quote(name)}", advice)
+
+    def read() -> tuple[Values, Ints | None]:
+        cells, rows = sheet.table[name], None
+        if _holds_sets(spec):
+            cells, rows = split_sets(cells)
+        if cuts and spec.mode != "randomized":
+            rule = Rule("number", decimal=spec.decimal or ".", bounds=True)
+            cells = banded(name, cells, cuts, rule, spec.unknown_values)
+        # A column of names or amounts is refused from a sample, before its spellings are listed.
+        sample = cells.gather(sample_rows(len(cells), 10 * _MAX_VALUES)).cast(str)
+        limit(sample.str.strip_chars().str.to_lowercase().n_unique())
+        values = read_values(cells)
+        limit(len(values.keys))
+        return values, rows
+
+    return sheet.once(("sensitive", name, *(cuts or ())), read)
 
 
-def _group_fields(table: Table, spec: DatasetSpec) -> list[GroupFields]:
-    """Return what the upload's fields say about each sensitive column."""
-    proxied = find_proxied(table, spec)
-    declared = rekey_by_column(spec.groups, spec.sensitive, "groups must name sensitive columns")
-    pools = rekey_by_column(
-        spec.merge_groups, spec.sensitive, "merge_groups must name sensitive columns"
-    )
-    cuts = rekey_by_column(spec.bands, spec.sensitive, "bands must name sensitive columns")
-    return [
-        GroupFields(
-            declared.get(name),
-            pools.get(name, {}),
-            cuts.get(name),
-            spec.unknown_values,
-            spec.include,
-            for_column(spec.epsilon, index),
-            already_randomized=spec.mode == "randomized",
-            forgets_rare_answers=spec.mode == "raw",
-            proxied=list(spec.probability_columns) if name == proxied else [],
+def clean_flags(sheet: Sheet, spec: DatasetSpec, sampling: Sampling) -> Bools:
+    """Return whether each cell is clean, with a column for each sensitive column."""
+
+    def read() -> Bools:
+        clean = np.full((sampling.rows, len(spec.sensitive)), spec.mode == "clean")
+        if flags := find_columns(spec.clean_column, sheet.table, "clean_column"):
+            clean[:] = np.column_stack(
+                [read_flags(name, sheet.table[name], "clean_column", sampling) for name in flags]
+            )
+        return clean
+
+    return sheet.once("clean flags", read)
+
+
+def read_sensitive(
+    sheet: Sheet, schema: PopulationSchema, sampling: Sampling, limits: Limits
+) -> SensitiveCells:
+    """Give each row its answer in each sensitive column, and any probabilities of the groups."""
+    spec = schema.spec
+    clean = clean_flags(sheet, spec, sampling)
+    columns = [groups.column for groups in schema.sensitive]
+    columns = as_joint_columns(columns) if spec.is_joint else columns
+    codes, answers, listed = [], [], []
+    for groups, is_clean in zip(schema.sensitive, clean.T, strict=True):
+        values, rows = sensitive_values(sheet, spec, groups.column.name, limits)
+        codes.append(_code_cells(values, groups, is_clean if rows is None else is_clean[rows]))
+        # UNKNOWN is -1, so it picks the last entry and stays as it is.
+        answers.append(np.array([*groups.answers, UNKNOWN], dtype=np.int16)[codes[-1]])
+        if rows is not None:
+            listed.append((_indices_in_channel(groups)[codes[-1]], rows))
+
+    if _holds_sets(spec):
+        first_answers, sets = read_sets(columns, listed, clean)
+        attribute = Attribute(columns, first_answers, clean, spec.disclosure)
+        # The sets are private already, so the choice of a member needs no secret.
+        attribute = answering_with(attribute, sets, np.random.default_rng(0).random)
+        cells = SensitiveCells(list(attribute.answers.T), attribute, [])
+    else:
+        attribute = Attribute(columns, np.column_stack(answers), clean, spec.disclosure)
+        cells = SensitiveCells(codes, attribute, _disagreements(attribute, spec, sampling))
+        if spec.is_joint and sampling.people is not None:
+            cells = _with_one_draw_each(cells, sampling.people)
+    return replace(cells, attribute=with_probabilities(cells.attribute, sheet, schema))
+
+
+def _holds_sets(spec: DatasetSpec) -> bool:
+    """Return whether the file's private cells list jointly randomized sets."""
+    return spec.is_joint and spec.mode == "randomized"
+
+
+def _code_cells(values: Values, groups: GroupSchema, is_clean: Bools) -> Ints:
+    """Return each cell's index among the schema's values, or UNKNOWN."""
+    code_of = {value_key(value): code for code, value in enumerate(groups.values)}
+    codes = np.array([code_of.get(key, UNKNOWN) for key in values.keys], np.int16)[values.codes]
+    if drawn := len(groups.column.drawn_nonresponse):
+        # A clean row's "no answer" was not randomized, so it is simply unknown.
+        codes[is_clean & (codes >= len(groups.values) - drawn)] = UNKNOWN
+    return codes
+
+
+def _indices_in_channel(groups: GroupSchema) -> Ints:
+    """Return each value's index when they are ordered group by group, as in
+    `SensitiveColumn.answer_of_value`. UNKNOWN comes last, for the cells that have no value."""
+    order = np.argsort(groups.answers, kind="stable")
+    return np.append(np.argsort(order), UNKNOWN).astype(np.int16)
+
+
+def _with_one_draw_each(cells: SensitiveCells, people: Ints) -> SensitiveCells:
+    """Drop the private answers that would need a second joint draw for their person, and warn."""
+    attribute = with_one_draw_per_person(cells.attribute, people)
+    warnings = list(cells.warnings)
+    if lost := np.count_nonzero((cells.attribute.answers != attribute.answers).any(axis=1)):
+        warnings.append(
+            "Each person is randomized once. These rows have other blanks or clean flags "
+            f"than their person's fullest row, so their answers are unknown: {lost:,}."
         )
-        for index, name in enumerate(spec.sensitive)
-    ]
-
-
-def _clean_flags(table: Table, spec: DatasetSpec, sampling: Sampling) -> Bools:
-    """Return whether each cell is clean, by row and sensitive column."""
-    clean = np.full((height(table), len(spec.sensitive)), spec.mode == "clean")
-    if flags := find_columns(spec.clean_column, table, "clean_column"):
-        clean[:] = np.column_stack(
-            [read_flags(name, table[name], "clean_column", sampling) for name in flags]
-        )
-    return clean
+    return SensitiveCells(cells.codes, attribute, warnings)
 
 
 def _disagreements(attribute: Attribute, spec: DatasetSpec, sampling: Sampling) -> list[str]:

@@ -17,10 +17,9 @@ from core.datasets.attribute import Attribute
 from core.datasets.levels import Levels, screened_rows
 from core.datasets.summary import Exposure
 from core.fairness.sampling import Sampling
+from core.ingest.inspect.predictability import ErrorsRemoved, Targets
 from core.ingest.protect.exposure import (
     GIVES_AWAY,
-    ErrorsRemoved,
-    Targets,
     errors_removed_by,
     errors_removed_together,
 )
@@ -66,7 +65,9 @@ class Examiner:
         if has_true_values and sampling.counts is None and len(rows) < sampling.count_people():
             rows, mass = _with_rare_groups(rows, attribute, sampling)
         sampled = attribute.take(rows)
-        targets = Targets.of(sampled.taken_as_true() if has_true_values else sampled, mass)
+        sampled = sampled.taken_as_true() if has_true_values else sampled
+        by_column = (sampled.only([index]).membership for index in range(len(sampled.columns)))
+        targets = Targets.of(*(groups.row_weights() * mass[:, None] for groups in by_column))
         return cls(rows, targets, sampling.counts is not None)
 
     def levels(self, cells: pl.Series, *, ordered: bool) -> Levels:
@@ -77,9 +78,11 @@ class Examiner:
         cells = cells.gather(self.rows)
         return Levels.of(cells, Rule("number")) if ordered else Levels.of_spellings(cells)
 
-    def examine(self, column: TypedColumn) -> tuple[ErrorsRemoved, Levels]:
-        """Return the most that the column gives away by its values or their form, and its
-        levels."""
+    def examine(self, column: TypedColumn, is_serial: bool) -> tuple[ErrorsRemoved, Levels]:
+        """Return the most that the column gives away by its values or their form, and its levels.
+
+        `is_serial` says that its values look like identifiers, whose digits are then tested too.
+        """
         is_number = column.rule.kind != "category"
         levels = self.levels(column.cells, ordered=is_number)
         are_codes = self.is_counted or (
@@ -88,17 +91,17 @@ class Examiner:
             and (column.cells.gather(self.rows).fill_nan(0) % 1 == 0).all()
         )
         by_value = errors_removed_by(levels, self.targets, trust_repeats=are_codes)
-        by_view = [errors_removed_by(view, self.targets) for view in self._views(column)]
+        by_view = [errors_removed_by(view, self.targets) for view in self._views(column, is_serial)]
         return max([by_value, *by_view]), levels
 
-    def _views(self, column: TypedColumn) -> Iterator[Levels]:
+    def _views(self, column: TypedColumn, is_serial: bool) -> Iterator[Levels]:
         """Yield what the cells show apart from their values, each as if it were a column.
 
         That is the format of a number's text, and an identifier's sort order and last 20 digits.
         """
         if column.spelt is not None:
             yield Levels.of_spellings(column.spelt.gather(self.rows).str.replace_all(r"\d+", "9"))
-        if column.is_identifier:  # Many national numbers have a digit for sex.
+        if is_serial:  # Many national numbers have a digit for sex.
             text = column.cells.gather(self.rows).cast(pl.String).str.strip_suffix(".0")
             yield Levels.of(text.rank("dense").cast(pl.Float64), Rule("number"))
             digits = text.str.replace_all(r"\D", "")
@@ -128,7 +131,7 @@ def exposure_warnings(exposure: Exposure, adjective: str) -> list[str]:
 
     `adjective` says in the message which columns they are, such as "stored".
     """
-    if exposure.errors_removed < GIVES_AWAY:
+    if exposure.errors_removed < GIVES_AWAY.share:
         return []
     return [
         f"Together, the {adjective} columns remove {exposure.errors_removed:.0%} of the errors of "

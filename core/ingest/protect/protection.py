@@ -17,13 +17,15 @@ from core.datasets.spec import DatasetSpec
 from core.datasets.summary import Exposure
 from core.errors import InputError
 from core.fairness.sampling import Sampling
-from core.ingest.protect.exposure import ErrorsRemoved, errors_removed_by
+from core.ingest.inspect.predictability import ErrorsRemoved
+from core.ingest.protect.exposure import errors_removed_by
 from core.ingest.protect.giveaways import Examiner, describe_giveaway, exposure_warnings
-from core.tables.cells import fold
 from core.tables.columns import map_columns
 from core.tables.infer import TypedColumn
 from core.tables.names import quote, quote_all
 
+GIVES_AWAY_CODE = "gives_attribute_away"
+"""The code of the finding on a column that is not stored for this reason."""
 _COPY_SHARE = 0.98
 """The share of a blind guess's errors from which probabilities count as a copy of the attribute. No
 estimate from names and addresses removes that many."""
@@ -41,7 +43,7 @@ class Protection:
 
 
 def protect(
-    columns: dict[str, TypedColumn],
+    columns: dict[str, tuple[TypedColumn, bool]],
     labels: Ints,
     attribute: Attribute,
     sampling: Sampling,
@@ -50,19 +52,18 @@ def protect(
     """Test everything that would be stored, and say which of `columns` must be dropped.
 
     A column with a role, such as the label, cannot be dropped, so the upload is refused if one
-    gives the attribute away. Naming a column in `include` stores it all the same.
+    gives the attribute away. Each column comes with whether it looks like an identifier.
     """
     examiner = Examiner.of(attribute, sampling, len(columns), has_true_values=spec.mode == "raw")
-    included = set(map(fold, spec.include))
-    examined = map_columns(lambda _, column: examiner.examine(column), columns)
+    examined = map_columns(lambda _, column: examiner.examine(*column), columns)
     giveaways = {
         name: f"It gives the attribute away. {describe_giveaway(removed)}"
         for name, (removed, _) in examined.items()
-        if removed.gives_away and fold(name) not in included
+        if removed.passes and not spec.waives(GIVES_AWAY_CODE, name)
     }
     for field, names, levels in _role_columns(examiner, labels, attribute, sampling, spec):
         removed = errors_removed_by(levels, examiner.targets)
-        if removed.gives_away and not included & set(map(fold, names)):
+        if removed.passes and not _is_waived(spec, names):
             raise InputError(
                 f"{field}: {quote_all(names)} gives the attribute away, and would have to be "
                 f"stored. {describe_giveaway(removed)} To store it all the same, "
@@ -81,6 +82,11 @@ def protect(
             f"what they say of it. The strongest was tested. {describe_giveaway(strongest)}"
         )
     return Protection(giveaways, exposure, warnings)
+
+
+def _is_waived(spec: DatasetSpec, names: list[str]) -> bool:
+    """Return whether the user wants any of these columns stored, whatever it gives away."""
+    return any(spec.waives(GIVES_AWAY_CODE, name) for name in names)
 
 
 def _examine_probabilities(
@@ -103,7 +109,7 @@ def _examine_probabilities(
 def _refuse_copied(strongest: ErrorsRemoved, spec: DatasetSpec) -> None:
     """Refuse probabilities that are all but a copy of the attribute, unless `include` names one."""
     names = list(spec.probability_columns.values())
-    if strongest.gives_away and strongest.share >= _COPY_SHARE and not spec.included_columns(names):
+    if strongest.passes and strongest.share >= _COPY_SHARE and not _is_waived(spec, names):
         raise InputError(
             "probability_columns: they are all but a copy of the attribute, and would have to be "
             f"stored. To store them all the same, name {quote(names[0])} in include."

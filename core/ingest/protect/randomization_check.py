@@ -11,9 +11,13 @@ import numpy as np
 
 from core.arrays import Ints
 from core.datasets.attribute import Attribute
+from core.datasets.levels import Levels
+from core.datasets.spec import DatasetSpec, for_column
 from core.errors import InputError
 from core.fairness.membership.interface import UNKNOWN
-from core.fairness.membership.plausibility import Answers, find_shortfall
+from core.fairness.membership.plausibility import FALSE_REFUSALS, Answers, find_shortfall
+from core.ingest.prepare.sensitive import SensitiveCells
+from core.privacy.randomized_response import other_probability
 from core.tables.names import quote, quote_all
 
 
@@ -40,7 +44,38 @@ def private_answers(attribute: Attribute) -> list[Answers]:
     ]
 
 
-def require_randomized(
+def check_randomized(
+    sensitive: SensitiveCells,
+    spec: DatasetSpec,
+    rows: Ints,
+    features: dict[str, Levels],
+    labels: Ints,
+) -> None:
+    """Refuse a `randomized` file whose answers on these rows its epsilon cannot have given.
+
+    They are tested overall, within the ranges or categories of each feature, and within each label.
+    """
+    if spec.mode != "randomized":
+        return
+    subgroups = {name: levels.subgroups() for name, levels in features.items()}
+    subgroups[spec.label or "the label"] = labels + 1  # A row with no label has -1.
+    attribute = sensitive.attribute.take(rows)
+    checked = private_answers(attribute) if spec.is_joint else []
+    if not spec.is_joint:  # Each column is checked in the values that were randomized, unmerged.
+        for column, codes, clean in zip(
+            attribute.columns, sensitive.codes, attribute.clean.T, strict=True
+        ):
+            values = len(column.answer_of_value)
+            min_chances = np.full(values, other_probability(column.answer_epsilon, values))
+            checked.append(
+                Answers.of_column(column.name, np.where(clean, UNKNOWN, codes[rows]), min_chances)
+            )
+    for index, answers in enumerate(checked):
+        epsilon = for_column(spec.epsilon, index) or 0
+        _require_randomized(answers, epsilon, subgroups, FALSE_REFUSALS / len(checked))
+
+
+def _require_randomized(
     answers: Answers, epsilon: float, subgroups: dict[str, Ints], chance: float
 ) -> None:
     """Refuse answers that this ε cannot have produced, overall or in any subgroup.

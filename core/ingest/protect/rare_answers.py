@@ -7,12 +7,11 @@ a group. Values are compared by their *key*, a normalized form of their text.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from core.errors import InputError
 from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
-from core.ingest.inspect.nonresponse import is_nonresponse
+from core.findings import Finding, note
+from core.ingest.inspect.nonresponse import non_answers
 from core.ingest.inspect.spellings import same_answers
 from core.tables.cells import BLANKS
 from core.tables.columns import Values
@@ -48,25 +47,12 @@ def find_rare_answers(
             if not rare.issuperset(keys):
                 respelt |= rare.intersection(keys)
     forgotten = rare - respelt
-    lost = sum(people[key] for key in forgotten if not is_nonresponse(key))
+    lost = sum(people[key] for key in forgotten - non_answers(values.names))
     return RareAnswers(frozenset(forgotten), frozenset(respelt), round(lost))
 
 
-def without_answers(values: Values, keys: frozenset[str]) -> Values:
-    """Return the column with the values that have these keys turned into blanks."""
-    if not keys:
-        return values
-    name_by_key = {"": ""} | {
-        key: name for key, name in zip(values.keys, values.names, strict=True) if key not in keys
-    }
-    code_by_key = {key: code for code, key in enumerate(name_by_key)}
-    codes = np.array([code_by_key.get(key, 0) for key in values.keys], dtype=np.int32)[values.codes]
-    counts = np.bincount(codes, minlength=len(code_by_key)).tolist()
-    return Values(list(name_by_key), list(name_by_key.values()), counts, codes)
-
-
-def rare_answer_warnings(name: str, rare: RareAnswers, people_left: int) -> list[str]:
-    """Return a warning if any answers were forgotten. Refuse the column if most were."""
+def rare_answer_notes(name: str, rare: RareAnswers, people_left: float) -> list[Finding]:
+    """Return a note if any answers were forgotten. Refuse the column if most were."""
     rule = f"In raw mode, an answer that fewer than {MIN_PEOPLE} people gave becomes unknown"
     if rare.people > people_left:
         raise InputError(
@@ -75,4 +61,5 @@ def rare_answer_warnings(name: str, rare: RareAnswers, people_left: int) -> list
         )
     if not rare.people:
         return []
-    return [f"{rule}, unless groups lists it. People in column {quote(name)}: {rare.people:,}."]
+    message = f"{rule}, unless groups lists it. People in column {quote(name)}: {rare.people:,}."
+    return [note("rare_answers", [name], message)]

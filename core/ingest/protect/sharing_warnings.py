@@ -7,46 +7,42 @@ still reveal the true values to whoever receives the file.
 import numpy as np
 import polars as pl
 
-from core.datasets.spec import DatasetSpec
+from core.datasets.attribute import Attribute
 from core.datasets.summary import Exposure
 from core.fairness.target import NO_LABEL
-from core.ingest.inspect.screen import screen
-from core.ingest.prepare.sampling import SampledTable
-from core.ingest.prepare.sensitive import SensitiveCells
+from core.ingest.inspect.columns import Screen
+from core.ingest.inspect.population import Population
 from core.ingest.protect.exposure import errors_removed_by
 from core.ingest.protect.giveaways import Examiner, describe_giveaway, exposure_warnings
-from core.tables.infer import Conventions, infer_columns
+from core.tables.cells import fold
+from core.tables.columns import map_columns
+from core.tables.infer import choose_types
 from core.tables.names import quote
 
 
 def examine_file(
-    sampled: SampledTable,
-    sensitive: SensitiveCells,
-    conventions: Conventions,
-    spec: DatasetSpec,
-    *,
-    shuffled: bool,
+    population: Population, attribute: Attribute, *, shuffled: bool
 ) -> tuple[Exposure, list[str]]:
     """Test a file's other columns and its row order against the true values.
 
     Return how much the columns that passed reveal together, and a warning for each failure.
     `shuffled` says that the rows will be written in a random order.
     """
-    attribute, sampling = sensitive.attribute, sampled.sampling
-    rewritten = {column.name for column in attribute.columns}
-    rewritten |= {name for name, role in sampled.roles.items() if role == "count"}
-    others = {name: cells for name, cells in sampled.table.items() if name not in rewritten}
-    typed = infer_columns(others, conventions, (), others)
-
-    examiner = Examiner.of(attribute, sampling, len(typed), has_true_values=True)
-    examined = {name: examiner.examine(column) for name, column in typed.items()}
-    reasons = {
-        name: describe_giveaway(removed)
-        for name, (removed, _) in examined.items()
-        if removed.gives_away
+    sheet, sampling, spec = population.sheet, population.sampling, population.schema.spec
+    rewritten = set(map(fold, [*spec.sensitive, spec.declared_count_column or ""]))
+    others = {name: cells for name, cells in sheet.table.items() if fold(name) not in rewritten}
+    screen = Screen(population, np.full(sampling.rows, NO_LABEL))
+    screened = map_columns(screen.test, choose_types(others, sheet.conventions))
+    examiner = Examiner.of(attribute, sampling, len(others), has_true_values=True)
+    examined = {
+        name: examiner.examine(result.column, result.is_serial) for name, result in screened.items()
     }
-    no_labels = np.full(sampling.rows, NO_LABEL)
-    reasons |= screen(typed, sensitive, no_labels, sampling, spec, []).of_attribute
+    reasons = {}
+    for name, (removed, _) in examined.items():
+        if removed.passes:
+            reasons[name] = describe_giveaway(removed)
+        if "copy_of_attribute" in screened[name].bars:
+            reasons[name] = screened[name].bars["copy_of_attribute"]
     warnings = [
         f"Column {quote(name)} gives the true values away, so remove it before sharing. {why}"
         for name, why in reasons.items()
@@ -54,7 +50,7 @@ def examine_file(
 
     if not shuffled and sampling.counts is None:  # Counted rows are sorted afresh.
         order = examiner.levels(pl.Series(np.arange(sampling.rows, dtype=float)), ordered=True)
-        if (removed := errors_removed_by(order, examiner.targets)).gives_away:
+        if (removed := errors_removed_by(order, examiner.targets)).passes:
             warnings.append(
                 "The row order gives the true values away, so write the file with --shuffle before "
                 f"sharing. {describe_giveaway(removed)}"

@@ -16,14 +16,12 @@ from pydantic import Field, model_validator
 
 from core.datasets.dataset import Description
 from core.datasets.spec import DatasetSpec
-from core.datasets.summary import Summary
+from core.datasets.summary import CONSTANT, EMPTY, Summary
 from core.errors import InputError
 from core.fields import Name, Strict, at_most
 from core.model.schema import Feature, NumberFeature, category_feature
 from core.tables.cells import Rule, fold, read_category
 from core.tables.columns import Table, spellings
-from core.tables.headings import names_code, names_postcode
-from core.tables.infer import CONSTANT, EMPTY
 from core.tables.names import quote, quote_all, rekey_by_column
 
 _KNOTS = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -88,7 +86,7 @@ def require_few_inputs(features: list[Feature]) -> list[Feature]:
 
 @dataclass(frozen=True)
 class PublicRules:
-    """Rules for parsing cells that follow from the upload's fields and the columns' names alone."""
+    """Rules for parsing cells that follow from the upload's fields alone."""
 
     spec: DatasetSpec
     """The fields that the dataset was uploaded with."""
@@ -104,9 +102,8 @@ class PublicRules:
         return Rule("date", day_first=bool(self.spec.day_first))
 
     def is_category(self, name: str) -> bool:
-        """Return whether the column is stated to be categorical, or its name suggests a code."""
-        stated = fold(name) in map(fold, self.spec.categorical)
-        return stated or names_postcode(name) or names_code(name)
+        """Return whether the column is stated to be categorical."""
+        return fold(name) in map(fold, self.spec.categorical)
 
     def require_stated(self, name: str, inferred_rule: Rule) -> None:
         """Refuse a column whose rows showed another decimal mark or date order than the stated one.

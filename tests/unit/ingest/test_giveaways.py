@@ -193,7 +193,7 @@ def stored_bytes(dataset):
 
 def with_rare_answers():
     table = people(np.random.default_rng(7), 500)[0]
-    rare = ["Canary"] * 4 + ["refused by wren", "woman"]
+    rare = ["Canary"] * 4 + ["refused", "woman"]
     return table.with_columns(table["sex"].replace("F", "Female").scatter(range(6), rare))
 
 
@@ -202,7 +202,7 @@ def test_a_rare_answer_becomes_unknown_and_its_text_is_kept_nowhere():
     assert dataset.attribute.groups == ["Female", "M"]
     assert dataset.summary.counts.unknown == 5
     assert "People in column 'sex': 4." in " ".join(dataset.summary.warnings)
-    for word in ("canary", "wren", "woman"):
+    for word in ("canary", "refused", "woman"):
         assert word not in stored_bytes(dataset)
 
 

@@ -99,9 +99,9 @@ def test_groups_and_unknowns(values, declared, groups, unknown):
     summary = with_column(values, sensitive=["x"], **fields).summary
     assert [group.name.strip().upper() for group in summary.groups] == [g.upper() for g in groups]
     assert summary.counts.unknown == unknown
-    assert any("'NA' was read" in warning for warning in summary.warnings) == (
-        "NA" in values and not declared
-    )
+    if "NA" in values and not declared:
+        (note,) = (note for note in summary.findings if "'NA'" in note.message)
+        assert note.code == ("doubtful_group" if "NA" in groups else "no_answer")
 
 
 def test_every_kind_of_copy_is_left_out_and_raw_mode_does_not_store_it():
@@ -216,7 +216,7 @@ def test_a_dataset_survives_storage():
 
 def test_too_many_groups_and_a_totals_row_are_refused():
     with pytest.raises(LimitError, match="64 groups"):
-        with_column(range(65), sensitive=["x"])
+        with_column([f"g{number}" for number in range(65)], sensitive=["x"])
     with pytest.raises(InputError, match="row of totals"):
         prepared(
             biased(50).select("town", "group", "y").write_csv().encode() + b"Total,,25\n", **FIELDS

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from core.errors import InputError, LimitError
 from core.limits import Limits
 from core.tables.cells import Rule, date_readings, read_category, read_number, value_key
-from core.tables.infer import Conventions, infer_columns
+from core.tables.infer import Conventions, choose_types, read_column
 from core.tables.reader import TableFile
 from tests.support.service import sample_frame
 from tests.support.tables import prepared
@@ -76,7 +76,8 @@ def read(content):
     source = TableFile(io.BytesIO(content), ["sex"], limits=Limits())
     table = source.read()
     assert len({len(cells) for cells in table.values()}) <= 1
-    infer_columns(table, Conventions(source.separator))
+    for name, column_type in choose_types(table, Conventions(source.separator)).items():
+        assert len(read_column(table[name], column_type).cells) == len(table[name])
     return table
 
 
