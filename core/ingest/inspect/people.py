@@ -148,7 +148,7 @@ def _test(
         low, high = (agreement - margin - chance) / span, (agreement + margin - chance) / span
         if low <= 0 or high < _PERSON_AGREEMENT:
             continue
-        is_large = other_rows > _MAX_ROWS_PER_PERSON
+        is_large = bool(other_rows > _MAX_ROWS_PER_PERSON)
         follows_groups = likeness.with_next.mean() > (agreement + chance) / 2
         looks_like_identifiers = (
             low >= _SURE_AGREEMENT
