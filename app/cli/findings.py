@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from app.answers import JSON_FIELDS, unite
+from core.answers import JSON_FIELDS, unite
 from core.errors import InputError
 
 Json = dict[str, Any]

@@ -15,8 +15,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from app.answers import JSON_FIELDS
 from app.cli.findings import united_json
+from core.answers import JSON_FIELDS
 
 Texts = list[str] | None
 """The type of an option that may be repeated."""

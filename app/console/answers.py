@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from starlette.datastructures import FormData
 
-from app.answers import unite
+from core.answers import unite
 from core.jobs.validation import validated
 
 _BUTTON_NAME = re.compile(r"answer-(\d{1,3})-\d+")

@@ -19,6 +19,7 @@ EXPECTED = {
     "monitoring": ["'income' is out of its range", "Exit code 3"],
     "collecting": ['"width":0.06'],
 }
+STOPPED_ON_PURPOSE = {("console-and-client", "datasets"): 1}
 assert EXPECTED.keys() <= {page.stem for page in PAGES}
 
 
@@ -48,7 +49,9 @@ def test_its_commands_run(service, page, tmp_path):
     api = Api(service.url, key)
     for kind in ("datasets", "jobs"):
         started = api.get(f"/v1/{kind}").json()["items"]
-        assert {api.ended(work, kind)["error"] for work in started} <= {None}
+        ended = [api.ended(work, kind) for work in started]
+        errors = [work["error"] for work in ended if work["error"]]
+        assert len(errors) == STOPPED_ON_PURPOSE.get((page.stem, kind), 0), errors
     assert [text for text in EXPECTED.get(page.stem, []) if text not in printed] == []
 
 

@@ -7,11 +7,11 @@ import pytest
 import typer
 from starlette.datastructures import FormData
 
-from app.answers import JSON_FIELDS, unite
 from app.cli.findings import choice_lines, shell_word
 from app.cli.main import cli
 from app.cli.options import UploadFields
 from app.console.answers import next_round, with_answers
+from core.answers import JSON_FIELDS, unite
 from core.datasets.spec import DatasetSpec
 from core.errors import InputError
 from core.jobs.audit.request import AuditRequest

@@ -7,6 +7,7 @@ more entry of `waive`. They are completed here with what the upload already says
 import json
 from typing import Any
 
+from core.answers import unite_values
 from core.datasets.spec import DatasetSpec
 from core.findings import Choice, Finding, choice
 
@@ -38,13 +39,4 @@ def completed(finding: Finding, spec: DatasetSpec) -> Finding:
 
 def _added_to(spec: DatasetSpec, option: Choice) -> dict[str, Any]:
     """Return the new value of each field that the choice sets."""
-    return {name: _united(getattr(spec, name), added) for name, added in option.fields.items()}
-
-
-def _united(present: Any, added: Any) -> Any:
-    """Return two lists joined, two mappings merged, or else the added value."""
-    if isinstance(present, list):
-        return list(dict.fromkeys([*present, *added]))
-    if isinstance(present, dict):
-        return present | {key: _united(present.get(key), value) for key, value in added.items()}
-    return added
+    return {name: unite_values(getattr(spec, name), added) for name, added in option.fields.items()}

@@ -1,4 +1,4 @@
-"""Put together the answers to several questions, for the console and the command line.
+"""Put together the answers to several questions, or an answer and the request that it adds to.
 
 A *question* stops an upload or a job, and is *answered* by sending the request again with the
 fields of one of its choices. Each choice is written as if it were the only one, so two of them may
@@ -21,7 +21,7 @@ def unite(answers: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """
     united: dict[str, Any] = {}
     for fields in answers:
-        united = _unite_values(united, {name: _parsed(name, fields[name]) for name in fields})
+        united = unite_values(united, {name: _parsed(name, fields[name]) for name in fields})
     return united
 
 
@@ -33,10 +33,14 @@ def _parsed(name: str, value: Any) -> Any:
     return value
 
 
-def _unite_values(earlier: Any, later: Any) -> Any:
+def unite_values(earlier: Any, later: Any) -> Any:
     """Return the union of two lists, or of two mappings at every depth, and otherwise `later`."""
     if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | {key: _unite_values(earlier.get(key), later[key]) for key in later}
+        return earlier | {key: unite_values(earlier.get(key), later[key]) for key in later}
     if isinstance(earlier, list) and isinstance(later, list):
-        return earlier + [entry for entry in later if entry not in earlier]
+        united = list(earlier)
+        for entry in later:
+            if entry not in united:
+                united.append(entry)
+        return united
     return later
