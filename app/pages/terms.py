@@ -182,9 +182,8 @@ class Terms:
     @property
     def direction_field(self) -> str:
         """The request's field that says which decision people want."""
-        return (
-            "favorable_prediction" if "prediction_column" in self._settings else "favorable_label"
-        )
+        column = self.report.audited_column
+        return "favorable_prediction" if column and not column.is_label else "favorable_label"
 
     def _is_plain_name(self, group: str) -> bool:
         """Return whether a value can stand in a sentence without quotes or its column's name."""

@@ -11,6 +11,7 @@ from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.findings import Finding, choice, question
 from core.predictions.sources import ColumnSource
+from core.tables.cells import LARGEST
 from core.tables.names import quote
 
 _MIN_GAP_PER_SPREAD = 1 / 3
@@ -25,16 +26,14 @@ _FINE_SCALE = 10
 """The number of distinct scores from which a scale is not coarse."""
 _MAX_PILES = 10
 """The most codes at one end. More piles than this are a second kind of real score."""
-_INFINITE = 1e30
-"""The size from which a score was infinite in the file. That is a very large score, and no code."""
 
 
 def find_piles(scores: Floats, sampling: Sampling) -> list[float]:
     """Return the values that many people share far from the rest, in rising order.
 
-    A chance of exactly 0 or 1 is a real score, and is never among them.
+    A chance of exactly 0 or 1 is a real score. So is infinity, which is read as `LARGEST`.
     """
-    scores = np.where(np.abs(scores) < _INFINITE, scores, np.nan)
+    scores = np.where(np.abs(scores) < LARGEST, scores, np.nan)
     distinct = np.unique(scores[~np.isnan(scores)])
     low = [0 - value for value in _piles_at_top(-scores, -distinct[::-1], sampling)]
     piles = sorted(low + _piles_at_top(scores, distinct, sampling))

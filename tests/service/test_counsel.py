@@ -57,7 +57,7 @@ def test_the_page_reads_on_a_phone_and_downloads_under_its_name(api, job):
         page.goto(api.read(job)["report_url"])
         expect(page.locator("h1")).to_have_text(TITLE)
         expect(page.locator(".finding")).to_be_in_viewport(ratio=1)
-        expect(page.locator(".finding")).to_contain_text("applicants have a")
+        expect(page.locator(".finding")).to_contain_text("applicants are hired at 0.")
         expect(page.locator("summary")).to_have_text("Columns that were not used as features: 8")
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         text = page.inner_text("body")

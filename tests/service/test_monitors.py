@@ -166,7 +166,7 @@ def test_the_command_lines_exit_code_suits_a_scheduler(service, monitor):
         ran = service.run("monitor", "add", name, "--monitor", monitor["id"], "--check")
         codes.append(ran.returncode)
     assert codes == [0, 3]
-    assert "In unfair.csv: The favorable rate of 'g0'" in ran.stdout
+    assert "In unfair.csv: The positive rate of 'g0'" in ran.stdout
     restarted = service.run("monitor", "restart", "--monitor", monitor["id"], "--json")
     assert json.loads(restarted.stdout)["state"] == "ok"
     withdrawals = [

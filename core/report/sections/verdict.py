@@ -70,10 +70,9 @@ def _ask_for_decision(predictions: Predictions) -> str | None:
     """Return the sentence that asks which decision people want, or None if that is known."""
     if predictions.knows_favorable_decision:
         return None
-    if predictions.column is None:
+    if predictions.column is None or predictions.column.is_tied_to_label:
         return _ASK_FAVORABLE
-    or_label = ", or favorable_label" if predictions.column.is_tied_to_label else ""
-    return f"Give favorable_prediction, what people want in the audited column{or_label}."
+    return "Give favorable_prediction, what people want in the audited column."
 
 
 def _alternatives(measured: MeasuredRows, predictions: Predictions) -> dict[str, GroupedDecisions]:

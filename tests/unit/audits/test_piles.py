@@ -7,7 +7,8 @@ import pytest
 from core.fairness.sampling import Sampling
 from core.findings import QuestionsError
 from core.predictions.piles import find_piles
-from tests.support.tables import audited, prepared
+from core.tables.cells import LARGEST
+from tests.support.tables import audited, page_of, prepared
 
 ROWS = 2_000
 ORDINARY = {
@@ -24,7 +25,7 @@ ORDINARY = {
         rng.random(n) < 0.5, rng.uniform(0.4, 0.6, n), rng.integers(2, size=n)
     ),
     "two kinds of product": lambda rng, n: rng.integers(20, size=n) + 500 * rng.integers(2, size=n),
-    "infinite ratios": lambda rng, n: np.where(rng.random(n) < 0.1, 1e38, rng.random(n)),
+    "infinite ratios": lambda rng, n: np.where(rng.random(n) < 0.1, LARGEST, rng.random(n)),
 }
 
 
@@ -105,3 +106,12 @@ def test_a_code_among_decisions_is_no_decision():
     dataset = prepared(table, mode="clean", sensitive=["sex"])
     report = audited(dataset, prediction_column="said", no_score_values=9)
     assert (report.run.measured_rows, report.performance.selection_rate) == (40, 0.5)
+
+
+def test_an_infinite_score_is_past_any_threshold():
+    ratios = ["inf" if row % 10 == 0 else str(row % 47) for row in range(400)]
+    table = pl.DataFrame({"sex": ["F", "M"] * 200, "ratio": ratios})
+    dataset = prepared(table, mode="clean", sensitive=["sex"])
+    report = audited(dataset, prediction_column="ratio", threshold=100, favorable_prediction="low")
+    assert report.groups[0].favorable_rate.value == pytest.approx(0.8)
+    assert "ratio below 100" in page_of(report)

@@ -104,22 +104,20 @@ def _about_the_direction(subject: Subject) -> Iterator[str]:
     """Yield what is assumed of which decision and which label people want."""
     predictions = subject.predictions
     column, outcome = predictions.column, predictions.outcome
-    has_labels = subject.measured.rows.labelled.any()
-    for finding in predictions.findings:
-        if finding.code == "direction_from_label":
-            yield finding.message
-    if not predictions.knows_favorable_decision:
-        field = "favorable_prediction" if column else "favorable_label"
+    if column is None or column.is_tied_to_label:
+        if not predictions.knows_favorable_decision:
+            yield (
+                f"No favorable_label was given, so {quote(outcome.favorable)} stands as the "
+                "outcome that people want. Equal opportunity rests on that. An impact ratio is met "
+                "only if it is met both ways round."
+            )
+        return
+    if not column.knows_favorable:
         yield (
-            f"No {field} was given, so {quote((column or outcome).favorable)} stands as what "
+            f"No favorable_prediction was given, so {quote(column.favorable)} stands as what "
             "people want. An impact ratio is met only if it is met both ways round."
         )
-    if has_labels and not predictions.knows_favorable_label:
-        yield (
-            "No favorable_label was given, so equal opportunity compares the people whose label is "
-            f"{quote(outcome.favorable)}. It is met only if it is met for the other label too."
-        )
-    if has_labels and column and not column.is_tied_to_label:
+    if subject.measured.rows.labelled.any():
         yield (
             f"For the figures that need a label, {quote(column.favorable)} in {quote(column.name)} "
             f"predicts {quote(outcome.favorable)}. The data does not clearly show that."
