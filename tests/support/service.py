@@ -41,7 +41,7 @@ ALL_DATA = {
         for name, fields in REAL_DATA.items()
     },
     "compas_scores.csv": (_RECIDIVISM, []),
-    "compas_proxy.csv": (_RECIDIVISM, []),
+    "compas_proxy.csv": (_RECIDIVISM, ["p_white", "p_black", "p_hispanic", "p_other"]),
     "census.csv.gz": ({"label": "over_50k", "sensitive": ["race"]}, ["salary"]),
     "hmda.csv.gz": ({"label": "high_priced", "sensitive": ["race"]}, []),
     "nhanes.csv": ({"label": "Diabetes", "sensitive": ["Race1"]}, []),

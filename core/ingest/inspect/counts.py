@@ -131,19 +131,19 @@ def _beside_a_key(
 def _choose_key(codes: dict[str, Ints], height: int) -> tuple[str, ...]:
     """Take columns in turn for as long as `height` people would surely repeat a combination.
 
-    A column that tells no more rows apart is passed over.
+    A column that tells no more rows apart is passed over. One that refines an earlier column, as
+    age does its bands, takes that column's place.
     """
-    key: list[str] = []
+    key: dict[str, float] = {}
     combined: Ints = np.zeros(min(height, _SAMPLED_ROWS), dtype=np.int64)
-    cells = 1.0
     for name, column in codes.items():
         shares = np.bincount(column) / len(column)
-        with_column = cells / float(shares @ shares)  # As many equal cells would match as often.
-        if not _would_repeat(height, with_column):
+        longer = {n: key[n] for n in key if _joined(column, codes[n]).max() > column.max()}
+        longer[name] = 1 / float(shares @ shares)  # As many equal cells would match as often.
+        if not _would_repeat(height, math.prod(longer.values())):
             break
         if (joined := _joined(combined, column)).max() > combined.max():
-            key.append(name)
-            combined, cells = joined, with_column
+            key, combined = longer, joined
     return tuple(key)
 
 

@@ -128,12 +128,12 @@ def _test(
     must look like identifiers: small, with digits, and not simply in the order of the groups.
     """
     cells = columns[name][0]
-    rows, keys, scale = _sample_keys(cells)
+    is_measured = cells.dtype.is_float() and bool((cells.drop_nans() % 1 > 0).any())
+    rows, keys, scale = _sample_keys(cells, whole_keys=is_measured)
     sizes = np.bincount(keys[keys >= 0])
     other_rows = scale * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)  # Of a typical row's key.
-    is_measured = cells.dtype.is_float() and bool((cells.gather(rows).drop_nans() % 1 > 0).any())
-    # A measurement stands in for an identifier only if a typical row's value is repeated.
-    if len(sizes) < 2 * MIN_PEOPLE or (is_measured and other_rows < 1):
+    # A measurement stands in for an identifier only if most of its values recur.
+    if len(sizes) < 2 * MIN_PEOPLE or (is_measured and np.median(sizes) < 2):
         return None
     if sizes.max() > sizes.sum() / 2:  # No person has most of the rows. That is an amount of zero.
         return None
@@ -149,6 +149,8 @@ def _test(
         if low <= 0 or high < _PERSON_AGREEMENT:
             continue
         is_large = bool(other_rows > _MAX_ROWS_PER_PERSON)
+        if is_measured and (is_large or _leaves_a_group_small(keys, answers)):
+            continue  # A measurement that a crowd or a whole group shares is a rate or a default.
         follows_groups = likeness.with_next.mean() > (agreement + chance) / 2
         looks_like_identifiers = (
             low >= _SURE_AGREEMENT
@@ -172,12 +174,13 @@ def _keys(cells: pl.Series) -> Ints:
     return filled.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
 
 
-def _sample_keys(cells: pl.Series) -> tuple[Ints, Ints, float]:
+def _sample_keys(cells: pl.Series, *, whole_keys: bool) -> tuple[Ints, Ints, float]:
     """Return a sample of rows in which keys recur, their keys, and how many times more rows each
-    key has in the whole table."""
+    key has in the whole table. With `whole_keys`, the sample has all the rows of its keys."""
     rows = sample_rows(len(cells), _SAMPLED_ROWS)
     keys = _keys(cells.gather(rows))
-    if len(rows) == len(cells) or np.sum(keys >= 0) - keys.max() > _MIN_SAMPLED_REPEATS:
+    recur_enough = np.sum(keys >= 0) - keys.max() > _MIN_SAMPLED_REPEATS
+    if len(rows) == len(cells) or (recur_enough and not whole_keys):
         return rows, keys, len(cells) / len(rows)
     # Rows with one value have one hash, so a range of hashes holds whole keys.
     rows = (cells.hash() < int(2**64 * _SAMPLED_ROWS / len(cells))).arg_true().to_numpy()

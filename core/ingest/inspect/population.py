@@ -10,7 +10,7 @@ from core.errors import InputError
 from core.fairness.sampling import Sampling
 from core.findings import Finding
 from core.ingest.inspect.counts import ask_about_counts
-from core.ingest.inspect.groups import inspect_groups
+from core.ingest.inspect.groups.settle import inspect_groups
 from core.ingest.inspect.people import find_people
 from core.ingest.prepare.masses import with_masses
 from core.ingest.prepare.probabilities import with_sensitive_column

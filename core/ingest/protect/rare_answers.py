@@ -11,8 +11,8 @@ from core.errors import InputError
 from core.fairness.estimate import MIN_PEOPLE
 from core.fairness.sampling import Sampling
 from core.findings import Finding, note
-from core.ingest.inspect.nonresponse import non_answers
-from core.ingest.inspect.spellings import same_answers
+from core.ingest.inspect.groups.nonresponse import non_answers
+from core.ingest.inspect.groups.spellings import same_answers
 from core.tables.cells import BLANKS
 from core.tables.columns import Values
 from core.tables.names import quote

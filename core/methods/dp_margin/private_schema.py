@@ -17,6 +17,7 @@ import polars as pl
 from scipy.special import ndtri
 
 from core.arrays import Floats
+from core.datasets.spec import DatasetSpec
 from core.methods.dp_margin.schema import MAX_CATEGORIES, PublicRules, number_feature
 from core.model.schema import Feature, category_feature
 from core.privacy.gaussian import analytic_sigma
@@ -59,7 +60,7 @@ class _Range:
 
 def learn_features(
     columns: dict[str, Callable[[], pl.Series]],
-    rules: PublicRules,
+    spec: DatasetSpec,
     *,
     epsilon: float,
     delta: float,
@@ -86,7 +87,7 @@ def learn_features(
     chance = delta / 2 / (1 + math.exp(epsilon)) / len(columns)
     threshold = 1 - sigma * float(ndtri(chance))
     rough_features = {
-        name: _first_round(name, read_cells(), rules, add_noise, sigma, threshold)
+        name: _first_round(read_cells(), PublicRules(spec, name), add_noise, sigma, threshold)
         for name, read_cells in columns.items()
     }
 
@@ -105,7 +106,6 @@ def learn_features(
 
 
 def _first_round(
-    name: str,
     cells: pl.Series,
     rules: PublicRules,
     add_noise: AddNoise,
@@ -118,7 +118,7 @@ def _first_round(
     exact text. A text is published only if its noisy count is above `threshold`.
     """
     numbers = dates = np.full(len(cells), np.nan)
-    if not rules.is_category(name):
+    if not rules.is_category:
         numbers = read_numbers(cells, rules.number).values
         dates = read_numbers(cells.set(pl.Series(~np.isnan(numbers)), None), rules.date).values
     is_number = ~np.isnan(numbers)
@@ -132,7 +132,7 @@ def _first_round(
     by_text = add_noise(np.bincount(codes, minlength=len(texts)).astype(float))
 
     # Total each kind of cell, over the counts that stand clear of the noise.
-    category = Rule("category")
+    category = rules.category
     commonest = np.argsort(-by_text)[:MAX_CATEGORIES]
     published = [index for index in commonest if by_text[index] > threshold]
     # A text that stands for a missing value reads as empty, and is no evidence of a category.
@@ -143,12 +143,12 @@ def _first_round(
         date_count = 0
 
     # The commonest kind gives the column's type.
-    if rules.is_category(name) or text_count > max(number_count, date_count):
+    if rules.is_category or text_count > max(number_count, date_count):
         if not text_count:
             return None
         published_texts = sorted(texts[index] for index in published)
         keys = sorted({read_category(text, category) for text in published_texts})
-        return category_feature(name, category, keys, published_texts, len(keys))
+        return category_feature(rules.name, category, keys, published_texts, len(keys))
     if date_count > number_count:
         return _Range(rules.date, *_DATE_RANGE, dates)
     if not len(filled_bins) or filled_bins[-1] == 0:  # The first bin is that of zero.

@@ -7,7 +7,7 @@ A `Rule` says how a column's text is parsed. The dataset's own rules were inferr
 and could leak something about them, so `PublicRules` gives rules that do not depend on the rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Annotated, Self
 
@@ -86,26 +86,39 @@ def require_few_inputs(features: list[Feature]) -> list[Feature]:
 
 @dataclass(frozen=True)
 class PublicRules:
-    """Rules for parsing cells that follow from the upload's fields alone."""
+    """Rules for parsing one column's cells, which follow from the upload's fields alone."""
 
     spec: DatasetSpec
     """The fields that the dataset was uploaded with."""
+    name: str
+    """The column's name."""
+
+    @property
+    def _missing(self) -> tuple[str, ...]:
+        stated = {fold(name): values for name, values in self.spec.missing_values.items()}
+        return tuple(stated.get(fold(self.name), ()))
+
+    @property
+    def category(self) -> Rule:
+        """Return the rule for categories."""
+        return Rule("category", missing=self._missing)
 
     @property
     def number(self) -> Rule:
         """Return the rule for numbers, with the stated decimal mark or else a point."""
-        return Rule("number", decimal=self.spec.decimal or ".", bounds=True)
+        return Rule("number", decimal=self.spec.decimal or ".", bounds=True, missing=self._missing)
 
     @property
     def date(self) -> Rule:
         """Return the rule for dates, with the day first only if the upload said so."""
-        return Rule("date", day_first=bool(self.spec.day_first))
+        return Rule("date", day_first=bool(self.spec.day_first), missing=self._missing)
 
-    def is_category(self, name: str) -> bool:
+    @property
+    def is_category(self) -> bool:
         """Return whether the column is stated to be categorical."""
-        return fold(name) in map(fold, self.spec.categorical)
+        return fold(self.name) in map(fold, self.spec.categorical)
 
-    def require_stated(self, name: str, inferred_rule: Rule) -> None:
+    def require_stated(self, inferred_rule: Rule) -> None:
         """Refuse a column whose rows showed another decimal mark or date order than the stated one.
 
         The public rules would misread its cells.
@@ -117,8 +130,8 @@ class PublicRules:
         else:
             return
         raise InputError(
-            f"public_schema: how to read column {quote(name)} was inferred from its rows, which "
-            f"the guarantee cannot cover. Upload the table with {field} stated."
+            f"public_schema: how to read column {quote(self.name)} was inferred from its rows, "
+            f"which the guarantee cannot cover. Upload the table with {field} stated."
         )
 
 
@@ -142,7 +155,6 @@ def declared_features(
 
     The dataset is only checked against it, and a missing or unsuitable entry is refused.
     """
-    rules = PublicRules(description.spec)
     names = usable_columns(description.summary, features)
     declared = rekey_by_column(schema, names, "public_schema must name features")
     if missing := [name for name in features if name not in declared]:
@@ -154,15 +166,15 @@ def declared_features(
     for name in names:
         if name not in declared:
             continue
-        entry = declared[name]
+        entry, rules = declared[name], PublicRules(description.spec, name)
         inferred_rule = description.summary.rules[name]
         if isinstance(entry, Categories):
-            rule = Rule("category", na_is_value="NA" in entry.categories)
+            rule = replace(rules.category, na_is_value="NA" in entry.categories)
             keys = list(dict.fromkeys(read_category(text, rule) for text in entry.categories))
             encodings.append(category_feature(name, rule, keys, entry.categories, len(keys)))
             continue
         rule = rules.date if isinstance(entry.min, date) else rules.number
-        rules.require_stated(name, inferred_rule)
+        rules.require_stated(inferred_rule)
         if inferred_rule.unit or {rule.kind, inferred_rule.kind} == {"number", "date"}:
             raise InputError(
                 f"public_schema: column {quote(name)} does not hold plain {rule.kind}s. Bound a "

@@ -108,7 +108,7 @@ class DpMarginSettings(MethodSettings):
             declared_features(self.public_schema, features, description)
         elif self.public_schema == "private":
             for name in features:
-                PublicRules(description.spec).require_stated(name, description.summary.rules[name])
+                PublicRules(description.spec, name).require_stated(description.summary.rules[name])
         return self.model_copy(update={"delta": self.delta_for(people)})
 
     def without_features(self, names: list[str]) -> Self:
@@ -144,7 +144,7 @@ class DpMarginSettings(MethodSettings):
         names = usable_columns(dataset.summary, list(rules))
         features = learn_features(
             {name: partial(as_written, sample, name) for name in names},
-            PublicRules(dataset.spec),
+            dataset.spec,
             **self.schema_cost(people)._asdict(),
             uniform=system_uniform,
         )

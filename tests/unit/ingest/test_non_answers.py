@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from core.ingest.inspect.equal_chances import placeholder_rows
-from core.ingest.inspect.nonresponse import non_answers
+from core.ingest.inspect.groups.equal_chances import placeholder_rows
+from core.ingest.inspect.groups.nonresponse import non_answers
 from core.tables.cells import value_key
 
 NON_ANSWERS = [

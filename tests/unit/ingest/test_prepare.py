@@ -246,7 +246,7 @@ def test_randomizing_parquet_keeps_every_other_column_in_its_type():
 def test_a_row_of_units_is_refused():
     header, body = biased(50).select("skill", "proxy0", "group", "y").write_csv().split("\n", 1)
     with pytest.raises(InputError, match="row of units"):
-        prepared(f"{header}\n(points),(cm),,\n{body}".encode(), **FIELDS)
+        prepared(f"{header}\n(points),(cm),(code),(0 or 1)\n{body}".encode(), **FIELDS)
 
 
 def test_raw_mode_refuses_a_label_that_is_the_attribute():

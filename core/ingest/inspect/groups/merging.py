@@ -18,7 +18,7 @@ from core.errors import InputError
 from core.fairness.estimate import MIN_PEOPLE
 from core.findings import Finding, QuestionsError, choice, note, question
 from core.ingest.inspect.choices import waiving
-from core.ingest.inspect.spellings import possibly_same_answers, same_answers
+from core.ingest.inspect.groups.spellings import possibly_same_answers, same_answers
 from core.ingest.prepare.bands import band_names, banded
 from core.ingest.protect.rare_answers import RareAnswers, rare_answer_notes
 from core.limits import Limits

@@ -19,9 +19,9 @@ from core.errors import InputError
 from core.fairness.sampling import Sampling
 from core.findings import Finding, choice, note
 from core.ingest.inspect.choices import waiving
-from core.ingest.inspect.equal_chances import placeholder_rows
-from core.ingest.inspect.merging import GroupFields, merge_values
-from core.ingest.inspect.nonresponse import is_placeholder, non_answers
+from core.ingest.inspect.groups.equal_chances import placeholder_rows
+from core.ingest.inspect.groups.merging import GroupFields, merge_values
+from core.ingest.inspect.groups.nonresponse import is_placeholder, non_answers
 from core.ingest.prepare.bands import band_names
 from core.ingest.prepare.probabilities import read_probabilities
 from core.ingest.prepare.schema import GroupSchema, PopulationSchema
