@@ -236,7 +236,6 @@ def _with_numbers(row: dict[str, str]) -> dict[str, Any]:
     }
 
 
-@prints_questions
 @with_option_groups
 def predict(
     job: Annotated[str, Argument(help="The training job's id, or `latest`.")],

@@ -1,13 +1,15 @@
+import polars as pl
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.servers import program
 from tests.support.tables import biased
 
 
-def execute(page, operation, prepare=lambda block: None):
+def execute(page, operation, prepare=lambda block: None, waits=True):
     block = page.locator(f"[id$='-{operation}']")
     block.locator(".opblock-summary-control").click()
-    block.locator("tr[data-param-name=wait] input").fill("60")
+    if waits:
+        block.locator("tr[data-param-name=wait] input").fill("60")
     prepare(block)
     with page.expect_response(lambda response: "/v1/" in response.url, timeout=90_000) as answered:
         block.get_by_role("button", name="Execute").click()
@@ -37,11 +39,18 @@ def test_a_person_goes_from_swagger_ui_to_the_report(service, tmp_path):
             block.locator("tr[data-property-name=label] input[type=text]").fill("y")
             block.locator("tr[data-property-name=sensitive] button").click()
             block.locator("tr[data-property-name=sensitive] input[type=text]").fill("group")
+            block.locator("tr[data-property-name=count_column] input[type=text]").fill("none")
+            block.locator("tr[data-property-name=missing_values] input[type=text]").fill(codes)
+            block.locator("tr[data-property-name=numeric] button").click()
+            block.locator("tr[data-property-name=numeric] input[type=text]").fill("grade")
 
         file = tmp_path / "people.csv"
-        biased(500).write_csv(file)
+        biased(500).with_columns(grade=pl.int_range(pl.len()) % 7).write_csv(file)
+        codes = '{"grade": [0]}'
         dataset = execute(page, "create_dataset", fill_in)
         assert (dataset.get("status"), dataset.get("file_name")) == ("ready", "people.csv"), dataset
+        inspection = execute(page, "inspect_table", fill_in, waits=False)
+        assert inspection.get("columns") == dataset["columns"], inspection
         assert execute(page, "add_sample")["status"] == "ready"
         job = execute(page, "create_job")
         assert job.get("status") == "succeeded", job

@@ -5,8 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
+import pytest
 
-from tests.support.service import problem, sample_frame
+import fairsp
+from tests.support.service import KEY, problem, sample_frame
 from tests.support.unclear import admissions, scores_with_a_code
 
 FIELDS = {"mode": "clean", "sensitive": "sex"}
@@ -48,6 +50,25 @@ def test_a_job_stops_with_its_questions_and_the_list_has_them(each_service):
     assert answered["findings"] == api.report(answered)["findings"]
     listed = api.get("/v1/jobs").json()["items"]
     assert [job["findings"] for job in listed] == [answered["findings"], stopped["findings"]]
+
+
+def test_a_request_that_is_refused_at_once_has_its_questions(service):
+    loans = scores_with_a_code().filter(pl.col("score") < 9_999)
+    table = loans.select("sex", "score", repaid=pl.col("score") >= 660)
+    client = fairsp.Client(service.url, KEY)
+    dataset = client.upload(table, **FIELDS, label="repaid")
+    refused = service.api.submit(dataset.fields, max_gap=0.1)
+    (question,) = questions(refused.json())
+    assert question["message"] in problem(refused, 422)
+    with pytest.raises(fairsp.RefusedError) as raised:
+        client.train(dataset, max_gap=0.1)
+    assert (raised.value.status, raised.value.questions) == (422, [question])
+
+
+def test_a_question_that_stops_an_inspection_reaches_the_problem_body(api):
+    refused = api.inspect(admissions(), **FIELDS, label="admitted", positive_label="maybe")
+    (question,) = questions(refused.json())
+    assert question["message"] in problem(refused, 422)
 
 
 def test_other_failures_have_no_findings(api):
