@@ -126,8 +126,8 @@ def run_server(
 ) -> None:
     """Serve the API until a signal stops it, after printing its links and any new key.
 
-    With `worker`, a worker runs beside it. With `demo`, the sample is trained on, and the log goes
-    to a file.
+    With `worker`, a worker runs beside it. With `demo`, a model is trained on the bundled sample
+    of loans, so that there is a report to look at, and the log goes to a file.
     """
     # uvicorn raises the signal again once it has stopped, and that must unwind the stack.
     for signal_number in (signal.SIGINT, signal.SIGTERM):

@@ -217,6 +217,7 @@ def _split_into_series(cells: list[Cell], along: str | None) -> dict[str, list[C
             for axis in varied
             if along and axis != along
         ]
+        # The axis shows one setting already, and a declared schema is too long for a legend.
         hidden = ("public_schema", along or "model_epsilon")
         series[", ".join([cell_name(cell, hidden)[:60], *other_settings])].append(cell)
     return dict(list(series.items())[:_MAX_SERIES])

@@ -73,7 +73,7 @@ class DatasetSpec(Strict):
     clean_ratio: Fraction | None = None
     """In `simulate` mode, the share of rows drawn to stay clean. Default 0.2."""
     disclosure: Literal["self_selected", "random"] = "self_selected"
-    """How the rows of `clean_column` came to be clean."""
+    """How the rows of `clean_column` came to be clean. `random` gives tighter intervals."""
     groups: Annotated[dict[Name, Names], at_most(6), JsonText] = Field({}, examples=[""])
     """JSON, each sensitive column's possible values: `{"sex": ["F", "M"]}`."""
     merge_groups: Annotated[dict[Name, Pools], at_most(6), JsonText] = Field({}, examples=[""])
@@ -97,8 +97,8 @@ class DatasetSpec(Strict):
     exclude: Names = []
     """Columns to leave out of the features."""
     include: Names = []
-    """Columns, or values of a sensitive column, to keep whatever is found of them. To set aside
-    one finding alone, use `waive`."""
+    """Columns, or values of a sensitive column, to keep even if FairSP would leave them out. To
+    set aside one finding alone, use `waive`."""
     categorical: Names = []
     """Columns to treat as categories, whatever they look like."""
     numeric: Names = []
@@ -123,9 +123,11 @@ class DatasetSpec(Strict):
     seed: Seed | None = None
     """In `simulate` mode, makes the randomization repeatable."""
     redraw: bool = False
-    """In `raw` mode, randomize again rows that an earlier dataset holds, at more epsilon."""
+    """In `raw` mode, randomize again rows that an earlier dataset holds. The privacy loss of the
+    two answers adds up."""
     model_budget: float | None = Field(None, gt=0)
-    """The most `model_epsilon` that `dp_margin` jobs may spend on this dataset in all."""
+    """The most privacy loss (`model_epsilon`) that differentially private models (`dp_margin`) may
+    spend on this dataset in all."""
     expires_in: float | None = Field(None, gt=0, le=100 * 365 * 86_400)
     """Seconds after which the dataset's rows are erased."""
 

@@ -23,9 +23,9 @@ def _describe(error: Mapping[str, Any]) -> str:
         offset = error["loc"][-1]
         where = f" at character {offset + 1:,}" if isinstance(offset, int) else ""
         return f"The body is not valid JSON: {fault}{where}."
-    # Union members appear in the path under names such as `constrained-float` or `list[str]`.
+    # Union members appear in the path under names such as `float` or `list[str]`.
     path = [str(part) for part in error["loc"] if not any(mark in str(part) for mark in "[(")]
-    path = path[:1] + [part for part in path[1:] if part != "float"]
+    path = path[:1] + [part for part in path[1:] if part not in ("float", "constrained-float")]
     if path[:1] in (["body"], ["query"], ["header"]):
         path = path[1:]
     message = error["msg"].removeprefix("Value error, ")

@@ -103,7 +103,8 @@ class FeatureProfile(BaseModel):
         people = sum(self.counts)
         if bin_index == _MISSING_BIN or self.rule.kind != "category":
             return Share(value=self.counts[bin_index] / people, people=people)
-        # A category's people are listed or left out together, so the effective sample is smaller.
+        # A category is unseen if it has fewer than MIN_PEOPLE. So people cross that line about
+        # MIN_PEOPLE at a time, and the effective sample is smaller by that factor.
         unseen = self.counts[bin_index] + self.on_the_edge
         return Share(value=unseen / people, people=people / MIN_PEOPLE)
 
@@ -211,7 +212,7 @@ def _sample_people(dataset: Dataset) -> Ints:
 
     A row that stands for several identical people may appear more than once.
     """
-    if dataset.sampling.people is None:
+    if dataset.sampling.people is None:  # There is no person column.
         return dataset.sampling.expand(_SAMPLED_PEOPLE)
     rows = dataset.sampling.one_row_per_person()
     return rows[sample_rows(len(rows), _SAMPLED_PEOPLE)]
@@ -257,6 +258,7 @@ class DriftDetector:
         """Return each feature's drift in a batch, the worst first, and the faults among them.
 
         With `needs_all`, a column that the file lacks counts as blank. Otherwise it is skipped.
+        So is one that the file has but the upload did not store, since its cells are not known.
         """
         sample = dataset.take(_sample_people(dataset))
         drifts = []

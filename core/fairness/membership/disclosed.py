@@ -9,7 +9,9 @@ from core.fairness.membership.interface import UNKNOWN, Membership
 def disclosed(groups: Ints, count: int) -> Membership:
     """Return one-hot membership of `count` groups, from each row's group index or UNKNOWN.
 
-    Rows of one group share a pattern (a row of the tables), and the last pattern is for UNKNOWN.
+    People with the same answer share a *pattern*, which is one row of each array below. There is a
+    pattern for each group, and a last one for UNKNOWN. That one has no weight in any group, and its
+    `unknown_weights` say that such a person could be in any of them.
     """
     return Membership(
         pattern=np.where(groups == UNKNOWN, count, groups).astype(np.int32),

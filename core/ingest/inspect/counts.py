@@ -30,16 +30,23 @@ _MIN_SURPRISE = 7
 of people is that surprising once in e⁷ ≈ 1,100 times."""
 _TOO_FEW_ROWS = 10
 """A table with fewer rows cannot be uploaded as people, so it is asked about on any evidence."""
-_MAX_CELLS_PER_ROW = 100
+_MAX_COMBINATIONS_PER_ROW = 100
 """The most combinations that a key may have for each row of the table. A table of counts fills far
 more than one in a hundred, and this bound lets a table of people show a repeat in its first
 rows."""
+_EVEN_VARIANCE = 0.25
+"""The most that the numbers of rows of a key's values vary, as a share of their mean. In a full
+table of counts they are all equal. Values that recur by chance have a share of about 1."""
 _SAMPLED_ROWS = 5_000
 """The rows from which a key is chosen. More would be slower, and seldom choose another."""
 
 
 def ask_about_counts(sheet: Sheet, columns: dict[str, TypedColumn], spec: DatasetSpec) -> None:
-    """Raise a question if some of these `columns`, which have no role, may count people."""
+    """Raise a question if some of these `columns`, which have no role, may count people.
+
+    The label may too, as `admitted` does beside `applicants`. A user who has given weights or a
+    person column has already said what a row is, and is not asked.
+    """
     if spec.count_column == NO_COLUMN or spec.outcome_count_column:
         return
     if spec.weight_column or spec.declared_person_column:
@@ -93,19 +100,17 @@ def _beside_a_key(
 ) -> list[str]:
     """Return the candidates that lie outside a key which never repeats, if there is such a key.
 
-    The key must need the sensitive columns. If it does not, each person has one group, and the rows
-    are those people over time. A candidate that only recodes a column of the key counts nothing.
+    A key does not count if it still never repeats without the sensitive columns. Account and month
+    are such a key: each account has one sex, so the rows are people over time, and not counts.
     """
     codes = {name: _codes(cells.gather(rows)) for name, cells in table.items()}
-    sizes = {name: np.bincount(column) for name, column in codes.items()}
+    rows_by_value = {name: np.bincount(column) for name, column in codes.items()}
     height = len(next(iter(table.values())))
 
-    def is_uneven(name: str) -> bool:
-        """A key's values each have about as many rows, and small counts recur as by chance."""
-        return name in candidates and bool(sizes[name].var() > sizes[name].mean() / 4)
-
-    categories = [name for name in codes if 2 * len(sizes[name]) <= len(rows)]
-    categories.sort(key=lambda name: (is_uneven(name), len(sizes[name])))
+    def may_be_small_counts(name: str) -> bool:
+        """Return whether a candidate's values have too uneven numbers of rows for part of a key."""
+        sizes = rows_by_value[name]
+        return name in candidates and bool(sizes.var() > _EVEN_VARIANCE * sizes.mean())
 
     @cache
     def never_repeats(key: tuple[str, ...]) -> bool:
@@ -114,16 +119,19 @@ def _beside_a_key(
         parts = (frame.head(size) for size in (_SAMPLED_ROWS, 10 * _SAMPLED_ROWS, height))
         return bool(key) and all(part.hash_rows().n_unique() == len(part) for part in parts)
 
-    # Small counts may be taken into the key themselves, so each such column is left out in turn.
+    # A column can be part of a key only if its values have two rows each, on average.
+    categories = [name for name in codes if rows_by_value[name].mean() >= 2]
+    categories.sort(key=lambda name: (may_be_small_counts(name), len(rows_by_value[name])))
+    # Small counts may be taken into the key by mistake, so each such column is left out in turn.
     first_key = _choose_key({name: codes[name] for name in categories}, height)
-    for left_out in [*filter(is_uneven, first_key), None]:
+    for left_out in [*filter(may_be_small_counts, first_key), None]:
         key = _choose_key({name: codes[name] for name in categories if name != left_out}, height)
         without_groups = tuple(name for name in key if name not in sensitive)
         if never_repeats(key) and not (sensitive and never_repeats(without_groups)):
             return [
                 name
                 for name in candidates
-                if all(_joined(codes[part], codes[name]).max() > codes[part].max() for part in key)
+                if not any(_follows_from(codes[name], codes[part]) for part in key)
             ]
     return []
 
@@ -134,27 +142,37 @@ def _choose_key(codes: dict[str, Ints], height: int) -> tuple[str, ...]:
     A column that tells no more rows apart is passed over. One that refines an earlier column, as
     age does its bands, takes that column's place.
     """
-    key: dict[str, float] = {}
+    key: list[str] = []
     combined: Ints = np.zeros(min(height, _SAMPLED_ROWS), dtype=np.int64)
     for name, column in codes.items():
-        shares = np.bincount(column) / len(column)
-        longer = {n: key[n] for n in key if _joined(column, codes[n]).max() > column.max()}
-        longer[name] = 1 / float(shares @ shares)  # As many equal cells would match as often.
-        if not _would_repeat(height, math.prod(longer.values())):
+        longer_key = [part for part in key if not _follows_from(codes[part], column)] + [name]
+        combinations = math.prod(_effective_values(codes[part]) for part in longer_key)
+        if not _would_repeat(height, combinations):
             break
-        if (joined := _joined(combined, column)).max() > combined.max():
-            key, combined = longer, joined
+        if not _follows_from(column, combined):
+            key, combined = longer_key, _joined(combined, column)
     return tuple(key)
 
 
-def _would_repeat(people: int, cells: float) -> bool:
-    """Return whether this many people, in this many equal cells, would surely share one."""
-    if people < _TOO_FEW_ROWS:
-        return cells < 2 * people
-    cells = max(cells, people)
-    # This is the birthday problem: no repeat has the chance cells! / (cells - people)! / cellsⁿ.
-    log_chance = math.lgamma(cells + 1) - math.lgamma(cells - people + 1) - people * math.log(cells)
-    return cells <= _MAX_CELLS_PER_ROW * people and -log_chance >= _MIN_SURPRISE
+def _effective_values(codes: Ints) -> float:
+    """Return how many equally common values would make two rows match as often as these do."""
+    shares = np.bincount(codes) / len(codes)
+    return 1 / float(shares @ shares)
+
+
+def _would_repeat(people: int, combinations: float) -> bool:
+    """Return whether two of this many people would surely share one of these combinations."""
+    if people < _TOO_FEW_ROWS:  # Here it is enough that the rows fill half of the combinations.
+        return combinations < 2 * people
+    slots = max(combinations, people)
+    # This is the birthday problem: no repeat has the chance slots! / (slots - people)! / slotsⁿ.
+    log_chance = math.lgamma(slots + 1) - math.lgamma(slots - people + 1) - people * math.log(slots)
+    return slots <= _MAX_COMBINATIONS_PER_ROW * people and -log_chance >= _MIN_SURPRISE
+
+
+def _follows_from(codes: Ints, others: Ints) -> bool:
+    """Return whether all rows that share one of the `others` share one of the `codes` too."""
+    return bool(_joined(others, codes).max() == others.max())
 
 
 def _codes(cells: pl.Series) -> Ints:

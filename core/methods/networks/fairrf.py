@@ -34,10 +34,11 @@ def fit_fairrf(task: Task, settings: FairRFSettings) -> Fit:
     """Train a network whose logit has little covariance with the related features."""
     trainer = Trainer(task, settings)
     encoder = task.features.encoder
-    task = trainer.task
+    task = trainer.task  # This has only the rows that the trainer kept to learn from.
     related = find_columns(settings.related_features, encoder.rules, "related_features")
     warnings = []
     if not related:
+        # This baseline knows nothing of the noise, so it takes the answers at face value.
         as_true = task.attribute.taken_as_true()
         proxies = AttributeModel(task.features, as_true, task.sampling).proxies()
         related = [proxy.column for proxy in proxies[:_DEFAULT_RELATED_COUNT]]

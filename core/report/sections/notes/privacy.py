@@ -60,7 +60,10 @@ class Privacy(Documented):
 
 
 def describe_privacy(subject: Subject) -> Privacy:
-    """Return the report's account of how the attribute was protected."""
+    """Return the report's account of how the attribute was protected.
+
+    Its `counts` are of the whole dataset. The rest is about the rows that got a decision.
+    """
     spec, summary = subject.all_rows.description
     rows = subject.decided_rows.rows
     attribute = rows.attribute
@@ -70,7 +73,8 @@ def describe_privacy(subject: Subject) -> Privacy:
         )
         for column in attribute.columns
     ]
-    if combinations := attribute.columns[0].joint_values:  # All columns were randomized as one.
+    # If all the columns were randomized as one value, this is the number of possible values.
+    if combinations := attribute.columns[0].joint_values:
         epsilon = columns[0].epsilon or 0
         truth_chance = SubsetSelection(combinations, epsilon).truth_chance
     else:
@@ -87,6 +91,7 @@ def describe_privacy(subject: Subject) -> Privacy:
         columns=columns,
         counts=summary.counts,
         measured_counts=Counts.of(attribute, rows.sampling),
+        # Which estimator was used depends on the columns that this report groups people by.
         estimator=attribute.estimator(subject.view.grouped),
         statement=statement,
         inference=subject.training.inference if subject.training else None,
