@@ -28,7 +28,7 @@ def upload(person, file):
     person.page.get_by_role("group", name="Which columns come from").get_by_label(SCORE).check()
     groups.get_by_label("income").check()
     person.press("Upload")
-    person.sees("Cut it into groups")  # The refusal loses nothing.
+    person.sees("cut into bands?")  # The question loses nothing.
     groups.get_by_label("income").uncheck()
     groups.get_by_label(SEX).check()
     person.look("upload")
