@@ -18,7 +18,7 @@ from core.datasets.protected_names import protected_characteristic, words_of
 from core.ingest.inspect.identifiers import moves_with
 from core.ingest.inspect.predictability import Bar, Targets, errors_removed, informative_rows
 
-COPY = Bar(share=0.95, lower_bound=0)
+COPY = Bar(share=0.98, lower_bound=0)
 """How well a copy predicts its original. The rest allows for typing errors."""
 LEAK = Bar(share=0.95, lower_bound=0.45)
 """How well a leak predicts the label. The bound needs 8 people on each side, since among fewer a
