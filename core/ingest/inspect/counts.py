@@ -172,7 +172,9 @@ def _would_repeat(people: int, combinations: float) -> bool:
 
 def _follows_from(codes: Ints, others: Ints) -> bool:
     """Return whether all rows that share one of the `others` share one of the `codes` too."""
-    return bool(_joined(others, codes).max() == others.max())
+    last_code = np.zeros(others.max() + 1, dtype=np.int64)
+    last_code[others] = codes
+    return bool((last_code[others] == codes).all())
 
 
 def _codes(cells: pl.Series) -> Ints:

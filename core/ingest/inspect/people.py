@@ -128,7 +128,7 @@ def _test(
     must look like identifiers: small, with digits, and not simply in the order of the groups.
     """
     cells = columns[name][0]
-    is_measured = cells.dtype.is_float() and bool((cells.drop_nans() % 1 > 0).any())
+    is_measured = cells.dtype.is_float() and bool((cells.floor() < cells).any())
     rows, keys, scale = _sample_keys(cells, whole_keys=is_measured)
     sizes = np.bincount(keys[keys >= 0])
     other_rows = scale * (sizes @ (sizes - 1)) / max(sizes.sum(), 1)  # Of a typical row's key.
@@ -170,18 +170,22 @@ def _test(
 
 def _keys(cells: pl.Series) -> Ints:
     """Number a column's distinct values from 0 in rising order, with -1 for a blank."""
-    filled = cells.fill_nan(None) if cells.dtype.is_float() else cells
-    return filled.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    if not cells.dtype.is_float():
+        return cells.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    numbers = cells.to_numpy()
+    return np.where(np.isnan(numbers), -1, np.unique(numbers, return_inverse=True)[1])
 
 
 def _sample_keys(cells: pl.Series, *, whole_keys: bool) -> tuple[Ints, Ints, float]:
     """Return a sample of rows in which keys recur, their keys, and how many times more rows each
     key has in the whole table. With `whole_keys`, the sample has all the rows of its keys."""
-    rows = sample_rows(len(cells), _SAMPLED_ROWS)
-    keys = _keys(cells.gather(rows))
-    recur_enough = np.sum(keys >= 0) - keys.max() > _MIN_SAMPLED_REPEATS
-    if len(rows) == len(cells) or (recur_enough and not whole_keys):
-        return rows, keys, len(cells) / len(rows)
+    if len(cells) <= _SAMPLED_ROWS:
+        return np.arange(len(cells)), _keys(cells), 1
+    if not whole_keys:
+        rows = sample_rows(len(cells), _SAMPLED_ROWS)
+        keys = _keys(cells.gather(rows))
+        if np.sum(keys >= 0) - keys.max() > _MIN_SAMPLED_REPEATS:
+            return rows, keys, len(cells) / len(rows)
     # Rows with one value have one hash, so a range of hashes holds whole keys.
     rows = (cells.hash() < int(2**64 * _SAMPLED_ROWS / len(cells))).arg_true().to_numpy()
     return rows, _keys(cells.gather(rows)), 1

@@ -88,7 +88,8 @@ def _read_sides(name: str, values: Values, spec: DatasetSpec, sampling: Sampling
         or_ignored = " or an ignored one" if ignored else ""
         warnings.append(
             f"Rows with no value{or_ignored} in {quote(name)}: "
-            f"{unlabelled:,}. Audits count them in selection rates. Training leaves them out."
+            f"{unlabelled:,}. Audits of other columns count them in selection rates. Training "
+            "leaves them out."
         )
     return Labels(outcome, sides, labels, warnings)
 

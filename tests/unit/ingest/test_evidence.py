@@ -151,6 +151,17 @@ def test_keys_that_would_leave_a_group_too_small_are_asked_about():
     assert (unrelated.people, unrelated.clusters, one_person.people) == (900, None, 60)
 
 
+def test_a_choice_that_the_table_would_refuse_is_not_offered():
+    table = panel(60, 15).with_columns(
+        group=pl.when(ROW < 60).then(pl.lit("few")).otherwise(pl.lit("many"))
+    )
+    raw = CLEAN | {"mode": "raw", "epsilon": [1]}
+    (question,) = asked(table, **raw)
+    # As people, the 4 in one group would be too few to keep, and a gap needs two groups.
+    assert {fields["person_column"] for fields in offered(question)} == {"none"}
+    assert all(prepared(table, **raw, **fields).summary.people for fields in offered(question))
+
+
 @pytest.mark.parametrize("rows", [600, 6_000])
 def test_finer_versions_of_the_attribute_are_copies_and_no_people(rows):
     rng = np.random.default_rng(2)
