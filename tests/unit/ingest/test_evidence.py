@@ -35,7 +35,8 @@ def test_a_table_of_counts_is_asked_about_and_its_answer_gives_the_true_rates(to
     table = table.with_row_index("n", 1) if index else table
     (question,) = asked(table, **UNLABELLED)
     assert question.code == "looks_like_counts"
-    assert offered(question) == [{"count_column": "x"}, {"count_column": "none"}]
+    as_people = [{"count_column": "none"}] if towns > 1 else []  # Four people would be too few.
+    assert offered(question) == [{"count_column": "x"}, *as_people]
     dataset = prepared(table, **UNLABELLED, **offered(question)[0])
     assert dataset.summary.people == len(people)
     assert rates(dataset, "y") == pytest.approx(true_rates(people))
@@ -52,8 +53,10 @@ def test_a_total_beside_its_part_is_read_as_both_outcomes():
     people = counted(20)[0]
     table = people.group_by("town", "group").agg(applied=pl.len(), y=pl.sum("y"))
     both = {"count_column": "applied", "outcome_count_column": "y"}
-    for fields in (UNLABELLED, CLEAN):
-        assert offered(asked(table, **fields)[0]) == [both, {"count_column": "none"}]
+    assert offered(asked(table, **UNLABELLED)[0]) == [both, {"count_column": "none"}]
+    assert offered(asked(table, **CLEAN)[0]) == [
+        both
+    ]  # As a person's label, y has too many values.
     assert rates(prepared(table, **UNLABELLED, **both), "y") == pytest.approx(true_rates(people))
     (again,) = asked(table, **UNLABELLED, count_column="applied")
     assert offered(again)[0] == {"outcome_count_column": "y"}
