@@ -123,7 +123,7 @@ def test_counts_and_weights_act_as_the_rows_written_out():
     plain, counted, weighted = (
         audited(prepared(version, **FIELDS, **fields), **settings)
         for version, fields in (
-            (written, {}),
+            (written, {"person_column": "none"}),  # Equal rows would pass for one person's.
             (table, {"count_column": "n"}),
             (table, {"weight_column": "n"}),
         )

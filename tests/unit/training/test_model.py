@@ -126,7 +126,7 @@ def test_onnxruntime_alone_gives_the_same_scores_in_any_batch(settings):
 
 
 def test_a_date_gives_its_day_of_the_week():
-    days = np.random.default_rng(0).integers(15_000, 20_000, 6_000)
+    days = np.random.default_rng(1).integers(15_000, 20_000, 6_000)
     dates = pl.Series(days, dtype=pl.Int32).cast(pl.Date)
     table = biased(6_000).select(
         "group", when=dates.dt.strftime("%d %b %Y"), y=dates.dt.weekday() > 5
