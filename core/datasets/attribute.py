@@ -115,9 +115,13 @@ class Attribute:
     @cached_property
     def answered_group(self) -> Ints:
         """Each row's answers as one index into `groups`, or UNKNOWN if any is not a group."""
-        shape = [len(column.groups) for column in self.columns]
-        joint = np.ravel_multi_index(tuple(self.answers.T), shape, mode="clip")
-        return np.where(self.known & (self.answers < shape).all(axis=1), joint, UNKNOWN)
+        joint, is_group = np.zeros(len(self), dtype=np.int64), self.known
+        for column, answers in zip(self.columns, self.answers.T, strict=True):
+            joint *= len(column.groups)
+            joint += answers
+            is_group = is_group & (answers < len(column.groups))
+        joint[~is_group] = UNKNOWN
+        return joint
 
     @cached_property
     def estimated_rows(self) -> Bools:

@@ -70,9 +70,13 @@ def note_rows(table: Table) -> Bools:
     is_note = np.zeros(height(table), dtype=bool)
     if len(is_note) < _MIN_ROWS:
         return is_note
-    columns = [cells for cells in table.values() if not _numbers_rows(cells)]
+    columns = []
     filled = np.zeros(len(is_note), dtype=np.int32)
-    for cells in columns:
+    # A few full columns usually settle it. Those that may number the rows are slow, so go last.
+    for cells in sorted(table.values(), key=lambda cells: str(cells[0]).isdigit()):
+        if _numbers_rows(cells):
+            continue
+        columns.append(cells)
         filled += _is_filled(cells)
         if filled.min() > _MAX_NOTE_CELLS:
             return is_note

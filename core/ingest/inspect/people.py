@@ -19,7 +19,7 @@ from core.fairness.estimate import MIN_PEOPLE
 from core.findings import Finding, QuestionsError, choice, note, question
 from core.ingest.inspect.likeness import Likeness
 from core.ingest.prepare.sheet import Sheet
-from core.tables.columns import map_columns
+from core.tables.columns import map_columns, spellings
 from core.tables.infer import TypedColumn
 from core.tables.names import find_columns, quote
 
@@ -171,7 +171,9 @@ def _test(
 def _keys(cells: pl.Series) -> Ints:
     """Number a column's distinct values from 0 in rising order, with -1 for a blank."""
     if not cells.dtype.is_float():
-        return cells.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+        texts, codes = spellings(cells)
+        ranks = pl.Series(texts, dtype=pl.String).replace("", None).rank("dense").fill_null(0)
+        return ranks.to_numpy().astype(np.int64)[codes] - 1
     numbers = cells.to_numpy()
     return np.where(np.isnan(numbers), -1, np.unique(numbers, return_inverse=True)[1])
 
