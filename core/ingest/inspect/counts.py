@@ -80,6 +80,8 @@ def ask_about_counts(sheet: Sheet, columns: dict[str, TypedColumn], spec: Datase
                 " If each of them counts another outcome, reshape the table so that it has a row "
                 "for each outcome and one column of counts."
             )
+        if any(np.isnan(numbers).any() for numbers in counts.values()):
+            message += " A column of counts may have no blanks, so fill them in first."
         one_each = choice("No, each row is one person", count_column=NO_COLUMN)
         choices = [*_ways_to_count(counts, label), one_each]
         raise QuestionsError([question(_CODE, list(counts), message, *choices)])
@@ -87,7 +89,8 @@ def ask_about_counts(sheet: Sheet, columns: dict[str, TypedColumn], spec: Datase
 
 def _may_be_counts(numbers: Floats) -> bool:
     """Return whether these are whole, non-negative numbers that vary, and are neither a yes/no
-    flag nor identifiers."""
+    flag nor identifiers. Some may be blank, as a pivot table leaves its zeros."""
+    numbers = numbers[~np.isnan(numbers)]
     if len(numbers) < 2 or not ((numbers >= 0) & (numbers == numbers.round())).all():
         return False
     steps = np.diff(np.sort(numbers))

@@ -49,6 +49,14 @@ def test_counts_can_be_denied_and_a_recoded_category_is_never_offered():
     assert prepared(table, **UNLABELLED, count_column="none").summary.people == len(table)
 
 
+def test_counts_with_blanks_are_asked_about_and_the_blanks_are_named():
+    table = counted(20)[1].with_columns(x=pl.when(ROW % 7 > 0).then("x"))
+    (question,) = asked(table, **UNLABELLED)
+    assert (question.code, question.columns) == ("looks_like_counts", ["x"])
+    assert "fill them in" in question.message
+    assert offered(question) == [{"count_column": "none"}]
+
+
 def test_a_total_beside_its_part_is_read_as_both_outcomes():
     people = counted(20)[0]
     table = people.group_by("town", "group").agg(applied=pl.len(), y=pl.sum("y"))
