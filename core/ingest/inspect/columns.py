@@ -127,6 +127,8 @@ class Screen:
         has_codes = (
             column.rule.kind == "number"
             and not is_stated
+            # The people of one counted row share their label, whatever the column means.
+            and self._population.sampling.counts is None
             and identifiers.are_codes(
                 column.cells.gather(self.rows).to_numpy(), levels, self.label.codes
             )

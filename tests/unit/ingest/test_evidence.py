@@ -57,6 +57,12 @@ def test_counts_with_blanks_are_asked_about_and_the_blanks_are_named():
     assert offered(question) == [{"count_column": "none"}]
 
 
+def test_the_people_of_one_counted_row_do_not_make_a_score_look_like_codes():
+    scores = np.random.default_rng(1).integers(300, 850, 1_000)
+    table = biased(1_000).select("group", "y", score=scores, n=ROW % 7 + 5)
+    assert prepared(table, **CLEAN, count_column="n").summary.rules["score"].kind == "number"
+
+
 def test_a_total_beside_its_part_is_read_as_both_outcomes():
     people = counted(20)[0]
     table = people.group_by("town", "group").agg(applied=pl.len(), y=pl.sum("y"))
