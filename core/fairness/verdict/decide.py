@@ -35,8 +35,8 @@ _GROUPS_LEFT_OUT = (
 _MOSTLY_UNKNOWN = "The attribute is unknown for most of the rows. Ask more people for it."
 _STRADDLES_LIMIT = "The interval reaches both sides of the limit."
 _SITS_ON_LIMIT = (
-    "No number of rows would settle it, because the model sits on the limit. Train "
-    "with assurance, which aims inside it."
+    "No number of rows would settle it, because the model sits on the limit. A new model that is "
+    "trained with assurance aims inside it."
 )
 
 
