@@ -40,6 +40,12 @@ _SAMPLED_ROWS = 20_000
 """About how many rows of a large table are compared. They hold hundreds of keys or more."""
 _MIN_SAMPLED_REPEATS = 1_000
 """The fewest repeats in a plain sample of rows. With fewer, whole keys are sampled instead."""
+_ABOUT_AS_FEW = 1.1
+"""How many times the fewest keys a column may have, and still mark the same people. It allows for
+the few values, such as incomes, that two people share by chance."""
+_SET_CODES = 61
+"""How many codes the sets of joint answers are folded into, so that their table stays small. It is
+a prime, so every member of a set changes its code."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +117,10 @@ def _likeliest(candidates: list[_Candidate]) -> _Candidate:
     def rank(candidate: _Candidate) -> tuple[bool, bool, float]:
         return candidate.is_large, candidate.is_measured, -round(candidate.agreement, 2)
 
-    best = [one for one in candidates if rank(one) == min(map(rank, candidates))]
+    best_rank = min(map(rank, candidates))
+    best = [candidate for candidate in candidates if rank(candidate) == best_rank]
     fewest = min(candidate.keys for candidate in best)
-    about_as_few = [candidate for candidate in best if candidate.keys <= 1.1 * fewest]
+    about_as_few = [candidate for candidate in best if candidate.keys <= _ABOUT_AS_FEW * fewest]
     return max(about_as_few, key=lambda candidate: (candidate.keys, candidate.name))
 
 
@@ -202,7 +209,8 @@ def _answers(attribute: Attribute, rows: Ints, randomized: bool) -> list[tuple[I
     ]
     if attribute.subsets is not None:  # A person who answered with a set repeats the whole set.
         sets = attribute.subsets.sets[rows]
-        compared.append((np.where(sets > 0, sets % np.uint64(61), -1).astype(np.int64), 1))
+        codes = np.where(sets > 0, sets % np.uint64(_SET_CODES), -1).astype(np.int64)
+        compared.append((codes, 1))
     return compared
 
 
